@@ -102,7 +102,7 @@ func (n Need) Wants(p identity.Person) bool {
 func Open(r Request, rules []policy.Requirement, now time.Time) Request {
 	r.Status, r.RequestedAt = Pending, canon.At(now)
 	r = r.needing(rules)
-	r.ExpiresAt = canon.At(now.Add(r.shortest(func(rule policy.Requirement) policy.Duration { return rule.ExpiresIn })))
+	r.ExpiresAt = canon.At(now.Add(r.lifetime()))
 	return r.after(Step{What: Opened}, now)
 }
 
@@ -122,6 +122,10 @@ func (r Request) needing(rules []policy.Requirement) Request {
 func (n Need) covers(rule policy.Requirement) bool {
 	standsIn := n.Rule.Rule == rule.Rule && n.Rule.Role == rule.Role
 	return n.Rule.Approvals >= rule.Approvals && (rule.Role == n.Role || rule.Role == identity.Reviewer || standsIn)
+}
+
+func (r Request) lifetime() time.Duration {
+	return r.shortest(func(rule policy.Requirement) policy.Duration { return rule.ExpiresIn })
 }
 
 // shortest returns the shortest time that any rule sets, or 0 if none does.

@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/countersign-desk/countersign/client"
 	"github.com/countersign-desk/countersign/internal/canon"
 	"github.com/countersign-desk/countersign/internal/event"
 	"github.com/countersign-desk/countersign/internal/testkit"
@@ -247,4 +248,22 @@ func TestMakerCancelsFromThePage(t *testing.T) {
 	maker := s.SignIn("maker")
 	maker.Submit(page+"/cancel", "comment", "Paid by hand").Follow().WantWords("You cancelled it", "Paid by hand")
 	wantEventFields(t, verifiedEvent(t, maker, page), "status", "cancelled")
+}
+
+func TestARuleThatAnEditBringsInShortensTheDeadline(t *testing.T) {
+	s, agent := startDesk(t, testkit.NoJobs)
+	s.Publish(`rules:
+  - {id: refunds, when: 'tool == "refund"', effect: require_approval, editable: [/amount]}
+  - {id: large, when: 'args.amount > 100', effect: require_approval, role: senior, expires_in: 5m}`)
+	id := agent.Gate(client.Call{SessionID: "s", Input: testkit.ToolInput("refund", `{"amount":1}`), AcceptsEdits: true}).Request.ID
+	s.Advance(10 * time.Minute)
+	s.SignIn("reviewer").ApproveEdited(id, "/amount", "500").Want(http.StatusSeeOther)
+	senior := s.SignIn("senior")
+	s.Advance(4 * time.Minute)
+	wantListed(t, senior, "", id)
+	s.Advance(2 * time.Minute)
+	senior.Get("/requests").WantWords("Waiting for me Assigned to me") // with no count between
+	if status := agent.Get("/v1/requests/" + id).Text("status"); status != "expired" {
+		t.Errorf("six minutes after the edit the request is %s", status)
+	}
 }

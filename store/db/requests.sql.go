@@ -135,6 +135,30 @@ func (q *Queries) LiveRequests(ctx context.Context) ([][]byte, error) {
 	return items, nil
 }
 
+const pendingControls = `-- name: PendingControls :many
+SELECT state FROM requests WHERE status = 'pending' AND kind = 'control' AND expires_at > $1 AND id <> $2 ORDER BY idx
+`
+
+func (q *Queries) PendingControls(ctx context.Context, now time.Time, exceptID string) ([][]byte, error) {
+	rows, err := q.db.Query(ctx, pendingControls, now, exceptID)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items [][]byte
+	for rows.Next() {
+		var state []byte
+		if err := rows.Scan(&state); err != nil {
+			return nil, err
+		}
+		items = append(items, state)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
 const saveRequest = `-- name: SaveRequest :exec
 INSERT INTO requests (id, idx, kind, agent_id, session_id, session_key, action_key, tool, level, rules, status,
     decision, roles, open_roles, makers, reviewers, barred, assigned_to, decided_by, overridable, overridden,
@@ -143,8 +167,8 @@ VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $
     $24, $25, $26, $27, $28, $29, $30)
 ON CONFLICT (id) DO UPDATE SET rules = $10, status = $11, decision = $12, roles = $13, open_roles = $14,
     makers = $15, reviewers = $16, barred = $17, assigned_to = $18, decided_by = $19, overridable = $20,
-    overridden = $21, revoked = $22, due_at = $25, decided_at = $26, claim_by = $27, claimed_at = $28, state = $29,
-    votes = $30
+    overridden = $21, revoked = $22, expires_at = $24, due_at = $25, decided_at = $26, claim_by = $27,
+    claimed_at = $28, state = $29, votes = $30
 `
 
 type SaveRequestParams struct {

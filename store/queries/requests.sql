@@ -12,8 +12,8 @@ VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $
     $24, $25, $26, $27, $28, $29, $30)
 ON CONFLICT (id) DO UPDATE SET rules = $10, status = $11, decision = $12, roles = $13, open_roles = $14,
     makers = $15, reviewers = $16, barred = $17, assigned_to = $18, decided_by = $19, overridable = $20,
-    overridden = $21, revoked = $22, due_at = $25, decided_at = $26, claim_by = $27, claimed_at = $28, state = $29,
-    votes = $30;
+    overridden = $21, revoked = $22, expires_at = $24, due_at = $25, decided_at = $26, claim_by = $27,
+    claimed_at = $28, state = $29, votes = $30;
 
 -- name: CountPending :exec
 UPDATE agents SET pending = pending + @change WHERE id = @id;
@@ -32,3 +32,6 @@ FROM requests r WHERE r.session_key = $1 ORDER BY idx DESC LIMIT $2;
 -- name: LiveRequests :many
 SELECT state FROM requests
 WHERE due_at IS NOT NULL OR (claim_by > (SELECT db_now()) AND claimed_at IS NULL AND NOT revoked);
+
+-- name: PendingControls :many
+SELECT state FROM requests WHERE status = 'pending' AND kind = 'control' AND expires_at > @now AND id <> @except_id ORDER BY idx;
