@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"strings"
 
 	"github.com/countersign-desk/countersign/internal/approval"
@@ -46,6 +47,9 @@ func (s *Store) AcknowledgeRollback(ctx context.Context, reason string, acceptDa
 			return err
 		},
 		apply: func(tx *Tx) error {
+			if err := tx.forgetCutTail(ctx, record.Kept); err != nil {
+				return err
+			}
 			live, err := tx.liveRequests(ctx, &record)
 			if err != nil {
 				return err
@@ -56,9 +60,7 @@ func (s *Store) AcknowledgeRollback(ctx context.Context, reason string, acceptDa
 			}
 			tx.SettingsChanged()
 			return errors.Join(
-				tx.Q.ForgetCutTail(ctx, record.Kept, tallyCursor), // before the cursors move
-				tx.Q.DropTilesPast(ctx, record.Kept), tx.Q.PullCursorsBack(ctx, record.Kept), tx.Q.EndAllBrowserSessions(ctx),
-				tx.Q.SetAgentsStopped(ctx, true), tx.Q.SetPurgesStopped(ctx, true), tx.Q.SetHalted(ctx, ""),
+				tx.Q.EndAllBrowserSessions(ctx), tx.Q.SetAgentsStopped(ctx, true), tx.Q.SetPurgesStopped(ctx, true), tx.Q.SetHalted(ctx, ""),
 			)
 		},
 	})
@@ -95,6 +97,14 @@ func (tx *Tx) adoptRolledBack(ctx context.Context, acceptDamage bool) (record Ro
 		Halted: tx.head.Halted, Damaged: damaged, Kept: end, Origin: tx.origin,
 		Seen: string(tx.store.seen.note()), Found: string(tx.head.Checkpoint),
 	}, nil
+}
+
+// forgetCutTail removes what was derived from the entries from kept on. Only a damaged ledger has any.
+func (tx *Tx) forgetCutTail(ctx context.Context, kept int64) error {
+	return errors.Join(
+		tx.Q.ForgetCutTail(ctx, kept, tallyCursor, purgeBlock), // before the cursors move
+		tx.Q.PullCursorsBack(ctx, kept), tx.Q.DropTilesPast(ctx, kept), tx.Q.DropSearchRuns(ctx, kept, math.MaxInt64),
+	)
 }
 
 // liveRequests returns the pending requests cancelled and the unclaimed approvals

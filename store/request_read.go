@@ -18,7 +18,6 @@ import (
 	"github.com/countersign-desk/countersign/internal/canon"
 	"github.com/countersign-desk/countersign/internal/fault"
 	"github.com/countersign-desk/countersign/internal/identity"
-	"github.com/countersign-desk/countersign/internal/ledger"
 )
 
 var (
@@ -117,7 +116,7 @@ type Evidence struct {
 
 // Evidence returns the evidence now on file for r.
 func (s *Store) Evidence(ctx context.Context, r approval.Request) (Evidence, error) {
-	canonical, err := s.record(ctx, r.EvidenceIndex)
+	canonical, err := s.recordOf(ctx, r, r.EvidenceIndex)
 	if err != nil {
 		return Evidence{}, err
 	}
@@ -130,19 +129,25 @@ func (s *Store) Event(ctx context.Context, r approval.Request) (record EventReco
 	if r.Status == approval.Pending {
 		return record, errNoEventYet
 	}
-	canonical, err := s.record(ctx, r.EventIndex)
+	canonical, err := s.recordOf(ctx, r, r.EventIndex)
 	if err == nil {
 		err = json.Unmarshal(canonical, &record)
 	}
 	return record, err
 }
 
-func (s *Store) record(ctx context.Context, index int64) (jsontext.Value, error) {
-	entry, err := s.Entry(ctx, index)
-	if err == nil && entry.Body == nil {
-		err = errPurged
+// recordOf returns the record of one of r's entries. If that was cut off the ledger, another has its index.
+func (s *Store) recordOf(ctx context.Context, r approval.Request, index int64) (jsontext.Value, error) {
+	record, err := s.recordAt(ctx, index)
+	switch {
+	case err != nil:
+		return nil, err
+	case record == nil:
+		return nil, errPurged
+	case canon.Text(canon.Member(record, "request_id")) != r.ID:
+		return nil, errPurged.Saying("This was lost when the ledger was cut.")
 	}
-	return ledger.RecordOf(entry.Body), err
+	return record, nil
 }
 
 // PageStamp returns a form value that proves when by opened the page of a request.

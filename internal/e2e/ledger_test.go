@@ -3,6 +3,7 @@ package e2e
 import (
 	"bytes"
 	"crypto/ed25519"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"net/http"
@@ -301,6 +302,48 @@ func TestLedgerNoServerSignsOnAForgedHead(t *testing.T) {
 	}
 	log.Post("/v1/records", ledgerLines(300)).Want(http.StatusOK)
 	ledgerWantSound(t, s)
+}
+
+func TestLedgerGoesOnAfterACutWithNothingStandingOnTheLostEntries(t *testing.T) {
+	k := startKeeping(t)
+	early := k.call("s", "ann", "refund", "c-1").Request.ID
+	kept := ledgerCheckpoint(t, k.Server).Size
+	work := func() {
+		for range 10 {
+			k.respond("s", "lookup", k.call("s", "ann", "lookup", "c-1"), "seen")
+			k.call("s", "ann", "wipe", "c-1")
+			k.call("s", "ann", "refund", rand.Text())
+		}
+		testkit.Check(t, k.Store.Tally(t.Context()))
+	}
+	k.SignIn("reviewer").Reject(early, "No.").Want(http.StatusSeeOther)
+	hold := k.hold("users", "bob")
+	k.Publish(keepingPolicy + "default: block")
+	work()
+	work()
+
+	k.Stop()
+	ledgerTamper(t, k.Server, fmt.Sprint("DELETE FROM entries WHERE idx >= ", kept))
+	k.Restart()
+	_, err := k.Store.AcknowledgeRollback(t.Context(), "cut", true)
+	testkit.Check(t, err)
+	testkit.Check(t, errors.Join(k.Store.SetStopped(t.Context(), identity.Command(), "", false), k.Store.ResumePurges(t.Context(), identity.Command())))
+	work()
+
+	k.agent.Get("/v1/requests/"+early+"/event").WantProblem(http.StatusGone, "purged")
+	if pending := k.number("SELECT sum(pending) FROM agents"); pending != 10 {
+		t.Errorf("%d requests count as pending, want the 10 new ones", pending)
+	}
+	k.wantTrueFigures(k.SignIn("compliance"), "/compliance")
+	k.days(400)
+	testkit.Check(t, k.Store.RunTimers(t.Context()))
+	k.purge()
+	k.wantKept(0, "decision = 'BLOCK'")
+	k.SignIn("compliance").Get(hold).WantWords("In force")
+	if decision := k.call("s", "ann", "unlisted", "c-1").Decision; decision != "BLOCK" {
+		t.Errorf("the policy whose entry was lost gives %s after a purge", decision)
+	}
+	k.wantSoundLedger()
 }
 
 func TestLedgerAServerWithOtherKeysRefusesToStart(t *testing.T) {

@@ -38,6 +38,36 @@ func (q *Queries) EntriesEnd(ctx context.Context) (int64, error) {
 	return column_1, err
 }
 
+const forgetCutTail = `-- name: ForgetCutTail :exec
+WITH recounted AS (UPDATE cursors SET next_idx = 0 WHERE next_idx > $1::bigint AND name = $2::text RETURNING 1),
+     tallies_gone AS (DELETE FROM tallies WHERE EXISTS (SELECT FROM recounted)),
+     blocks_gone AS (DELETE FROM purge_blocks WHERE first_idx + $3::bigint > $1::bigint),
+     nodes_gone AS (DELETE FROM lineage_nodes WHERE idx >= $1::bigint RETURNING key),
+     links_gone AS (DELETE FROM lineage_links WHERE node IN (SELECT key FROM nodes_gone)),
+     steps_gone AS (DELETE FROM session_steps WHERE idx >= $1::bigint),
+     requests_gone AS (DELETE FROM requests WHERE idx >= $1::bigint RETURNING agent_id, status),
+     uncounted AS (
+         UPDATE agents SET pending = pending - (SELECT count(*) FROM requests_gone r WHERE r.agent_id = agents.id AND r.status = 'pending')
+     ),
+     reviews_gone AS (DELETE FROM quarantine_reviews WHERE review_idx >= $1::bigint),
+     set_aside_gone AS (DELETE FROM set_aside WHERE idx >= $1::bigint),
+     groups_gone AS (DELETE FROM alert_groups),
+     alerts_moved AS (
+         UPDATE alerts SET idx = NULL, trigger_idx = CASE WHEN trigger_idx < $1::bigint THEN trigger_idx ELSE -id END,
+             links = ARRAY(SELECT link FROM unnest(links) link WHERE link < $1::bigint)
+         WHERE greatest(idx, trigger_idx) >= $1::bigint
+     ),
+     policies_moved AS (UPDATE policies SET idx = $1::bigint WHERE idx > $1::bigint)
+UPDATE holds SET idx = least(idx, $1::bigint), reached_idx = least(reached_idx, $1::bigint)
+`
+
+// After a cut, the indexes from kept on are used again, so no row may go on standing for one. Counts start
+// afresh. Holds and policies stay, on the rollback's entry, which is never purged. Alerts are announced again.
+func (q *Queries) ForgetCutTail(ctx context.Context, kept int64, tallyCursor string, block int64) error {
+	_, err := q.db.Exec(ctx, forgetCutTail, kept, tallyCursor, block)
+	return err
+}
+
 const keyEntriesFrom = `-- name: KeyEntriesFrom :many
 SELECT body FROM entries WHERE kind = 'key' AND idx >= $1
 `

@@ -192,19 +192,6 @@ func (q *Queries) FinishPurge(ctx context.Context) error {
 	return err
 }
 
-const forgetCutTail = `-- name: ForgetCutTail :exec
-WITH recounted AS (UPDATE cursors SET next_idx = 0 WHERE next_idx > $1::bigint AND name = $2::text RETURNING 1),
-     tallies_gone AS (DELETE FROM tallies WHERE EXISTS (SELECT FROM recounted)),
-     blocks_gone AS (DELETE FROM purge_blocks WHERE first_idx + 1024 > $1::bigint)
-UPDATE holds SET reached_idx = least(reached_idx, $1::bigint)
-`
-
-// After a rollback, indexes from kept on are used again. Counts that took in lost entries start afresh.
-func (q *Queries) ForgetCutTail(ctx context.Context, kept int64, tallyCursor string) error {
-	_, err := q.db.Exec(ctx, forgetCutTail, kept, tallyCursor)
-	return err
-}
-
 const forgetLapsedSessions = `-- name: ForgetLapsedSessions :exec
 DELETE FROM hold_sessions WHERE hold_id IN (SELECT id FROM holds WHERE kept_until <= (SELECT db_now()))
 `

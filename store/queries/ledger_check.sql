@@ -36,3 +36,27 @@ SELECT body FROM entries WHERE kind = 'purge' AND idx = $1;
 
 -- name: EndAllBrowserSessions :exec
 DELETE FROM browser_sessions;
+
+-- name: ForgetCutTail :exec
+-- After a cut, the indexes from kept on are used again, so no row may go on standing for one. Counts start
+-- afresh. Holds and policies stay, on the rollback's entry, which is never purged. Alerts are announced again.
+WITH recounted AS (UPDATE cursors SET next_idx = 0 WHERE next_idx > @kept::bigint AND name = @tally_cursor::text RETURNING 1),
+     tallies_gone AS (DELETE FROM tallies WHERE EXISTS (SELECT FROM recounted)),
+     blocks_gone AS (DELETE FROM purge_blocks WHERE first_idx + @block::bigint > @kept::bigint),
+     nodes_gone AS (DELETE FROM lineage_nodes WHERE idx >= @kept::bigint RETURNING key),
+     links_gone AS (DELETE FROM lineage_links WHERE node IN (SELECT key FROM nodes_gone)),
+     steps_gone AS (DELETE FROM session_steps WHERE idx >= @kept::bigint),
+     requests_gone AS (DELETE FROM requests WHERE idx >= @kept::bigint RETURNING agent_id, status),
+     uncounted AS (
+         UPDATE agents SET pending = pending - (SELECT count(*) FROM requests_gone r WHERE r.agent_id = agents.id AND r.status = 'pending')
+     ),
+     reviews_gone AS (DELETE FROM quarantine_reviews WHERE review_idx >= @kept::bigint),
+     set_aside_gone AS (DELETE FROM set_aside WHERE idx >= @kept::bigint),
+     groups_gone AS (DELETE FROM alert_groups),
+     alerts_moved AS (
+         UPDATE alerts SET idx = NULL, trigger_idx = CASE WHEN trigger_idx < @kept::bigint THEN trigger_idx ELSE -id END,
+             links = ARRAY(SELECT link FROM unnest(links) link WHERE link < @kept::bigint)
+         WHERE greatest(idx, trigger_idx) >= @kept::bigint
+     ),
+     policies_moved AS (UPDATE policies SET idx = @kept::bigint WHERE idx > @kept::bigint)
+UPDATE holds SET idx = least(idx, @kept::bigint), reached_idx = least(reached_idx, @kept::bigint);

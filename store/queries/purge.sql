@@ -167,10 +167,3 @@ FROM entries e
 WHERE e.idx >= @first::bigint AND e.idx < @before_idx::bigint AND e.body IS NOT NULL
   AND e.recorded_at <= CASE e.kind WHEN 'lineage' THEN @lineage_cutoff::timestamptz ELSE @entries_cutoff::timestamptz END
 GROUP BY e.kind ORDER BY 2 DESC, 1;
-
--- name: ForgetCutTail :exec
--- After a rollback, indexes from kept on are used again. Counts that took in lost entries start afresh.
-WITH recounted AS (UPDATE cursors SET next_idx = 0 WHERE next_idx > @kept::bigint AND name = @tally_cursor::text RETURNING 1),
-     tallies_gone AS (DELETE FROM tallies WHERE EXISTS (SELECT FROM recounted)),
-     blocks_gone AS (DELETE FROM purge_blocks WHERE first_idx + 1024 > @kept::bigint)
-UPDATE holds SET reached_idx = least(reached_idx, @kept::bigint);
