@@ -26,10 +26,14 @@ func (s *Store) Agents(ctx context.Context) ([]Agent, error) {
 
 // Agent returns one agent.
 func (s *Store) Agent(ctx context.Context, name string) (Agent, error) {
+	return getAgent(ctx, s.q, name)
+}
+
+func getAgent(ctx context.Context, q *db.Queries, name string) (Agent, error) {
 	if checkAgentName(name) != nil {
 		return Agent{}, fault.NotFound("agent")
 	}
-	agents, err := s.q.ListAgents(ctx, name)
+	agents, err := q.ListAgents(ctx, name)
 	switch {
 	case err != nil:
 		return Agent{}, fmt.Errorf("read the agent: %w", err)

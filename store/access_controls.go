@@ -15,11 +15,12 @@ var errLastAdmin = fault.Conflict("last_admin", "This is the last grant of the a
 
 var grantRole = declare(control[identity.Grant]{
 	name: "grant_role",
-	state: func(_ context.Context, tx *Tx, target string) (any, error) {
-		if slices.ContainsFunc(tx.settings.grants, func(g identity.Grant) bool { return g.String() == target }) {
+	state: func(ctx context.Context, tx *Tx, target string) (any, error) {
+		grants, err := listGrants(ctx, tx.Q)
+		if slices.ContainsFunc(grants, func(g Grant) bool { return g.String() == target }) {
 			return nil, fault.Conflict("grant_exists", "That role is granted to them already.").At("/value")
 		}
-		return "absent", nil
+		return "absent", err
 	},
 	apply: func(ctx context.Context, tx *Tx, by identity.Actor, _ string, g identity.Grant) error {
 		return tx.addGrant(ctx, by, g)
@@ -37,15 +38,18 @@ func (s *Store) GrantRole(ctx context.Context, by identity.Person, g identity.Gr
 var removeAdmin = declare(control[identity.Grant]{
 	name: "remove_admin",
 	// All admin grants are the state, so that two removals approved side by side cannot leave none.
-	state: func(_ context.Context, tx *Tx, target string) (any, error) {
+	state: func(ctx context.Context, tx *Tx, target string) (any, error) {
+		grants, err := listGrants(ctx, tx.Q)
 		var admins []string
-		for _, g := range tx.settings.grants {
+		for _, g := range grants {
 			if g.Role == identity.Admin {
 				admins = append(admins, g.String())
 			}
 		}
 		slices.Sort(admins)
 		switch {
+		case err != nil:
+			return nil, err
 		case !slices.Contains(admins, target):
 			return nil, fault.NotFound("grant")
 		case len(admins) == 1:
@@ -85,8 +89,9 @@ type ownerChange struct {
 
 var changeOwner = declare(control[ownerChange]{
 	name: "change_owner",
-	state: func(_ context.Context, tx *Tx, agent string) (any, error) {
-		return tx.settings.agents[agent].Owner, nil
+	state: func(ctx context.Context, tx *Tx, name string) (any, error) {
+		agent, err := getAgent(ctx, tx.Q, name)
+		return agent.Owner, err
 	},
 	apply: func(ctx context.Context, tx *Tx, by identity.Actor, agent string, change ownerChange) error {
 		if tx.settings.agents[agent].Owner != change.From {

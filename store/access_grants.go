@@ -54,7 +54,7 @@ func listGrants(ctx context.Context, q *db.Queries) ([]Grant, error) {
 
 // SetFlagGrants makes wanted the grants that come from --grant. Those made on the page stay.
 func (s *Store) SetFlagGrants(ctx context.Context, wanted []identity.Grant) error {
-	return s.write(ctx, func(tx *Tx) error {
+	return s.changeControls(ctx, func(tx *Tx) error {
 		current, err := listGrants(ctx, tx.Q)
 		if err != nil {
 			return err

@@ -59,7 +59,7 @@ func (s *Store) CreateKey(ctx context.Context, by identity.Person, key NewKey) (
 // CreateKeyByCommand is CreateKey on the server: it adds the agent if need be, and gives it owner unless that is empty.
 func (s *Store) CreateKeyByCommand(ctx context.Context, key NewKey, owner string) (secret string, err error) {
 	key.Agent, owner = strings.TrimSpace(key.Agent), strings.TrimSpace(owner)
-	err = s.write(ctx, func(tx *Tx) (err error) {
+	err = s.changeControls(ctx, func(tx *Tx) (err error) {
 		agent, known := tx.settings.agents[key.Agent]
 		switch {
 		case !known:

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 
@@ -20,7 +21,8 @@ var errNotAdmin = fault.Forbidden("role_required", "Only an admin can make this 
 // control is a kind of admin change that loosens a control. P is its payload, which must survive JSON.
 type control[P any] struct {
 	name string
-	// state returns what the change starts from. A request for it is void if this has changed by its approval.
+	// state returns what the change starts from. A request for it is void as soon as this changes.
+	// It reads through tx.Q, since tx.settings does not see the transaction's own changes.
 	state func(ctx context.Context, tx *Tx, target string) (any, error)
 	// apply makes and records the change. by is the proposer. It refuses, if at all, before it changes anything.
 	apply func(ctx context.Context, tx *Tx, by identity.Actor, target string, payload P) error
@@ -59,7 +61,7 @@ func propose[P any](ctx context.Context, s *Store, by identity.Person, c control
 	if err != nil {
 		return "", err
 	}
-	err = s.write(ctx, func(tx *Tx) error {
+	err = s.changeControls(ctx, func(tx *Tx) error {
 		if !by.Under(tx.settings.grants).Has(identity.Admin) {
 			return errNotAdmin
 		}
@@ -117,18 +119,14 @@ func (tx *Tx) carryOut(ctx context.Context, pending, approved approval.Request, 
 	if !tx.alone {
 		return pending, errNeedsSQL
 	}
-	asked := pending.Control
-	c := controls[asked.Name]
-	basis, err := c.basis(ctx, tx, asked.Target)
-	if err != nil && fault.From(err) == nil {
+	if void, err := tx.voidIfOvertaken(ctx, pending); err != nil || void {
+		return pending, cmp.Or[error](err, approval.ErrVoid)
+	}
+	asked, proposer := pending.Control, identity.Actor{Type: identity.ActorPerson, ID: pending.History[0].By.ID}
+	if err := controls[asked.Name].apply(ctx, tx, proposer, asked.Target, asked.Payload); err != nil {
 		return pending, err
 	}
-	if basis != asked.Basis {
-		tx.put(approval.Void(pending, tx.Now), by.Actor())
-		return pending, approval.ErrVoid
-	}
-	proposer := identity.Actor{Type: identity.ActorPerson, ID: pending.History[0].By.ID}
-	return approved, c.apply(ctx, tx, proposer, asked.Target, asked.Payload)
+	return approved, tx.voidOvertaken(ctx, pending.ID)
 }
 
 // FourEyes reports whether loosening a control now needs a second admin.

@@ -14,7 +14,7 @@ import (
 // SetFileDestinations makes the streams that come from the server's file those
 // of wanted. One that keeps its name keeps its place in the ledger.
 func (s *Store) SetFileDestinations(ctx context.Context, wanted []sink.Named) error {
-	return s.write(ctx, func(tx *Tx) error {
+	return s.changeControls(ctx, func(tx *Tx) error {
 		existing, err := tx.Q.ListDestinations(ctx, ForStream, "")
 		if err != nil {
 			return err

@@ -129,7 +129,7 @@ func (s Schedule) secretLabel() string { return "schedule " + s.Name }
 
 // ReplaceScheduleKey gives a schedule a new access key for its bucket.
 func (s *Store) ReplaceScheduleKey(ctx context.Context, by identity.Person, name, keyID, secretKey string) error {
-	return s.write(ctx, func(tx *Tx) error {
+	return s.changeControls(ctx, func(tx *Tx) error {
 		schedule, err := getSchedule(ctx, tx.Q, name)
 		if err != nil {
 			return err

@@ -33,7 +33,7 @@ type PolicyDraft struct {
 
 var policyControl = declare(control[PolicyDraft]{
 	name:  "publish_policy",
-	state: func(_ context.Context, tx *Tx, _ string) (any, error) { return tx.settings.policyVersion, nil },
+	state: func(ctx context.Context, tx *Tx, _ string) (any, error) { return tx.Q.LatestPolicyVersion(ctx) },
 	apply: func(ctx context.Context, tx *Tx, by identity.Actor, _ string, draft PolicyDraft) error {
 		if draft.BasedOn != tx.settings.policyVersion {
 			return ErrPolicyMoved
@@ -71,7 +71,7 @@ func (s *Store) PublishPolicyFile(ctx context.Context, file []byte) error {
 	if err != nil {
 		return err
 	}
-	return s.write(ctx, func(tx *Tx) error {
+	return s.changeControls(ctx, func(tx *Tx) error {
 		last, err := tx.Q.LastPolicyFile(ctx)
 		if errors.Is(err, pgx.ErrNoRows) || err == nil && string(last) != source {
 			return tx.publishPolicy(ctx, identity.Command(), PolicyDraft{Source: source})

@@ -60,7 +60,7 @@ func (s *Store) SetRetention(ctx context.Context, by identity.Person, wanted ret
 		return "", err
 	}
 	var goal retention.Periods
-	err = s.write(ctx, func(tx *Tx) error {
+	err = s.changeControls(ctx, func(tx *Tx) error {
 		old, _, err := readRetention(ctx, tx.Q)
 		if err != nil {
 			return err

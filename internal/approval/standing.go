@@ -97,6 +97,8 @@ func (r Request) checkPending(now time.Time) error {
 		return nil
 	case r.Status == Pending || r.Status == Expired:
 		return ErrExpired
+	case r.Control != nil && r.Status == Cancelled && r.Ending().Comment == ErrVoid.Message:
+		return ErrVoid
 	}
 	return ErrEnded
 }

@@ -125,7 +125,7 @@ func TestAccessChangesNeedASecondAdmin(t *testing.T) {
 	one, two := propose("/admin/agents/support/owner", "owner", "one@example.com"), propose("/admin/agents/support/owner", "owner", "two@example.com")
 	first.Get("/admin/agents").WantWords("maker@example.com")
 	second.Approve(one).Want(http.StatusSeeOther)
-	second.Approve(two).Want(http.StatusConflict) // void, as the owner has changed meanwhile
+	second.Get("/requests/" + two).WantWords("This change is void")
 	first.Get("/admin/agents").WantWords("one@example.com")
 
 	third.Approve(propose("/admin/people/grants", "role", "admin", "kind", "subject", "value", "admin")).Want(http.StatusSeeOther)

@@ -9,7 +9,9 @@ import (
 	"github.com/countersign-desk/countersign/internal/canon"
 	"github.com/countersign-desk/countersign/internal/demo/idp"
 	"github.com/countersign-desk/countersign/internal/identity"
+	"github.com/countersign-desk/countersign/internal/retention"
 	"github.com/countersign-desk/countersign/internal/testkit"
+	"github.com/countersign-desk/countersign/store"
 )
 
 // loosening is a change on an admin page, and a way to see whether it has been made.
@@ -108,6 +110,50 @@ func TestAnAdminCannotApproveARoleForAnAddressThatTheyHaveHad(t *testing.T) {
 	third.Approve(id).Want(http.StatusSeeOther)
 }
 
+func TestAProposalStaysVoidWhenWhatOvertookItIsUndone(t *testing.T) {
+	s, _ := startDesk(t)
+	first, second := s.SignIn("admin"), s.Person("second-admin", identity.Admin)
+	setOwner := func(owner string) {
+		_, err := s.Store.CreateKeyByCommand(t.Context(), store.NewKey{Agent: "support"}, owner)
+		testkit.Check(t, err)
+	}
+	keepFor := func(days int) testkit.Response {
+		return first.Submit("/admin/retention", periodsForm(retention.Periods{Entries: days, Lineage: 90, Sessions: 30}, "confirm", "yes")...)
+	}
+	grant := []string{"role", "senior", "kind", "subject", "value", "maker"}
+	for name, change := range map[string]struct {
+		propose func() testkit.Response
+		andBack func()
+	}{
+		"owner": {
+			func() testkit.Response {
+				return first.Submit("/admin/agents/support/owner", "owner", "new@example.com")
+			},
+			func() { setOwner("other@example.com"); setOwner("maker@example.com") },
+		},
+		"retention": {
+			func() testkit.Response { return keepFor(200) },
+			func() { keepFor(400); second.Approve(awaitedRequest(keepFor(365))).Want(http.StatusSeeOther) },
+		},
+		"grant": {
+			func() testkit.Response { return first.Submit("/admin/people/grants", grant...) },
+			func() {
+				second.Approve(awaitedRequest(first.Submit("/admin/people/grants", grant...))).Want(http.StatusSeeOther)
+				first.Submit("/admin/people/grants/remove", grant...).Want(http.StatusSeeOther)
+			},
+		},
+	} {
+		id := awaitedRequest(change.propose())
+		digest := second.EvidenceDigest(id)
+		change.andBack()
+		if waiting := listedIn(second.Get("/requests")); len(waiting) > 0 {
+			t.Errorf("%s: %v still waits", name, waiting)
+		}
+		second.Submit("/requests/"+id+"/decision", "action", "approve", "confirm", "yes", "evidence_digest", digest).
+			Want(http.StatusConflict).WantWords("There is a problem This change is void")
+	}
+}
+
 func TestFourEyesInTheBrowser(t *testing.T) {
 	s, _ := startDesk(t)
 	tab, proposer := s.Browser("admin"), s.Person("second-admin", identity.Admin)
@@ -121,11 +167,10 @@ func TestFourEyesInTheBrowser(t *testing.T) {
 	tab.WaitText("one@example.com")
 	tab.Screenshots("request-control")
 	approveInTab(tab)
-	approveInTab(tab) // the next request, which the first has overtaken
-	tab.WaitText("There is a problem")
+	tab.WaitText("All done") // the first has overtaken the other
 
 	wantTimeline(t, tab, "/requests/"+ids[0], "Account second-admin proposed", "You approved as admin")
-	wantTimeline(t, tab, "/requests/"+ids[1], "Void")
+	wantTimeline(t, tab, "/requests/"+ids[1], "This change is void")
 	wantEventFields(t, verifiedEvent(t, proposer, "/requests/"+ids[0]), "decision", "approved")
 	wantEventFields(t, verifiedEvent(t, proposer, "/requests/"+ids[1]), "status", "cancelled")
 	if owners := proposer.Get("/admin/agents").WantWords("one@example.com").Words(); strings.Contains(owners, "other@example.com") {

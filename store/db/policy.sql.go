@@ -119,6 +119,17 @@ func (q *Queries) LastPolicyFile(ctx context.Context) ([]byte, error) {
 	return source, err
 }
 
+const latestPolicyVersion = `-- name: LatestPolicyVersion :one
+SELECT coalesce(max(version), 0)::integer FROM policies
+`
+
+func (q *Queries) LatestPolicyVersion(ctx context.Context) (int32, error) {
+	row := q.db.QueryRow(ctx, latestPolicyVersion)
+	var column_1 int32
+	err := row.Scan(&column_1)
+	return column_1, err
+}
+
 const policySource = `-- name: PolicySource :one
 SELECT source FROM policies WHERE version = $1
 `

@@ -27,3 +27,6 @@ SELECT *, db_now()::timestamptz AS now FROM policy_simulations WHERE id = $1;
 
 -- name: SaveSimulation :exec
 UPDATE policy_simulations SET done = $2, total = $3, forecast = $4, failed = $5 WHERE id = $1;
+
+-- name: LatestPolicyVersion :one
+SELECT coalesce(max(version), 0)::integer FROM policies;
