@@ -60,7 +60,13 @@ func (p *Pages) Records(c echo.Context) error {
 // that a form sends without one, and whether there were any. The caller then
 // redirects, so that the address means the same to whoever opens it.
 func withViewerZone(c echo.Context) (query url.Values, zoned bool) {
-	return inZone(views.ZoneOf(c.Request()), maps.Clone(c.QueryParams()))
+	query = maps.Clone(c.QueryParams())
+	zone := views.ZoneOf(c.Request())
+	if query.Has("zone") { // the viewer's may have changed in another tab since the form was shown
+		zone = views.ZoneNamed(query.Get("zone"))
+		query.Del("zone")
+	}
+	return inZone(zone, query)
 }
 
 func inZone(zone *time.Location, query url.Values) (_ url.Values, zoned bool) {

@@ -70,6 +70,21 @@ func TestTheRecordsPageKeepsItsFilterInItsAddress(t *testing.T) {
 	}
 }
 
+func TestAFiltersTimesAreInTheZoneThatItsFormNamed(t *testing.T) {
+	t.Parallel()
+	officer := testkit.Start(t).SignIn("compliance")
+	for _, list := range []string{"/compliance/records", "/compliance/requests"} {
+		address := list + "?from=2025-03-04T09%3A01%3A00Z"
+		form := string(officer.Get(address, "Cookie", "zone=Europe/Berlin").Body)
+		if !strings.Contains(form, `value="2025-03-04T10:01:00"`) || !strings.Contains(form, `name="zone" value="Europe/Berlin"`) {
+			t.Errorf("%s does not show the time in a zone that it names", list)
+		}
+		if moved := officer.Get(list+"?from=2025-03-04T10:01:00&zone=Europe/Berlin", "Cookie", "zone=UTC"); moved.Location() != address {
+			t.Errorf("after the viewer chose UTC elsewhere, the form led to %q", moved.Location())
+		}
+	}
+}
+
 func TestTheRecordPageDoesNotVouchForAChangedEntry(t *testing.T) {
 	t.Parallel()
 	s := testkit.Start(t)
