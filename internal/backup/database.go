@@ -9,6 +9,7 @@ import (
 	"net/url"
 	"os"
 	"os/exec"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -68,9 +69,9 @@ func (db *database) run(ctx context.Context, name string, in io.Reader, out io.W
 	if err != nil {
 		return err
 	}
-	address, password := forLibpq(db.url)
-	cmd := exec.CommandContext(ctx, program, append(args, "--no-password", "--dbname="+address)...)
-	if password != "" {
+
+	cmd := exec.CommandContext(ctx, program, append(args, "--no-password", "--dbname="+forLibpq(db.url))...)
+	if password := db.conn.Config().Password; password != "" {
 		cmd.Env = append(os.Environ(), "PGPASSWORD="+password)
 	}
 	var complaints bytes.Buffer
@@ -81,22 +82,21 @@ func (db *database) run(ctx context.Context, name string, in io.Reader, out io.W
 	return nil
 }
 
-// forLibpq takes out of a URL the password, which other users could read
-// on a command line, and the settings that only our own driver knows.
-func forLibpq(address string) (bare, password string) {
+var (
+	keywordSetting = regexp.MustCompile(`\w+\s*=\s*('(\\.|[^'\\])*'|(\\.|[^\s\\])*)`)
+	withheld       = regexp.MustCompile(`^(password|pool_\w+|default_query_exec_mode)\s*=`)
+)
+
+// forLibpq takes out of a connection string the password, which other users
+// could read on a command line, and the settings that only our own driver knows.
+func forLibpq(address string) string {
 	u, err := url.Parse(address)
 	if err != nil || u.Scheme == "" {
-		return address, ""
+		return strings.Join(slices.DeleteFunc(keywordSetting.FindAllString(address, -1), withheld.MatchString), " ")
 	}
 	if u.User != nil {
-		password, _ = u.User.Password()
 		u.User = url.User(u.User.Username())
 	}
-	if inQuery := u.Query().Get("password"); inQuery != "" {
-		password = inQuery
-	}
-	u.RawQuery = strings.Join(slices.DeleteFunc(strings.Split(u.RawQuery, "&"), func(setting string) bool {
-		return strings.HasPrefix(setting, "password=") || strings.HasPrefix(setting, "pool_") || strings.HasPrefix(setting, "default_query_exec_mode=")
-	}), "&")
-	return u.String(), password
+	u.RawQuery = strings.Join(slices.DeleteFunc(strings.Split(u.RawQuery, "&"), withheld.MatchString), "&")
+	return u.String()
 }
