@@ -112,16 +112,6 @@ func (b belief) forRetry(first *taintChange) belief {
 	return b
 }
 
-// The rules that the gate itself applies, after policy.
-const (
-	ruleStopSwitch   = "stop_switch"
-	ruleRejected     = "recently_rejected"
-	rulePendingLimit = "pending_limit"
-	ruleCalleeLimit  = "delegation_limit"
-)
-
-var gateRules = []string{ruleStopSwitch, ruleRejected, rulePendingLimit, ruleCalleeLimit}
-
 // maxOpenDelegations bounds the sessions that one has delegated to and not heard back from.
 const maxOpenDelegations = 256
 
@@ -133,9 +123,9 @@ func (b belief) judge(call policy.Call, arguments []byte) policy.Verdict {
 	})
 	switch {
 	case b.settings.stopped(call.Agent):
-		return b.blocked(v, call, ruleStopSwitch, "An admin has stopped this agent.")
+		return b.blocked(v, call, policy.RuleStopSwitch, "An admin has stopped this agent.")
 	case call.Hook == audit.AgentInvocation && len(b.session.Callees) >= maxOpenDelegations:
-		return b.blocked(v, call, ruleCalleeLimit, "The session has reached the limit of 256 delegations whose response it has not reported.")
+		return b.blocked(v, call, policy.RuleCalleeLimit, "The session has reached the limit of 256 delegations whose response it has not reported.")
 	}
 	return v
 }

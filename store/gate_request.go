@@ -70,10 +70,10 @@ func (p *gatePlan) findRequest(tx *Tx) (policy.Verdict, *approval.Request) {
 	case asked && latest.Joinable(tx.Now):
 		return p.verdict, &latest
 	case asked && latest.Rebuffs(tx.Now):
-		return p.belief.blocked(p.verdict, p.call, ruleRejected, "A reviewer rejected this action: "+latest.Ending().Comment), &latest
+		return p.belief.blocked(p.verdict, p.call, policy.RuleRejected, "A reviewer rejected this action: "+latest.Ending().Comment), &latest
 	case tx.pending[p.key.Agent]+int64(tx.pendingChange[p.key.Agent]) >= approval.MaxPendingPerAgent:
 		reason := "The agent has reached the limit of " + strconv.Itoa(approval.MaxPendingPerAgent) + " pending requests."
-		return p.belief.blocked(p.verdict, p.call, rulePendingLimit, reason), nil
+		return p.belief.blocked(p.verdict, p.call, policy.RulePendingLimit, reason), nil
 	}
 	return p.verdict, new(approval.Open(p.request.Request, p.verdict.Requirements, tx.Now))
 }

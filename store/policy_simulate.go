@@ -157,7 +157,7 @@ func recordedCall(index int64, record []byte) policy.Recorded {
 	r := policy.Recorded{
 		Index: index, Hook: audit.Hook(c.HookType), Agent: c.AgentID, SessionID: c.SessionID, RequestedBy: c.UserID,
 		Input: canon.Member(record, "input"), Decision: audit.Decision(c.Decision), DecidedBy: c.DecidedBy, RequestID: c.RequestID,
-		Overruled: slices.Contains(gateRules, c.DecidedBy),
+		Overruled: slices.Contains(policy.GateRules, c.DecidedBy),
 	}
 	r.TaintBefore, _ = audit.ParseLevel(c.TaintBefore)
 	r.TaintAfter, _ = audit.ParseLevel(c.TaintAfter)

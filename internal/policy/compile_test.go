@@ -96,6 +96,7 @@ func TestCompileNamesThePlaceOfEachFault(t *testing.T) {
 		rule("    effect: allow\n  - {id: r, effect: block}"):          `line 4, column 6: rule "r": another rule has this id`,
 		"rules:\n  - {effect: nope, id: later}":                        `rule "later"`,
 		"rules:\n  - {id: no_write_down, effect: allow}":               `belongs to a built-in rule`,
+		"rules:\n  - {id: stop_switch, effect: allow}":                 `belongs to a built-in rule`,
 		"rules:\n  -\n": `id is missing`,
 	} {
 		_, err := Compile([]byte(source))

@@ -83,9 +83,16 @@ const (
 	RuleDepth           = "delegation_depth"
 	RuleSecretAccess    = "secret_access"
 	RuleSessionReset    = "session_reset"
+	RuleStopSwitch      = "stop_switch"
+	RuleRejected        = "recently_rejected"
+	RulePendingLimit    = "pending_limit"
+	RuleCalleeLimit     = "delegation_limit"
 )
 
-var builtinRules = []string{
+// GateRules are the built-in rules that the gate applies itself, after policy.
+var GateRules = []string{RuleStopSwitch, RuleRejected, RulePendingLimit, RuleCalleeLimit}
+
+var builtinRules = append([]string{
 	RuleDefault, RuleNoWriteDown, RuleChannel, RuleRecipient, RuleContext, RuleResponse,
 	RuleTaintEscalation, RuleCeiling, RuleAllowlist, RuleDepth, RuleSecretAccess, RuleSessionReset,
-}
+}, GateRules...)
