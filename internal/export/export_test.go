@@ -99,6 +99,7 @@ func TestParseSelection(t *testing.T) {
 		"kind=any&first_index=4&last_index=9":  "whole",
 		"reviewer=r&from=2026-03-01":           OfRequests,
 		"of=requests&tool=refund":              OfRequests,
+		"took_under=5s":                        OfRequests,
 		"of=custody&record_id=c-1&lineage_id=": OfCustody,
 		"lineage_id=lin_1":                     OfCustody,
 		"hold=hold_1&first_index=4":            OfHold,
