@@ -9,9 +9,6 @@ import (
 
 	"github.com/countersign-desk/countersign/client"
 	"github.com/countersign-desk/countersign/internal/audit"
-	"github.com/countersign-desk/countersign/internal/canon"
-	"github.com/countersign-desk/countersign/internal/fault"
-	"github.com/countersign-desk/countersign/internal/plain"
 	"github.com/countersign-desk/countersign/store"
 )
 
@@ -50,21 +47,6 @@ func (a *API) Claim(c echo.Context) error {
 		return err
 	}
 	return writeJSON(c, http.StatusOK, claim)
-}
-
-// readCanonical decodes the canonical form of the body into v, and returns that form.
-func readCanonical(c echo.Context, v any) ([]byte, error) {
-	body, err := plain.Bytes(bodyOf(c))
-	if err != nil {
-		return nil, fault.Invalid("invalid_json", "The body is not text.")
-	}
-	if body, err = canon.Canonicalize(body); err != nil {
-		return nil, err
-	}
-	if len(body) > audit.MaxRecordBytes {
-		return nil, fault.TooLarge("With its numbers written out, the body is larger than the limit of %d MiB.", audit.MaxRecordBytes>>20)
-	}
-	return body, decodeJSON(body, v)
 }
 
 func idempotencyKey(c echo.Context) (string, error) {

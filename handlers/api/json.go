@@ -1,7 +1,6 @@
 package api
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"net/http"
@@ -12,32 +11,50 @@ import (
 	"github.com/labstack/echo/v4"
 
 	"github.com/countersign-desk/countersign/client"
+	"github.com/countersign-desk/countersign/internal/audit"
+	"github.com/countersign-desk/countersign/internal/canon"
 	"github.com/countersign-desk/countersign/internal/fault"
+	"github.com/countersign-desk/countersign/internal/plain"
 )
 
-var jsonType = []string{"application/json"}
+var (
+	jsonType   = []string{"application/json"}
+	errNotText = fault.Invalid("invalid_json", "The body is not text.")
+)
 
 // readJSON decodes the body into v and refuses fields that v lacks.
-func readJSON(c echo.Context, v any) error { return decodeJSON(bodyOf(c), v) }
+func readJSON(c echo.Context, v any) error {
+	body, err := plain.Bytes(bodyOf(c))
+	if err != nil {
+		return errNotText
+	}
+	return decodeJSON(body, v)
+}
 
-// decodeJSON says where the body is wrong, without repeating its values.
+// readCanonical decodes the canonical form of the body into v, and returns that form.
+func readCanonical(c echo.Context, v any) ([]byte, error) {
+	body, err := plain.Bytes(bodyOf(c))
+	if err != nil {
+		return nil, errNotText
+	}
+	if body, err = canon.Canonicalize(body); err != nil {
+		return nil, err
+	}
+	if len(body) > audit.MaxRecordBytes {
+		return nil, fault.TooLarge("With its numbers written out, the body is larger than the limit of %d MiB.", audit.MaxRecordBytes>>20)
+	}
+	return body, decodeJSON(body, v)
+}
+
 func decodeJSON(body []byte, v any) error {
 	err := json.Unmarshal(body, v, json.RejectUnknownMembers(true))
-	if err == nil || fault.From(err) != nil {
-		return err
+	if err == nil {
+		return nil
 	}
-	if syntax, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
-		line := 1 + bytes.Count(body[:min(int(syntax.ByteOffset), len(body))], []byte("\n"))
-		return fault.Invalid("invalid_json", "The body is not valid JSON: %v.", syntax.Err).At(string(syntax.JSONPointer)).OnLine(line)
-	}
-	semantic, ok := errors.AsType[*json.SemanticError](err)
-	switch {
-	case !ok || semantic.JSONPointer == "":
+	if semantic, ok := errors.AsType[*json.SemanticError](err); ok && semantic.JSONPointer == "" {
 		return fault.Invalid("invalid_json", "The body must be a JSON object.")
-	case errors.Is(err, json.ErrUnknownName):
-		return fault.Invalid("unknown_field", "There is no field %.100q.", semantic.JSONPointer.LastToken()).At(string(semantic.JSONPointer))
 	}
-	return fault.Invalid("invalid_field", "The value of %.100q has the wrong type or form.", semantic.JSONPointer.LastToken()).At(string(semantic.JSONPointer))
+	return canon.Explain(err)
 }
 
 func writeJSON(c echo.Context, status int, v any) error {

@@ -103,8 +103,8 @@ func readComment(c echo.Context) (string, error) {
 		Comment string `json:"comment"`
 	}
 	var err error
-	if body := bodyOf(c); len(body) > 0 {
-		err = decodeJSON(body, &form)
+	if len(bodyOf(c)) > 0 {
+		err = readJSON(c, &form)
 	}
 	return form.Comment, err
 }
