@@ -17,6 +17,7 @@ import (
 	"github.com/countersign-desk/countersign/internal/canon"
 	"github.com/countersign-desk/countersign/internal/identity"
 	"github.com/countersign-desk/countersign/internal/testkit"
+	"github.com/countersign-desk/countersign/views"
 )
 
 const gatePolicy = `
@@ -28,6 +29,8 @@ rules:
   - {id: refunds, when: 'tool == "refund"', effect: require_approval, editable: [/amount]}
   - {id: wipes, when: 'tool == "wipe"', effect: block}
 `
+
+const pastedToken = "ghp_0123456789abcdefghijABCDEFGHIJ"
 
 func gateStart(t *testing.T) (*testkit.Server, *testkit.Caller) {
 	t.Parallel()
@@ -402,17 +405,26 @@ func TestGateThePendingLimitBlocksByName(t *testing.T) {
 
 func TestGateWhatAReviewerTypesHoldsNoCredential(t *testing.T) {
 	s, agent := gateStart(t)
-	const token = "ghp_0123456789abcdefghijABCDEFGHIJ"
+
 	call := gateCall("refund", `{"amount": "all of it"}`)
 	call.AcceptsEdits = true
 	id := agent.Gate(call).Request.ID
 	by := identity.Person{ID: "someone", Roles: []string{identity.Reviewer}}
-	_, err := s.Store.PreviewEdits(t.Context(), by, id, map[string]jsontext.Value{"/amount": jsontext.Value(`"` + token + `"`)})
+	_, err := s.Store.PreviewEdits(t.Context(), by, id, map[string]jsontext.Value{"/amount": jsontext.Value(`"` + pastedToken + `"`)})
 	if !errors.Is(err, approval.ErrNotEditable) {
 		t.Errorf("editing a token in: %v", err)
 	}
-	s.SignIn("reviewer").Reject(id, "It pasted "+token+" in the chat").Want(http.StatusSeeOther)
-	if comment := agent.Get("/v1/requests/" + id).Text("comment"); !strings.HasSuffix(comment, "in the chat") || gateCount(t, s, "position($1 IN body) > 0", []byte(token)) > 0 {
+	s.SignIn("reviewer").Reject(id, "It pasted "+pastedToken+" in the chat").Want(http.StatusSeeOther)
+	if comment := agent.Get("/v1/requests/" + id).Text("comment"); !strings.HasSuffix(comment, "in the chat") || gateCount(t, s, "position($1 IN body) > 0", []byte(pastedToken)) > 0 {
 		t.Errorf("the comment is %q", comment)
 	}
+}
+
+func TestGateEvidenceSaysWhenAResponseMayAnswerAnotherCall(t *testing.T) {
+	s, agent := gateStart(t)
+	agent.Gate(gateCall("get_customer", `{"customer":"a"}`))
+	agent.Gate(gateCall("get_customer", `{"customer":"b"}`))
+	gateRespond(agent, "", "get_customer", "in good standing")
+	id := agent.Gate(gateCall("refund", `{"amount":5}`)).Request.ID
+	s.SignIn("reviewer").Get(views.RequestURL(id)).WantWords("in good standing", "may answer another call")
 }
