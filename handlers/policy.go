@@ -93,11 +93,15 @@ func (p *Pages) PolicyHistory(c echo.Context) error {
 	if err != nil {
 		return err
 	}
-	versions, err := p.Store.PolicyHistory(c.Request().Context(), cmp.Or(newest, math.MaxInt32), policyHistoryPage)
+	versions, err := p.Store.PolicyHistory(c.Request().Context(), cmp.Or(newest, math.MaxInt32), policyHistoryPage+1)
 	if err != nil {
 		return err
 	}
-	return render(c, http.StatusOK, views.PolicyHistory(versions, newest == 0))
+	var next int32
+	if len(versions) > policyHistoryPage {
+		versions, next = versions[:policyHistoryPage], versions[policyHistoryPage].Version
+	}
+	return render(c, http.StatusOK, views.PolicyHistory(versions, newest == 0, next))
 }
 
 // PolicyVersion shows one version, what it changed, and what going back to it would change.
@@ -108,6 +112,9 @@ func (p *Pages) PolicyVersion(c echo.Context) error {
 		return err
 	}
 	before, beforeErr := p.Store.PolicyVersion(ctx, version.Version-1)
+	if refusal := fault.From(beforeErr); refusal != nil && refusal.Status == http.StatusNotFound { // purged
+		beforeErr = nil
+	}
 	current, currentErr := p.Store.CurrentPolicy(ctx)
 	if err := cmp.Or(beforeErr, currentErr); err != nil {
 		return err
