@@ -44,8 +44,8 @@ func (s *Store) Alert(ctx context.Context, id int64) (Alert, []AlertEntry, error
 
 // AcknowledgeAlert records that someone has seen to an alert. The first to do so counts.
 func (s *Store) AcknowledgeAlert(ctx context.Context, by identity.Person, id int64, comment string) error {
-	if len(comment) > approval.MaxCommentBytes || !utf8.ValidString(comment) {
-		return fault.Incomplete("invalid_comment", "The note must be text of at most %d bytes.", approval.MaxCommentBytes).At("/comment")
+	if err := checkNote(comment); err != nil {
+		return err
 	}
 	return s.write(ctx, func(tx *Tx) error {
 		rules, err := tx.Q.AcknowledgeAlert(ctx, db.AcknowledgeAlertParams{ID: id, Person: by.ID, At: tx.Now, Idx: tx.Next()})
@@ -55,7 +55,14 @@ func (s *Store) AcknowledgeAlert(ctx context.Context, by identity.Person, id int
 		if len(rules) == 0 {
 			return fault.Conflict("already_acknowledged", "The alert has already been acknowledged, so your note was not saved.")
 		}
-		tx.Record(KindAlert, by.Actor(), alertRecord{What: "acknowledged", AlertID: id, Rule: rules[0], Comment: comment})
+		tx.Record(KindAlert, by.Actor(), alertRecord{What: "acknowledged", AlertID: id, Rule: rules[0], Comment: tx.maskComment(comment)})
 		return nil
 	})
+}
+
+func checkNote(note string) error {
+	if len(note) > approval.MaxCommentBytes || !utf8.ValidString(note) {
+		return fault.Incomplete("invalid_comment", "The note must be text of at most %d bytes.", approval.MaxCommentBytes).At("/comment")
+	}
+	return nil
 }

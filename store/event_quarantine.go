@@ -56,12 +56,15 @@ func (s *Store) Quarantine(ctx context.Context, reviewed bool, before int64) ([]
 
 // ReviewQuarantined records what someone made of a quarantined event. It stays in quarantine.
 func (s *Store) ReviewQuarantined(ctx context.Context, by identity.Person, index int64, comment string) error {
+	if err := checkNote(comment); err != nil {
+		return err
+	}
 	return s.write(ctx, func(tx *Tx) error {
 		review := tx.Record(ledger.KindChange, by.Actor(), struct {
 			Change  string `json:"change"`
 			Index   int64  `json:"index"`
 			Comment string `json:"comment,omitempty"`
-		}{"quarantine_reviewed", index, strings.TrimSpace(comment)})
+		}{"quarantine_reviewed", index, tx.maskComment(strings.TrimSpace(comment))})
 		added, err := tx.Q.ReviewQuarantined(ctx, review, index)
 		if err == nil && added == 0 {
 			return fault.Conflict("not_waiting", "Entry %d is not waiting for review. Someone may have just reviewed it.", index)

@@ -79,6 +79,11 @@ func (s *Store) ReleaseHold(ctx context.Context, by identity.Person, id, reason 
 	if err := retention.CheckReason(reason); err != nil {
 		return "", err
 	}
+	set, err := s.cachedSettings(ctx)
+	if err != nil {
+		return "", err
+	}
+	reason = set.policy.MaskText(reason)
 	return propose(ctx, s, by, releaseHold, proposal[string]{target: id, payload: reason, shown: approval.ShownChange{
 		Title:  "Release the legal hold " + row.Matter,
 		Before: scopeOf(row).String(),

@@ -74,7 +74,10 @@ func TestThreeWriteDownsRaiseOneAlertAcrossRestarts(t *testing.T) {
 			t.Errorf("the page links to %v, want %v", links, want)
 		}
 	}
-	officer.Submit(page+"/acknowledge", "comment", "Looked into\x00it").Follow().WantWords("No alert is waiting")
+	officer.Submit(page+"/acknowledge", "comment", "Looked into\x00it: "+pastedToken).Follow().WantWords("No alert is waiting")
+	if gateCount(t, s.Server, "position($1 IN body) > 0", []byte(pastedToken)) > 0 {
+		t.Error("a credential in the note is in the ledger")
+	}
 	s.admin.Submit(page+"/acknowledge", "comment", "late note").Want(http.StatusConflict).WantWords("Acknowledged by", "late note")
 
 	s.importRecords(500, "s-1", time.Now().Add(6*time.Minute)) // no agent_id, so a group of its own

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/countersign-desk/countersign/internal/approval"
 	"github.com/countersign-desk/countersign/internal/identity"
 	"github.com/countersign-desk/countersign/internal/testkit"
 )
@@ -133,8 +134,12 @@ func TestOtherSystemsEvents(t *testing.T) {
 	}
 	officer.Get("/compliance/quarantine").WantWords("unknown_key", "record_hash_mismatch", "unsupported_version", "<b>evt")
 	review := "/compliance/quarantine/" + kept.Text("records", "0", "index") + "/review"
-	if page := officer.Submit(review, "comment", "The key came later").Follow(); strings.Contains(page.Words(), "unknown_key") {
+	officer.Submit(review, "comment", strings.Repeat("x", approval.MaxCommentBytes+1)).Want(http.StatusUnprocessableEntity)
+	if page := officer.Submit(review, "comment", "The key came later: "+pastedToken).Follow(); strings.Contains(page.Words(), "unknown_key") {
 		t.Error("a reviewed event still waits")
+	}
+	if bytes.Contains(sender.Get("/v1/records?kind=change").Want(http.StatusOK).Body, []byte(pastedToken)) {
+		t.Error("a credential in the note is in the ledger")
 	}
 	officer.Submit(review).Want(http.StatusConflict)
 	officer.Get("/compliance/quarantine?reviewed=yes").WantWords("unknown_key")

@@ -12,6 +12,7 @@ import (
 	"github.com/countersign-desk/countersign/internal/identity"
 	"github.com/countersign-desk/countersign/internal/retention"
 	"github.com/countersign-desk/countersign/internal/testkit"
+	"github.com/countersign-desk/countersign/views"
 )
 
 const (
@@ -228,6 +229,11 @@ func TestPurgeSparesWhatIsStillNeeded(t *testing.T) {
 	if k.number("SELECT min(version) FROM policies") != 2 {
 		t.Error("the old policy outlived its records")
 	}
+	admin := k.SignIn("admin")
+	admin.Get(views.PolicyVersionPath(2)).WantWords("no longer kept", "# second")
+	if strings.Contains(string(admin.Get("/admin/policy/history").Want(http.StatusOK).Body), "?from=") {
+		t.Error("the history leads on to versions that are gone")
+	}
 	k.agent.Get("/v1/requests/" + request).Want(http.StatusNotFound)
 }
 
@@ -331,4 +337,12 @@ func TestHoldPlacedDuringAPurgeIsHonoured(t *testing.T) {
 	k.wantKept(0, auditEntries+" AND idx < 2048")
 	k.wantKept(1, auditEntries+" AND record_ids = '{c}'")
 	k.wantSoundLedger()
+}
+
+func TestTheReasonForAReleaseHoldsNoCredential(t *testing.T) {
+	k := startKeeping(t)
+	k.SignIn("admin").Submit(k.hold("users", "ann")+"/release", "reason", "Revoked "+pastedToken).Want(http.StatusSeeOther)
+	if kept, leaked := k.tablesWith("Revoked "), k.tablesWith(pastedToken); len(kept) == 0 || len(leaked) > 0 {
+		t.Errorf("the reason is in %v, and its credential in %v", kept, leaked)
+	}
 }
