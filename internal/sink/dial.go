@@ -3,6 +3,7 @@ package sink
 import (
 	"cmp"
 	"net"
+	"net/http"
 	"net/netip"
 	"net/url"
 	"slices"
@@ -53,4 +54,13 @@ func dialer(u *url.URL) *net.Dialer {
 
 func hostPort(u *url.URL, defaultPort string) string {
 	return net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), defaultPort))
+}
+
+// transportTo uses the environment's proxy only for TLS, since plain text must stay on a private network.
+func transportTo(u *url.URL) *http.Transport {
+	transport := &http.Transport{DialContext: dialer(u).DialContext, TLSHandshakeTimeout: answerTimeout, IdleConnTimeout: 30 * time.Second}
+	if !unencrypted(u) {
+		transport.Proxy = http.ProxyFromEnvironment
+	}
+	return transport
 }

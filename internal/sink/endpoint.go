@@ -25,13 +25,11 @@ func newEndpoint(c Config, defaultPath string) (endpoint, error) {
 	if u.Path == "" || u.Path == "/" {
 		u.Path = defaultPath
 	}
-	transport := &http.Transport{DialContext: dialer(u).DialContext, IdleConnTimeout: 30 * time.Second}
+	transport := transportTo(u)
 	if transport.TLSClientConfig, err = c.tlsConfig(); err != nil {
 		return endpoint{}, err
 	}
-	if !unencrypted(u) {
-		transport.Proxy = http.ProxyFromEnvironment
-	}
+
 	return endpoint{u, &http.Client{
 		Transport:     transport,
 		Timeout:       answerTimeout,

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net/http"
 	"net/url"
 	"path"
 	"strings"
@@ -61,11 +60,10 @@ func (b *S3) put(ctx context.Context, name string, file io.Reader, size int64, n
 	if err != nil {
 		return "", err
 	}
-	transport := &http.Transport{DialContext: dialer(endpoint).DialContext, TLSHandshakeTimeout: answerTimeout, ResponseHeaderTimeout: time.Minute}
+	transport := transportTo(endpoint)
+	transport.ResponseHeaderTimeout = time.Minute
 	defer transport.CloseIdleConnections()
-	if !unencrypted(endpoint) {
-		transport.Proxy = http.ProxyFromEnvironment
-	}
+
 	client, err := minio.New(endpoint.Host, &minio.Options{
 		Creds: credentials.NewStaticV4(b.AccessKeyID, b.SecretKey, ""), Region: b.Region,
 		Secure: !unencrypted(endpoint), Transport: transport, MaxRetries: 2,

@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"github.com/go-json-experiment/json"
+
+	"github.com/countersign-desk/countersign/internal/sleep"
 )
 
 const (
@@ -98,10 +100,8 @@ func (s splunk) send(ctx context.Context, batch []byte) error {
 func (s splunk) awaitAck(ctx context.Context, id int64) error {
 	deadline := time.Now().Add(splunkAckTimeout)
 	for wait := 50 * time.Millisecond; time.Now().Before(deadline); wait = min(2*wait, 10*time.Second) {
-		select {
-		case <-ctx.Done():
+		if !sleep.For(ctx, wait) {
 			return ctx.Err()
-		case <-time.After(wait):
 		}
 		a, err := s.acks.post(ctx, s.header, fmt.Appendf(nil, `{"acks":[%d]}`, id))
 		if err != nil {

@@ -2,7 +2,6 @@ package sink
 
 import (
 	"context"
-	"crypto/hmac"
 	"crypto/rand"
 	"crypto/sha256"
 	"encoding/base64"
@@ -13,6 +12,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	standardwebhooks "github.com/standard-webhooks/standard-webhooks/libraries/go"
 
 	"github.com/go-json-experiment/json"
 )
@@ -33,7 +34,7 @@ func NewWebhookSecret() string {
 // Hook posts to a receiver of Standard Webhooks.
 type Hook struct {
 	endpoint endpoint
-	keys     [][]byte // several while the receiver changes over
+	signers  []*standardwebhooks.Webhook // several while the receiver changes over
 }
 
 // NewHook checks c, whose secret may be several, separated by spaces.
@@ -48,7 +49,11 @@ func NewHook(c Config) (*Hook, error) {
 		if err != nil || len(key) < 24 || len(key) > 64 {
 			return nil, invalid("secret", "A webhook's secret is %s followed by 24 to 64 random bytes in base64. Make one with: echo %[1]s$(openssl rand -base64 32)", secretPrefix)
 		}
-		h.keys = append(h.keys, key)
+		signer, err := standardwebhooks.NewWebhookRaw(key)
+		if err != nil {
+			return nil, err
+		}
+		h.signers = append(h.signers, signer)
 	}
 	return h, nil
 }
@@ -60,11 +65,12 @@ func (h *Hook) Post(ctx context.Context, id, eventType string, data []byte) erro
 	body := slices.Concat(head, data, []byte("}"))
 	stamp := strconv.FormatInt(now.Unix(), 10)
 	var signatures []string
-	for _, key := range h.keys {
-		mac := hmac.New(sha256.New, key)
-		mac.Write([]byte(id + "." + stamp + "."))
-		mac.Write(body)
-		signatures = append(signatures, "v1,"+base64.StdEncoding.EncodeToString(mac.Sum(nil)))
+	for _, signer := range h.signers {
+		signature, err := signer.Sign(id, now, body)
+		if err != nil {
+			return err
+		}
+		signatures = append(signatures, signature)
 	}
 	return h.endpoint.send(ctx, map[string]string{
 		"webhook-id": id, "webhook-timestamp": stamp, "webhook-signature": strings.Join(signatures, " "),
