@@ -32,7 +32,7 @@ func (s *Server) Routes() []Route {
 		s.plainRoutes(),
 		s.signInRoutes(),
 		s.accessRoutes(),
-		s.integrationRoutes(),
+
 		s.deskRoutes(),
 		s.gateRoutes(),
 		s.ledgerRoutes(),

@@ -7,6 +7,7 @@ func (s *Server) accessRoutes() []Route {
 	return []Route{
 		{Method: GET, Path: "/admin", Access: admin, Handler: s.pages.Setup},
 		{Method: POST, Path: "/admin/public-keys-saved", Access: admin, Handler: s.pages.MarkPublicKeysSaved},
+		{Method: GET, Path: "/admin/connect", Access: admin, Handler: s.pages.Connect},
 
 		{Method: GET, Path: "/admin/people", Access: admin, Handler: s.pages.People},
 		{Method: POST, Path: "/admin/people/grants", Access: admin, Handler: s.pages.GrantRole},

@@ -15,6 +15,7 @@ func (s *Server) plainRoutes() []Route {
 		{Method: GET, Path: "/static/:name", Access: Public, Handler: echo.WrapHandler(static.Handler()), plain: true},
 		{Method: GET, Path: "/healthz", Access: Public, Handler: s.alive, plain: true},
 		{Method: GET, Path: "/readyz", Access: Public, Handler: s.ready, plain: true},
+		{Method: GET, Path: "/v1/openapi.json", Access: Public, Handler: s.api.OpenAPI, plain: true},
 	}
 }
 

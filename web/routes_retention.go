@@ -3,10 +3,8 @@ package web
 import "github.com/countersign-desk/countersign/internal/identity"
 
 func (s *Server) retentionRoutes() []Route {
-	officers, admins, both := Roles(identity.Compliance), Roles(identity.Admin), Roles(identity.Compliance, identity.Admin)
+	admins, both := Roles(identity.Admin), Roles(identity.Compliance, identity.Admin)
 	return []Route{
-		{Method: GET, Path: "/compliance", Access: officers, Handler: s.pages.Dashboard},
-		{Method: GET, Path: "/compliance/oversight", Access: officers, Handler: s.pages.Oversight},
 
 		{Method: GET, Path: "/compliance/holds", Access: both, Handler: s.pages.Holds},
 		{Method: GET, Path: "/compliance/holds/new", Access: both, Handler: s.pages.NewHold},
