@@ -16,7 +16,7 @@ const alertsPerPage = 50
 // Alerts lists the alerts that nobody has acknowledged, or all of them.
 func (p *Pages) Alerts(c echo.Context) error {
 	ctx := c.Request().Context()
-	page := views.AlertsPage{All: c.QueryParam("show") == "all", Paged: c.QueryParam("from") != ""}
+	page := views.AlertsPage{All: c.QueryParam("show") == "all"}
 	alerts, listErr := p.Store.Alerts(ctx, !page.All, wholeNumberOr(c.QueryParam("from"), math.MaxInt64), alertsPerPage+1)
 	open, countErr := p.Store.OpenAlerts(ctx)
 	if err := errors.Join(listErr, countErr); err != nil {

@@ -27,7 +27,7 @@ func (p *Pages) Desk(c echo.Context) (err error) {
 	}
 	// Makers need no role to see their own requests.
 	if len(who.Roles) == 0 && len(page.Requests) == 0 && !filter.Narrows() {
-		return fault.Forbidden("no_role", "You have not been granted a role yet.")
+		return ErrNoRole
 	}
 	if who.Has(identity.Admin) {
 		if page.ShortRoles, err = p.Store.ShortRoles(ctx); err != nil {

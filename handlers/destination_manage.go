@@ -3,7 +3,6 @@ package handlers
 import (
 	"context"
 	"net/http"
-	"strconv"
 	"strings"
 	"time"
 
@@ -39,15 +38,6 @@ func (p *Pages) showDestination(c echo.Context, status int, form views.Form) (er
 		page.Refused, page.MoreFrom = page.Refused[:setAsidePerPage], page.Refused[setAsidePerPage].Idx
 	}
 	return render(c, status, views.Destination(page))
-}
-
-// wholeNumberOr returns otherwise for anything but a whole number.
-func wholeNumberOr(text string, otherwise int64) int64 {
-	n, err := strconv.ParseInt(strings.TrimSpace(text), 10, 64)
-	if err != nil {
-		return otherwise
-	}
-	return n
 }
 
 // actOnDestination returns to the destination's page, with done or with the refusal.

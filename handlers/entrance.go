@@ -45,11 +45,14 @@ func (p *Pages) Error(c echo.Context, refusal *fault.Error) error {
 	return render(c, refusal.Status, views.SignIn("You are not signed in", refusal.Message, next))
 }
 
+// ErrNoRole refuses someone who has signed in and holds no role.
+var ErrNoRole = fault.Forbidden("no_role", "You have not been granted a role yet.")
+
 // NoRole shows someone without a role what we were told about them, and how to let them in.
 func (p *Pages) NoRole(c echo.Context, sessionToken, groupsClaim string) error {
 	claims, err := p.Store.SessionClaims(c.Request().Context(), sessionToken)
 	if err != nil {
-		return p.Error(c, fault.Forbidden("no_role", "You have not been granted a role yet."))
+		return p.Error(c, ErrNoRole)
 	}
 	return render(c, http.StatusForbidden, views.NoRole(person(c), claims, groupsClaim))
 }

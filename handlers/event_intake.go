@@ -50,7 +50,7 @@ func (p *Pages) Quarantine(c echo.Context) error {
 	if err != nil {
 		return err
 	}
-	page := views.QuarantineList{Reviewed: c.QueryParam("reviewed") == "yes", Later: before < math.MaxInt64}
+	page := views.QuarantineList{Reviewed: c.QueryParam("reviewed") == "yes"}
 	if page.Events, err = p.Store.Quarantine(c.Request().Context(), page.Reviewed, before); err != nil {
 		return err
 	}

@@ -34,7 +34,7 @@ func proposed(c echo.Context, requestID, path, done string) error {
 	}
 	return redirectWith(c, path, views.Flash{
 		Tone: views.Info, Text: "Waiting for a second admin. Nothing has changed yet.",
-		Link: "/requests/" + requestID, LinkText: "See the request",
+		Link: views.RequestURL(requestID), LinkText: "See the request",
 	})
 }
 

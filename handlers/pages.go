@@ -61,3 +61,12 @@ func LocalPath(path string) string {
 	}
 	return path
 }
+
+// wholeNumberOr returns otherwise for anything but a whole number.
+func wholeNumberOr(text string, otherwise int64) int64 {
+	n, err := strconv.ParseInt(strings.TrimSpace(text), 10, 64)
+	if err != nil {
+		return otherwise
+	}
+	return n
+}

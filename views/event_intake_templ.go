@@ -10,9 +10,7 @@ import "github.com/a-h/templ"
 import templruntime "github.com/a-h/templ/runtime"
 
 import (
-	"context"
 	"fmt"
-	"strconv"
 
 	"github.com/countersign-desk/countersign/store"
 )
@@ -224,17 +222,13 @@ func EventKeys(keys []store.EventKey, form Form) templ.Component {
 type QuarantineList struct {
 	Events   []store.Quarantined
 	Reviewed bool
-	Later    bool // not the first page
 }
 
-func (l QuarantineList) pages(ctx context.Context) (first, next string) {
-	if l.Later {
-		first = WithQuery(ctx, "before", "")
+func (l QuarantineList) nextBefore() int64 {
+	if len(l.Events) < store.QuarantinePage {
+		return 0
 	}
-	if len(l.Events) == store.QuarantinePage {
-		next = WithQuery(ctx, "before", strconv.FormatInt(l.Events[len(l.Events)-1].Index, 10))
-	}
-	return first, next
+	return l.Events[len(l.Events)-1].Index
 }
 
 // Quarantine lists other systems' events that failed a check.
@@ -358,7 +352,7 @@ func Quarantine(list QuarantineList) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = Pagination(list.pages(ctx)).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = Pagination(pagesBy(ctx, "before", list.nextBefore())).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -471,7 +465,7 @@ func quarantined(item store.Quarantined) templ.Component {
 						var templ_7745c5c3_Var18 string
 						templ_7745c5c3_Var18, templ_7745c5c3_Err = templ.JoinStringErrs(" ")
 						if templ_7745c5c3_Err != nil {
-							return templ.Error{Err: templ_7745c5c3_Err, FileName: `views/event_intake.templ`, Line: 110, Col: 11}
+							return templ.Error{Err: templ_7745c5c3_Err, FileName: `views/event_intake.templ`, Line: 104, Col: 11}
 						}
 						_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var18))
 						if templ_7745c5c3_Err != nil {
@@ -505,7 +499,7 @@ func quarantined(item store.Quarantined) templ.Component {
 			var templ_7745c5c3_Var19 string
 			templ_7745c5c3_Var19, templ_7745c5c3_Err = templruntime.NewAttributeExpression(RecordPath(item.Index)).ResolveURL(ctx)
 			if templ_7745c5c3_Err != nil {
-				return templ.Error{Err: templ_7745c5c3_Err, FileName: `views/event_intake.templ`, Line: 117, Col: 35}
+				return templ.Error{Err: templ_7745c5c3_Err, FileName: `views/event_intake.templ`, Line: 111, Col: 35}
 			}
 			_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ_7745c5c3_Var19)
 			if templ_7745c5c3_Err != nil {
@@ -523,7 +517,7 @@ func quarantined(item store.Quarantined) templ.Component {
 				var templ_7745c5c3_Var20 string
 				templ_7745c5c3_Var20, templ_7745c5c3_Err = templruntime.NewAttributeExpression(RecordPath(*item.Review)).ResolveURL(ctx)
 				if templ_7745c5c3_Err != nil {
-					return templ.Error{Err: templ_7745c5c3_Err, FileName: `views/event_intake.templ`, Line: 119, Col: 38}
+					return templ.Error{Err: templ_7745c5c3_Err, FileName: `views/event_intake.templ`, Line: 113, Col: 38}
 				}
 				_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ_7745c5c3_Var20)
 				if templ_7745c5c3_Err != nil {
@@ -546,7 +540,7 @@ func quarantined(item store.Quarantined) templ.Component {
 				var templ_7745c5c3_Var21 string
 				templ_7745c5c3_Var21, templ_7745c5c3_Err = templruntime.NewAttributeExpression(fmt.Sprintf("/compliance/quarantine/%d/review", item.Index)).ResolveURL(ctx)
 				if templ_7745c5c3_Err != nil {
-					return templ.Error{Err: templ_7745c5c3_Err, FileName: `views/event_intake.templ`, Line: 123, Col: 112}
+					return templ.Error{Err: templ_7745c5c3_Err, FileName: `views/event_intake.templ`, Line: 117, Col: 112}
 				}
 				_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ_7745c5c3_Var21)
 				if templ_7745c5c3_Err != nil {

@@ -788,11 +788,9 @@ func PolicyHistory(versions []store.PolicyVersion, isFirstPage bool, next int32)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				if next > 0 {
-					templ_7745c5c3_Err = Pagination("", Link("/admin/policy/history", "from", fmt.Sprint(next))).Render(ctx, templ_7745c5c3_Buffer)
-					if templ_7745c5c3_Err != nil {
-						return templ_7745c5c3_Err
-					}
+				templ_7745c5c3_Err = Pagination(pagesBy(ctx, "from", int64(next))).Render(ctx, templ_7745c5c3_Buffer)
+				if templ_7745c5c3_Err != nil {
+					return templ_7745c5c3_Err
 				}
 			}
 			return nil

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/countersign-desk/countersign/handlers"
 	"github.com/countersign-desk/countersign/internal/fault"
 	"github.com/countersign-desk/countersign/internal/identity"
 )
@@ -51,7 +52,7 @@ func (a Access) checkPerson(p identity.Person) error {
 	case a.signedIn, a.anyRole && len(p.Roles) > 0, slices.ContainsFunc(a.roles, p.Has):
 		return nil
 	case len(p.Roles) == 0:
-		return errNoRole
+		return handlers.ErrNoRole
 	}
 	return fault.Forbidden("role_required", "This needs the role %s, which you do not hold.", strings.Join(a.roles, " or "))
 }

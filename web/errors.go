@@ -9,6 +9,7 @@ import (
 
 	"github.com/labstack/echo/v4"
 
+	"github.com/countersign-desk/countersign/handlers"
 	"github.com/countersign-desk/countersign/handlers/api"
 	"github.com/countersign-desk/countersign/internal/fault"
 	"github.com/countersign-desk/countersign/store"
@@ -60,7 +61,7 @@ func (s *Server) errorPage(c echo.Context, refusal *fault.Error) error {
 	if c.Get(recognised) == nil {
 		_, _, _ = s.recognise(c, false) // only for the navigation; the page must show even when this fails
 	}
-	if errors.Is(refusal, errNoRole) {
+	if errors.Is(refusal, handlers.ErrNoRole) {
 		return s.pages.NoRole(c, s.cookie(c, sessionCookie), s.config.OIDC.GroupsClaim)
 	}
 	return s.pages.Error(c, refusal)

@@ -23,7 +23,6 @@ var (
 	errKeyRequired    = fault.New(http.StatusUnauthorized, "unauthenticated", "Send an API key in the header Authorization: Bearer.")
 	errSignInRequired = fault.New(http.StatusUnauthorized, "sign_in_required", "You are not signed in, or your session has ended.")
 	errPeopleOnly     = fault.Forbidden("person_required", "Only a person who has signed in can do this. No API key can.")
-	errNoRole         = fault.Forbidden("no_role", "You have not been granted a role yet.")
 	errCrossSite      = fault.Forbidden("cross_site", "This was sent from another site, so nothing was done.")
 )
 
