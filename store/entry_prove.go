@@ -5,7 +5,6 @@ import (
 	"crypto/ed25519"
 	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/go-json-experiment/json"
 	"github.com/jackc/pgx/v5"
@@ -74,8 +73,7 @@ func (s *Store) findPurge(ctx context.Context, p *ProvenEntry) error {
 		return fmt.Errorf("find the purge of entry %d: %w", p.Index, err)
 	}
 	var purge ledger.Purge
-	if json.Unmarshal(ledger.RecordOf(row.Body), &purge) == nil &&
-		slices.ContainsFunc(purge.Ranges, func(r ledger.Range) bool { return r.From <= p.Index && p.Index <= r.To }) {
+	if json.Unmarshal(ledger.RecordOf(row.Body), &purge) == nil && purge.Covers(p.Index) {
 		p.PurgedBy = &row.Idx
 	} else {
 		p.Damage = "Its content is gone, and no purge accounts for that."

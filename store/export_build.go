@@ -54,7 +54,7 @@ func (r *exportRun) build(ctx context.Context) error {
 		ID: e.ID, Attempt: r.row.Attempt, Digest: file.Digest, Bytes: file.Bytes, Entries: r.entries.Load(), Purged: purged,
 	})
 	if errors.Is(err, pgx.ErrNoRows) {
-		return errLeaseLost
+		return errExportTaken
 	} else if err == nil {
 		r.row = sealed
 	}

@@ -27,8 +27,8 @@ const (
 )
 
 var (
-	errLeaseLost = errors.New("another server has taken the export over")
-	errGaveUp    = fault.Unavailable("export_failed", "It was interrupted %d times. The server's log has the cause.", exportAttempts)
+	errExportTaken = errors.New("another server has taken the export over")
+	errGaveUp      = fault.Unavailable("export_failed", "It was interrupted %d times. The server's log has the cause.", exportAttempts)
 )
 
 // exportRun is one attempt at an export.
@@ -47,7 +47,7 @@ func (s *Store) RunExport(ctx context.Context) (bool, error) {
 		return false, fmt.Errorf("take an export: %w", err)
 	}
 	r := &exportRun{Store: s, row: row}
-	if err = r.leased(ctx, r.complete); err == nil || errors.Is(err, errLeaseLost) {
+	if err = r.leased(ctx, r.complete); err == nil || errors.Is(err, errExportTaken) {
 		return true, nil
 	}
 	return true, errors.Join(fmt.Errorf("export %s: %w", row.ID, err), r.stumble(ctx, err))
@@ -90,14 +90,14 @@ func (r *exportRun) leased(ctx context.Context, work func(context.Context) error
 			case <-tick:
 			}
 			lease.Reached, lease.Entries = r.reached.Load(), r.entries.Load()
-			if errors.Is(stillHeld(r.q.RenewExport(ctx, lease)), errLeaseLost) {
-				stop(errLeaseLost)
+			if errors.Is(stillHeld(r.q.RenewExport(ctx, lease)), errExportTaken) {
+				stop(errExportTaken)
 			}
 		}
 	})
 	err := work(ctx)
-	if errors.Is(context.Cause(ctx), errLeaseLost) {
-		return errLeaseLost
+	if errors.Is(context.Cause(ctx), errExportTaken) {
+		return errExportTaken
 	}
 	return err
 }
@@ -143,7 +143,7 @@ func (r *exportRun) end(ctx context.Context, step exportStep) error {
 // stillHeld reads the result of a statement that only the latest attempt may make.
 func stillHeld(rows int64, err error) error {
 	if err == nil && rows == 0 {
-		return errLeaseLost
+		return errExportTaken
 	}
 	return err
 }

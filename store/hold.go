@@ -143,16 +143,3 @@ func scopeOf(row db.Hold) retention.Scope {
 		From: timeOrZero(row.FromAt), To: timeOrZero(row.ToAt),
 	}
 }
-
-// labelsOf returns what pages call people, by id.
-func (s *Store) labelsOf(ctx context.Context, ids []string) (map[string]string, error) {
-	rows, err := s.q.PeopleByID(ctx, ids)
-	if err != nil {
-		return nil, fmt.Errorf("read people's names: %w", err)
-	}
-	labels := make(map[string]string, len(rows))
-	for _, row := range rows {
-		labels[row.ID] = personOf(row).Label()
-	}
-	return labels, nil
-}

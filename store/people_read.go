@@ -20,3 +20,16 @@ func readPeople(ctx context.Context, q *db.Queries, grants []identity.Grant) ([]
 	}
 	return people, nil
 }
+
+// labelsOf returns what pages call people, by id.
+func (s *Store) labelsOf(ctx context.Context, ids []string) (map[string]string, error) {
+	rows, err := s.q.PeopleByID(ctx, ids)
+	if err != nil {
+		return nil, fmt.Errorf("read people's names: %w", err)
+	}
+	labels := make(map[string]string, len(rows))
+	for _, row := range rows {
+		labels[row.ID] = personOf(row).Label()
+	}
+	return labels, nil
+}

@@ -9,6 +9,7 @@ import (
 	"github.com/countersign-desk/countersign/internal/identity"
 	"github.com/countersign-desk/countersign/internal/ledger"
 	"github.com/countersign-desk/countersign/internal/retention"
+	"github.com/countersign-desk/countersign/internal/sleep"
 	"github.com/countersign-desk/countersign/store/db"
 )
 
@@ -128,12 +129,8 @@ func (s *Store) purgeStep(ctx context.Context, step func(*Tx, retention.Cutoffs)
 	if err != nil {
 		return err
 	}
-	select {
-	case <-time.After(purgeRest * time.Since(locked)):
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
+	sleep.For(ctx, purgeRest*time.Since(locked))
+	return ctx.Err()
 }
 
 // sweepBlock purges what can go of the block that starts at first, and notes what is left.

@@ -123,15 +123,13 @@ func (tx *Tx) maskComment(comment string) string {
 
 // Assign asks the person with the id toID to decide a request.
 func (s *Store) Assign(ctx context.Context, by identity.Person, id, toID, comment string) (approval.Request, error) {
-	people, err := readPeople(ctx, s.q, nil)
+	found, err := s.q.PeopleByID(ctx, []string{toID})
 	if err != nil {
-		return approval.Request{}, err
+		return approval.Request{}, fmt.Errorf("find the assignee: %w", err)
 	}
-	var to identity.Person
-	for _, p := range people {
-		if p.ID == toID {
-			to = p
-		}
+	var to identity.Person // a stranger is nobody, whom the rules refuse
+	if len(found) > 0 {
+		to = personOf(found[0])
 	}
 	return s.changeAs(ctx, by, id, "assign", func(tx *Tx, r approval.Request, by identity.Person) (approval.Request, error) {
 		return approval.Assign(r, by, to.Under(tx.settings.grants), tx.maskComment(comment), tx.Now)

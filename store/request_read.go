@@ -24,7 +24,6 @@ var (
 	errNoRequest  = fault.NotFound("request")
 	errPurged     = fault.New(http.StatusGone, "purged", "This has been purged under the retention policy.")
 	errNoEventYet = fault.Conflict("still_pending", "The request is still pending, so it has no event yet.")
-	errNotYours   = fault.Forbidden("role_required", "This request needs a role that you do not hold.")
 )
 
 // Request returns a request as it stands now, with any timer that is due applied and recorded.
@@ -89,7 +88,7 @@ func (s *Store) RequestForPerson(ctx context.Context, by identity.Person, id str
 		return r, now, err
 	}
 	if !r.VisibleTo(by) {
-		return approval.Request{}, now, errNotYours
+		return approval.Request{}, now, approval.ErrRoleRequired
 	}
 	set, err := s.cachedSettings(ctx)
 	if err != nil {

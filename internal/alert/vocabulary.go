@@ -8,18 +8,12 @@ import (
 	"cel.dev/cel-go/common/operators"
 
 	"github.com/countersign-desk/countersign/internal/audit"
+	"github.com/countersign-desk/countersign/internal/search"
 )
 
 // vocabularies lists the values of the fields that have only a few.
 var vocabularies = map[string][]string{
-	"decision": texts(audit.Decisions), "hook": texts(audit.Hooks), "taint_before": audit.LevelNames, "taint_after": audit.LevelNames,
-}
-
-func texts[T ~string](values []T) (all []string) {
-	for _, v := range values {
-		all = append(all, string(v))
-	}
-	return all
+	"decision": search.Decision.Choices(), "hook": search.Hook.Choices(), "taint_before": audit.LevelNames, "taint_after": audit.LevelNames,
 }
 
 // vocabularyCheck refuses comparisons that compile but cannot mean what they say.

@@ -11,6 +11,7 @@ import (
 
 	"github.com/countersign-desk/countersign/client"
 	"github.com/countersign-desk/countersign/internal/app"
+	"github.com/countersign-desk/countersign/internal/sleep"
 )
 
 const (
@@ -58,12 +59,7 @@ func (c *crew) simulate() error {
 		c.begin(e, agents[e.agent])
 	}
 	c.working.Go(func() {
-		for {
-			select {
-			case <-c.ctx.Done():
-				return
-			case <-time.After(pace):
-			}
+		for sleep.For(c.ctx, pace) {
 			if e := s.next(); c.episodes.Load() < maxEpisodes {
 				c.begin(e, agents[e.agent])
 			}

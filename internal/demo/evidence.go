@@ -7,7 +7,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"time"
 
 	"github.com/countersign-desk/countersign/internal/event"
 	"github.com/countersign-desk/countersign/internal/export"
@@ -25,7 +24,7 @@ func (h *history) addEvidence(ctx context.Context, dataDir string) error {
 	if err := h.receiveEvents(ctx); err != nil {
 		return err
 	}
-	officer, err := h.signedIn(ctx, "compliance", time.Now().Add(-h.ago))
+	officer, err := h.signedIn(ctx, "compliance")
 	if err != nil {
 		return err
 	}
@@ -33,7 +32,7 @@ func (h *history) addEvidence(ctx context.Context, dataDir string) error {
 	if _, err := h.server.Store.StartExport(ctx, officer.Actor(), store.NewExport{Format: string(export.Bundle), Filter: custody}); err != nil {
 		return err
 	}
-	admin, err := h.signedIn(ctx, "admin", time.Now().Add(-h.ago))
+	admin, err := h.signedIn(ctx, "admin")
 	if err != nil {
 		return err
 	}

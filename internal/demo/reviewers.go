@@ -73,7 +73,7 @@ func (h *history) decide(ctx context.Context, requestID string, c cast) error {
 		return err
 	}
 	s, now := h.server.Store, time.Now().Add(-h.ago)
-	by, err := h.signedIn(ctx, c.account, now)
+	by, err := h.signedIn(ctx, c.account)
 	if err != nil {
 		return err
 	}
@@ -87,8 +87,9 @@ func (h *history) decide(ctx context.Context, requestID string, c cast) error {
 }
 
 // signedIn returns the account's person, who signs in once a shift.
-func (h *history) signedIn(ctx context.Context, subject string, now time.Time) (identity.Person, error) {
+func (h *history) signedIn(ctx context.Context, subject string) (identity.Person, error) {
 	const shift = 12 * time.Hour
+	now := time.Now().Add(-h.ago)
 	if p, ok := h.people[subject]; ok && now.Sub(p.SignedInAt) < shift {
 		return p, nil
 	}

@@ -7,6 +7,8 @@ import (
 	"sync"
 
 	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/countersign-desk/countersign/internal/canon"
 )
 
 // maxEmbedding is how many layers of JSON inside strings are read as JSON; deeper ones are text.
@@ -147,12 +149,8 @@ func (w *rewriter) canonical(raw []byte) []byte {
 
 // textOf returns a string's text, or any other value's JSON.
 func textOf(value jsontext.Value) string {
-	switch {
-	case value.Kind() != '"':
+	if value.Kind() != '"' {
 		return string(value)
-	case bytes.IndexByte(value, '\\') < 0:
-		return string(value[1 : len(value)-1])
 	}
-	text, _ := jsontext.AppendUnquote(nil, value) // invalid UTF-8 becomes U+FFFD
-	return string(text)
+	return canon.Text(value)
 }

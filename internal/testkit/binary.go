@@ -90,6 +90,6 @@ func (s *Server) Exec(args ...string) Result {
 func (c *Caller) Exec(args ...string) Result {
 	c.t.Helper()
 	cmd := Command(c.t, args...)
-	cmd.Env = append(cmd.Env, "COUNTERSIGN_URL="+c.url, "COUNTERSIGN_API_KEY="+c.Key)
+	cmd.Env = append(cmd.Env, c.Env()...)
 	return Finish(c.t, cmd)
 }
