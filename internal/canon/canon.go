@@ -3,13 +3,12 @@
 package canon
 
 import (
-	"bytes"
+	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
 	"fmt"
 	"math"
-	"strconv"
 	"strings"
 
 	"github.com/go-json-experiment/json"
@@ -21,16 +20,14 @@ import (
 // MaxDepth is how deep a caller's JSON may nest.
 const MaxDepth = 128
 
-var keepIntegers = jsontext.CanonicalizeRawInts(false)
-
 // Canonicalize returns the canonical form of a caller's JSON, and leaves raw as it is.
 // It refuses duplicate keys, lone surrogates, numbers that overflow and deep nesting.
 func Canonicalize(raw []byte) (jsontext.Value, error) {
-	if err := checkLimits(raw); err != nil {
-		return nil, err
+	value, err := format(raw, MaxDepth)
+	if errors.Is(err, errSyntax) {
+		err = cmp.Or(json.Unmarshal(raw, new(jsontext.Value)), err) // for its account of what is wrong, and where
 	}
-	value := jsontext.Value(bytes.Clone(raw))
-	if err := value.Canonicalize(keepIntegers); err != nil {
+	if err != nil {
 		return nil, Explain(err)
 	}
 	return value, nil
@@ -42,8 +39,8 @@ func Marshal(v any) (jsontext.Value, error) {
 	if err != nil {
 		return nil, fmt.Errorf("marshal %T: %w", v, err)
 	}
-	value := jsontext.Value(raw)
-	if err := value.Canonicalize(keepIntegers); err != nil {
+	value, err := format(raw, math.MaxInt) // it may wrap a caller's value that is at the limit
+	if err != nil {
 		return nil, fmt.Errorf("canonicalise %T: %w", v, err)
 	}
 	return value, nil
@@ -83,37 +80,4 @@ func Explain(err error) *fault.Error {
 		return fault.Invalid("invalid_field", "The value at %.200q is not valid: %.300v.", pointer, semantic.Err).At(pointer)
 	}
 	return fault.Invalid("invalid_field", "The value at %.200q has the wrong type.", pointer).At(pointer)
-}
-
-// checkLimits finds what the library would accept or silently clamp. Syntax is left to the library.
-func checkLimits(raw []byte) error {
-	depth := 0
-	for i := 0; i < len(raw); i++ {
-		switch c := raw[i]; {
-		case c == '"':
-			i = stringEnd(raw, i) - 1
-		case c == '{' || c == '[':
-			if depth++; depth > MaxDepth {
-				return fault.Invalid("limit_exceeded", "The JSON nests deeper than the limit of %d levels.", MaxDepth)
-			}
-		case c == '}' || c == ']':
-			depth--
-		case '0' <= c && c <= '9':
-			end := scalarEnd(raw, i)
-			if overflows(raw[i:end]) {
-				return fault.Invalid("invalid_json", "The number %.40s at byte %d is too large for JSON.", raw[i:end], i+1)
-			}
-			i = end - 1
-		}
-	}
-	return nil
-}
-
-func overflows(number []byte) bool {
-	const digitsOfLargestDouble = 309
-	if len(number) < digitsOfLargestDouble && !bytes.ContainsAny(number, "eE") {
-		return false
-	}
-	f, _ := strconv.ParseFloat(string(number), 64)
-	return math.IsInf(f, 0)
 }

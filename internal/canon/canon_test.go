@@ -4,6 +4,7 @@ import (
 	"bytes"
 	stdjson "encoding/json"
 	"reflect"
+	"slices"
 	"strings"
 	"testing"
 
@@ -63,13 +64,52 @@ func TestWithAgreesWithMarshal(t *testing.T) {
 	})
 }
 
+// agreeWithLibrary holds Canonicalize to jsontext's own, but for our limits.
+func agreeWithLibrary(t rapid.TB, raw []byte) (jsontext.Value, error) {
+	want := jsontext.Value(bytes.Clone(raw))
+	refused := want.Canonicalize(keepIntegers)
+	got, err := Canonicalize(raw)
+	pastLimit := err != nil && (fault.From(err).Code == "limit_exceeded" || strings.Contains(err.Error(), "too large"))
+	if !pastLimit && ((err == nil) != (refused == nil) || err == nil && !bytes.Equal(got, want)) {
+		t.Fatalf("%q gave %s, %v; jsontext gives %s, %v", raw, got, err, want, refused)
+	}
+	return got, err
+}
+
+func TestCanonicalizeAgreesWithLibrary(t *testing.T) {
+	names := rapid.SampledFrom([]string{`""`, `"a"`, `"\u0061"`, `"a!"`, `"a b"`, `"a\""`, `"a#"`, `"\n"`, `"é"`, `"\ue000"`, `"\uffff"`, `"😂"`, "\"\x7f\""})
+	scalars := rapid.OneOf(names, rapid.SampledFrom(strings.Fields("null true 0 -0 -7 10 1.50 1E3 1e-7 123456789012345678901")))
+	space := rapid.SampledFrom([]string{"", "", " ", "\r\n\t"})
+	var value func(t *rapid.T, depth int) string
+	value = func(t *rapid.T, depth int) string {
+		shape := rapid.SampledFrom([]string{"", "[]", "{}", "{}"}).Draw(t, "shape")
+		if shape == "" || depth == 3 {
+			return space.Draw(t, "space") + scalars.Draw(t, "scalar") + space.Draw(t, "space")
+		}
+		items := make([]string, rapid.IntRange(0, 4).Draw(t, "items"))
+		for i := range items {
+			if items[i] = value(t, depth+1); shape == "{}" {
+				items[i] = names.Draw(t, "name") + space.Draw(t, "space") + ":" + items[i]
+			}
+		}
+		return shape[:1] + space.Draw(t, "space") + strings.Join(items, ",") + shape[1:]
+	}
+	rapid.Check(t, func(t *rapid.T) {
+		raw := []byte(value(t, 0))
+		_, _ = agreeWithLibrary(t, raw)
+		for at := range raw {
+			_, _ = agreeWithLibrary(t, slices.Delete(bytes.Clone(raw), at, at+1))
+		}
+	})
+}
+
 func FuzzCanonicalize(f *testing.F) {
 	for _, seed := range []string{`{"b":[1,2.50,{"\\":"\""}],"a":null}`, `[1e21,-0,123456789012345678901]`, `"\\\\"`, `{"`, `[`} {
 		f.Add([]byte(seed))
 	}
 	f.Fuzz(func(t *testing.T, raw []byte) {
 		rebuild(raw, 0) // the walkers must end, and not panic, on anything
-		canonical, err := Canonicalize(raw)
+		canonical, err := agreeWithLibrary(t, raw)
 		if err != nil {
 			return
 		}
