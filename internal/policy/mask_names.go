@@ -2,6 +2,7 @@ package policy
 
 import (
 	"bytes"
+	"slices"
 	"strings"
 )
 
@@ -10,10 +11,7 @@ type secretNames map[string]bool
 
 // A field holds a credential when its folded name is one of secretWords or ends in one of secretEndings.
 var (
-	secretWords = map[string]bool{
-		"token": true, "pin": true, "otp": true, "cvv": true, "cvc": true, "cvv2": true, "jwt": true,
-		"cookie": true, "setcookie": true, "authorization": true, "proxyauthorization": true,
-	}
+	secretWords   = byLastLetter(`token pin otp cvv cvc cvv2 jwt cookie setcookie authorization proxyauthorization`)
 	secretEndings = byLastLetter(`password passwords passwd passphrase passcode secret credential credentials
 		apikey privatekey secretkey accesskey signingkey encryptionkey cardnumber securitycode
 		accesstoken refreshtoken idtoken authtoken apitoken bearertoken sessiontoken securitytoken
@@ -35,13 +33,10 @@ func (s secretNames) has(name string) bool {
 	if secret, listed := s[string(folded)]; listed || len(folded) == 0 {
 		return secret
 	}
-	for _, ending := range secretEndings[folded[len(folded)-1]] {
-		if bytes.HasSuffix(folded, ending) {
-			return true
-		}
-	}
-	// An environment variable that ends so is a credential, where a field such as page_token is not.
-	return secretWords[string(folded)] || strings.HasSuffix(name, "_TOKEN")
+	last := folded[len(folded)-1]
+	return slices.ContainsFunc(secretEndings[last], func(ending []byte) bool { return bytes.HasSuffix(folded, ending) }) ||
+		slices.ContainsFunc(secretWords[last], func(word []byte) bool { return bytes.Equal(folded, word) }) ||
+		strings.HasSuffix(name, "_TOKEN") // such an environment variable is a credential, where a field such as page_token is not
 }
 
 // appendFolded drops case and separators, so that apiKey, api_key and API-KEY are one name.

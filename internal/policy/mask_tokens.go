@@ -1,6 +1,9 @@
 package policy
 
-import "strings"
+import (
+	"slices"
+	"strings"
+)
 
 // charset is a set of ASCII characters that always has the letters and digits.
 type charset [256]bool
@@ -30,6 +33,7 @@ var (
 	base64Chars   = alphanumericAnd("+/=")
 	bearerChars   = alphanumericAnd("_-.~+/=")
 	userInfoChars = alphanumericAnd("_-.~+=%!*$")
+	loginChars    = alphanumericAnd("_-.+@")
 	assignedChars = alphanumericAnd("_-.~+/=%!*$@#^?:")
 )
 
@@ -114,6 +118,8 @@ func (s secretNames) tokenAfter(before, word, rest string) (skip, n int) {
 		return 0, 0
 	case strings.HasPrefix(rest, "://"):
 		return urlPassword(rest)
+	case namesLogin(before, word) && (rest[0] == ' ' || rest[0] == '='):
+		return loginPassword(rest)
 	case word == "KEY" && strings.HasSuffix(before, "PRIVATE KEY"):
 		return privateKey(rest)
 	case rest[0] == ' ' && alphanumeric[rest[1]] && (strings.EqualFold(word, "bearer") || word == "Basic"):
@@ -178,6 +184,27 @@ func urlPassword(text string) (skip, n int) {
 		return 0, 0
 	}
 	return skip, n
+}
+
+// namesLogin reports whether before, whose last word is word, ends in an option that curl and its like take user:password with.
+func namesLogin(before, word string) bool {
+	return (word == "u" || word == "U" || word == "user") && slices.Contains([]string{"-u", "-U", "--user", "--proxy-user"}, nameEnding(before))
+}
+
+// loginPassword finds the password in " user:password".
+func loginPassword(text string) (skip, n int) {
+	login := strings.TrimLeft(text[1:min(len(text), 4)], `"'\`)
+	start := min(len(text), 4) - len(login)
+	user := text[start : start+loginChars.span(text[start:])]
+	if skip = start + len(user) + 1; skip >= len(text) || text[skip-1] != ':' {
+		return 0, 0
+	}
+	password := text[skip : skip+assignedChars.span(text[skip:])]
+	// Other commands give the option a user and a group, a time's format or a remote path.
+	if password == user || strings.Trim(user+password, "0123456789") == "" || strings.IndexAny(password, "$/%") == 0 {
+		return 0, 0
+	}
+	return skip, len(password)
 }
 
 // privateKey finds the lines of key material after a PEM header. It stops at
