@@ -135,7 +135,7 @@ func SpellUTC(t time.Time, text string) string {
 		digits := text[i+1:]
 		fraction = "." + strings.TrimSuffix(digits, strings.TrimLeft(digits, "0123456789"))
 	}
-	return t.Format("2006-01-02T15:04:05") + fraction + "Z"
+	return strings.TrimSuffix(t.Format(time.RFC3339), "Z") + fraction + "Z"
 }
 
 func checkCorrelation(correlation jsontext.Value) error {

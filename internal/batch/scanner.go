@@ -3,11 +3,11 @@
 package batch
 
 import (
-	"bufio"
 	"bytes"
 	"compress/gzip"
 	"errors"
 	"io"
+	"slices"
 
 	"github.com/countersign-desk/countersign/internal/audit"
 	"github.com/countersign-desk/countersign/internal/fault"
@@ -20,11 +20,13 @@ var gzipMagic = []byte{0x1f, 0x8b}
 // where an item ends and leaves the syntax inside to its caller, so a broken
 // line does not hide the lines after it.
 type Scanner struct {
-	in       *bufio.Reader
+	in       io.Reader
+	failure  error // why in has no more, once it has not
+	buffer   []byte
+	unread   []byte // within buffer
 	line     int
 	state    arrayState
 	element  int
-	item     []byte
 	sawArray bool
 }
 
@@ -50,7 +52,7 @@ func NewScanner(r io.Reader, limit int64) (*Scanner, error) {
 			return nil, unreadable(err)
 		}
 	}
-	return &Scanner{in: bufio.NewReader(plain.Reader(&limited{r: r, limit: limit})), line: 1}, nil
+	return &Scanner{in: plain.Reader(&limited{r: r, limit: limit}), line: 1}, nil
 }
 
 // scanBody is NewScanner for a request. Most hold one record, which is far smaller than a stream's buffers.
@@ -63,7 +65,7 @@ func scanBody(body []byte) (*Scanner, error) {
 	if err != nil {
 		return nil, unreadable(err)
 	}
-	return &Scanner{in: bufio.NewReaderSize(bytes.NewReader(text), len(text)), line: 1}, nil
+	return &Scanner{unread: text, failure: io.EOF, line: 1}, nil
 }
 
 // Size is how many bytes a body has after decompression, up to the limit for a batch.
@@ -84,14 +86,16 @@ func Size(body []byte) int64 {
 // Nothing can be read after any other error.
 func (s *Scanner) Next() (Item, error) {
 	for {
-		c, err := s.in.ReadByte()
 		switch {
-		case errors.Is(err, io.EOF) && s.state != outside:
+		case len(s.unread) > 0 || s.fill():
+		case !errors.Is(s.failure, io.EOF):
+			return Item{}, unreadable(s.failure)
+		case s.state != outside:
 			return Item{}, s.malformed("The array is never closed with ].")
-		case errors.Is(err, io.EOF):
+		default:
 			return Item{}, io.EOF
-		case err != nil:
-			return Item{}, unreadable(err)
+		}
+		switch c := s.unread[0]; {
 		case c == '\n':
 			s.line++
 		case isSpace(c):
@@ -106,10 +110,26 @@ func (s *Scanner) Next() (Item, error) {
 		case s.state != outside && (c == ',' || c == ']'):
 			return Item{}, s.malformed("The array has a comma too many.")
 		default:
-			_ = s.in.UnreadByte() // cannot fail after a read
 			return s.readItem()
 		}
+		s.unread = s.unread[1:]
 	}
+}
+
+// fill adds to what is unread, and reports whether it could.
+func (s *Scanner) fill() bool {
+	const chunk = 32 << 10
+	if s.failure != nil {
+		return false
+	}
+	had := len(s.unread)
+	if cap(s.unread)-had < chunk/8 {
+		s.buffer = slices.Grow(append(s.buffer[:0], s.unread...), max(had, chunk))
+		s.unread = s.buffer
+	}
+	n, err := io.ReadAtLeast(s.in, s.unread[had:cap(s.unread)], 1)
+	s.unread, s.failure = s.unread[:had+n], err
+	return n > 0
 }
 
 func (s *Scanner) readItem() (Item, error) {
@@ -118,25 +138,20 @@ func (s *Scanner) readItem() (Item, error) {
 		s.element++
 		s.state, item.Element = afterElement, s.element
 	}
-	s.item = s.item[:0]
 	end := valueEnd{inArray: s.state != outside}
-	for done := false; !done; {
-		if _, err := s.in.Peek(1); errors.Is(err, io.EOF) {
-			break
-		} else if err != nil {
-			return Item{}, unreadable(err)
-		}
-		chunk, _ := s.in.Peek(s.in.Buffered())
-		var n int
-		n, done = end.find(chunk)
-		if len(s.item)+n > audit.MaxRecordBytes {
+	size, done := 0, false
+	for !done && (size < len(s.unread) || s.fill()) {
+		var more int
+		more, done = end.find(s.unread[size:])
+		if size += more; size > audit.MaxRecordBytes {
 			return Item{}, item.Blame(fault.TooLarge("The limit for one record is %d MiB.", audit.MaxRecordBytes>>20))
 		}
-		s.item = append(s.item, chunk[:n]...)
-		_, _ = s.in.Discard(n) // they are buffered
 	}
-	s.line += bytes.Count(s.item, []byte{'\n'})
-	item.JSON = s.item
+	if !done && !errors.Is(s.failure, io.EOF) {
+		return Item{}, unreadable(s.failure)
+	}
+	item.JSON, s.unread = s.unread[:size:size], s.unread[size:]
+	s.line += bytes.Count(item.JSON, []byte{'\n'})
 	return item, nil
 }
 
