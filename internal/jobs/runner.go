@@ -81,14 +81,15 @@ func (r *runner) every(name string, interval time.Duration, do func(context.Cont
 	})
 }
 
-// follow takes steps along the ledger while they move. It then waits for the ledger to
-// grow, and for linger more, so that a busy ledger is followed in steps of a useful size.
+// follow takes steps along the ledger until one reaches the end as it was before that step. It then waits
+// for the ledger to grow, and for linger more, so that a busy ledger is followed in steps of a useful size.
 func (r *runner) follow(name string, linger time.Duration, step func(context.Context) (next int64, moved bool, err error)) {
 	r.loops = append(r.loops, func(ctx context.Context) {
 		for ctx.Err() == nil {
+			end, _ := r.store.AwaitSize(ctx, 0)
 			next, moved, err := step(ctx)
 			r.report(ctx, name, err)
-			if err == nil && !moved {
+			if err == nil && (!moved || next >= end) {
 				_, _ = r.store.AwaitSize(ctx, next+1) // it fails only when ctx ends
 				sleep.For(ctx, linger)
 			}
