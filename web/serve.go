@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/countersign-desk/countersign/internal/fault"
+	"github.com/countersign-desk/countersign/internal/socket"
 )
 
 // stallTimeout ends a connection whose peer has stopped reading. A limit on the
@@ -48,17 +49,22 @@ type stallListener struct{ net.Listener }
 func (l stallListener) Accept() (net.Conn, error) {
 	conn, err := l.Listener.Accept()
 	if tcp, ok := conn.(*net.TCPConn); ok {
-		return stallConn{tcp}, err
+		return &stallConn{socket.Direct(tcp), tcp}, err
 	}
 	return conn, err
 }
 
-// stallConn stays a TCPConn so that net/http can half-close it, and a refusal reaches a caller who is still sending.
-type stallConn struct{ *net.TCPConn }
+type stallConn struct {
+	net.Conn
+	tcp *net.TCPConn
+}
 
-func (c stallConn) Write(p []byte) (int, error) {
+func (c *stallConn) Write(p []byte) (int, error) {
 	if err := c.SetWriteDeadline(time.Now().Add(stallTimeout)); err != nil {
 		return 0, err
 	}
-	return c.TCPConn.Write(p)
+	return c.Conn.Write(p)
 }
+
+// CloseWrite lets net/http half-close, so that a refusal reaches a caller who is still sending.
+func (c *stallConn) CloseWrite() error { return c.tcp.CloseWrite() }
