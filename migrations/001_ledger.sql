@@ -17,20 +17,11 @@ CREATE TABLE ledger_head (
 ) WITH (fillfactor = 10);
 INSERT INTO ledger_head DEFAULT VALUES;
 
--- Moves the head, and so locks it, unless it is not as the writer believes. A writer
--- that has not read the clock under the lock says what it takes the time to be.
+-- Fails the commit of a writer that has not found the head as it believed it to be.
 -- +goose StatementBegin
-CREATE PROCEDURE advance_head(
-    old_size bigint, old_checkpoint bytea, settings bigint, guessed_now timestamptz,
-    new_size bigint, new_checkpoint bytea, new_recorded_at timestamptz
-) LANGUAGE plpgsql SET plan_cache_mode = force_generic_plan AS $$
+CREATE FUNCTION refuse_stale_head() RETURNS bigint LANGUAGE plpgsql AS $$
 BEGIN
-    UPDATE ledger_head SET size = new_size, checkpoint = new_checkpoint, recorded_at = new_recorded_at
-    WHERE size = old_size AND checkpoint = old_checkpoint AND settings_version = settings AND halted = ''
-      AND (guessed_now IS NULL OR db_now() BETWEEN guessed_now - interval '10 ms' AND guessed_now + interval '250 ms');
-    IF NOT FOUND THEN
-        RAISE EXCEPTION 'the ledger has moved on; the server will write again' USING ERRCODE = 'serialization_failure';
-    END IF;
+    RAISE EXCEPTION 'the ledger has moved on; the server will write again' USING ERRCODE = 'serialization_failure';
 END $$;
 -- +goose StatementEnd
 

@@ -10,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgxpool"
 
@@ -75,8 +76,9 @@ func (s *Store) submit(ctx context.Context, o *op) error {
 }
 
 type writer struct {
-	store *Store
-	pool  *pgxpool.Pool
+	store    *Store
+	pool     *pgxpool.Pool
+	prepares bool // its connection keeps statements from one transaction to the next
 
 	mu           sync.Mutex
 	arrived      *sync.Cond
@@ -92,10 +94,12 @@ type writer struct {
 	origin     string
 	guess      guess
 	buffer     [2 * copyChunkBytes]byte
+	wire       []byte
 }
 
 func startWriter(s *Store, pool *pgxpool.Pool) *writer {
-	w := &writer{store: s, pool: pool, stopped: make(chan struct{})}
+	prepares := pool.Config().ConnConfig.DefaultQueryExecMode == pgx.QueryExecModeCacheStatement
+	w := &writer{store: s, pool: pool, prepares: prepares, stopped: make(chan struct{})}
 	w.arrived = sync.NewCond(&w.mu)
 	go func() {
 		defer close(w.stopped)

@@ -1,15 +1,10 @@
 package store
 
 import (
-	"context"
 	"encoding/binary"
-	"errors"
 	"iter"
-	"slices"
 	"time"
 
-	"github.com/jackc/pgx/v5/pgconn"
-	"github.com/jackc/pgx/v5/pgproto3"
 	"github.com/jackc/pgx/v5/pgtype"
 
 	"github.com/countersign-desk/countersign/internal/canon"
@@ -68,37 +63,6 @@ func (w *writer) rows(drafts []numbered, first int64, recordedAt time.Time) iter
 			out = appendColumns(out, &d.Columns)
 		}
 		yield(append(out, 0xff, 0xff))
-	}
-}
-
-// copyIn runs statements, of which one is a COPY of rows, in one round trip. pgx's CopyFrom hands over
-// between three goroutines, and on a busy server each waits its turn while the ledger is locked.
-func copyIn(ctx context.Context, conn *pgconn.PgConn, statements string, rows iter.Seq[[]byte]) error {
-	defer context.AfterFunc(ctx, func() { _ = conn.Conn().Close() })()
-	out := conn.Frontend()
-	out.SendQuery(&pgproto3.Query{String: statements})
-	var refusal error
-	for data := range rows {
-		for chunk := range slices.Chunk(data, 2*copyChunkBytes) { // one body may be megabytes
-			if out.Send(&pgproto3.CopyData{Data: chunk}); len(chunk) >= copyChunkBytes && refusal == nil {
-				refusal = out.Flush()
-			}
-		}
-	}
-	out.Send(&pgproto3.CopyDone{})
-	if err := errors.Join(refusal, out.Flush()); err != nil {
-		return errors.Join(err, conn.Close(ctx))
-	}
-	for {
-		message, err := conn.ReceiveMessage(context.WithoutCancel(ctx))
-		switch message := message.(type) {
-		case nil:
-			return errors.Join(err, conn.Close(ctx))
-		case *pgproto3.ErrorResponse:
-			refusal = pgconn.ErrorResponseToPgError(message)
-		case *pgproto3.ReadyForQuery:
-			return refusal
-		}
 	}
 }
 

@@ -16,7 +16,7 @@ import (
 
 // A busy writer that has had the ledger to itself guesses that it still does. It then skips the round trip
 // that locks and reads, and sends the commit at once. The database takes the lock and checks the
-// guess: advance_head that the head, the settings and the clock are as we thought, and the unique
+// guess: advanceHead that the head, the settings and the clock are as we thought, and the unique
 // index that no id is taken. A wrong guess changes nothing, and the ops run again the usual way.
 
 const (

@@ -34,6 +34,15 @@ const (
 	// anew, or keep the table scan that it chose while the table was empty.
 	planForKeys = `SELECT set_config('plan_cache_mode', 'force_generic_plan', true),
 		set_config('enable_seqscan', 'off', true), set_config('jit', 'off', true)`
+
+	// This moves the head, and so locks it, or fails if the head is not as the writer believes.
+	// A writer that has not read the clock under the lock says, as $7, what it takes the time to be.
+	advanceHead = `UPDATE ledger_head SET checkpoint = $2, recorded_at = $3, size = CASE
+		WHEN size = $4 AND checkpoint = $5 AND settings_version = $6 AND halted = ''
+		 AND ($7::timestamptz IS NULL OR db_now() BETWEEN $7 - interval '10 ms' AND $7 + interval '250 ms')
+		THEN $1::bigint ELSE refuse_stale_head() END WHERE only_row`
+
+	insertTile = `INSERT INTO tiles VALUES ($1::bigint, $2, $3, $4)`
 )
 
 // round runs ops in one transaction. It returns each op's own result, or an error for them all.
@@ -156,8 +165,7 @@ func (w *writer) finish(ctx context.Context, tx *Tx) error {
 	return nil
 }
 
-// extendLedger writes the entries, their tiles and the signed head, and commits if asked to, all in one
-// round trip. That rules out parameters, so the values, which are our own numbers and hashes, are spelled out.
+// extendLedger writes the signed head, the entries and their tiles, and commits if asked to, all in one round trip.
 func (w *writer) extendLedger(ctx context.Context, tx *Tx, commit bool) (err error) {
 	was, head := tx.head, &tx.head
 	if tx.Now.After(head.RecordedAt) {
@@ -170,17 +178,21 @@ func (w *writer) extendLedger(ctx context.Context, tx *Tx, commit bool) (err err
 	if head.Checkpoint, err = signed.Sign(tx.settings.keys[keyring.Checkpoint].Private); err != nil {
 		return fmt.Errorf("sign the checkpoint: %w", err)
 	}
-	begin, guessedClock := "", "NULL"
+	var guessedClock []byte
 	if tx.guessed {
-		begin, guessedClock = "BEGIN;", "'"+canon.At(tx.Now).String()+"'"
+		guessedClock = timeArg(tx.Now)
 	}
-	sql := fmt.Appendf(nil, `%s CALL advance_head(%d, E'\\x%x', %d, %s, %d, E'\\x%x', '%s'); %s;`, begin,
-		was.Size, was.Checkpoint, was.SettingsVersion, guessedClock, head.Size, head.Checkpoint, canon.At(head.RecordedAt), copyEntries)
+	statements := []statement{{sql: advanceHead, args: [][]byte{
+		bigintArg(head.Size), head.Checkpoint, timeArg(head.RecordedAt),
+		bigintArg(was.Size), was.Checkpoint, bigintArg(was.SettingsVersion), guessedClock,
+	}}, {sql: copyEntries, data: rows}}
 	for _, tile := range tiles {
-		sql = fmt.Appendf(sql, `INSERT INTO tiles VALUES (%d, %d, E'\\x%x', E'\\x%x');`, tile.Level, tile.N, tile.Root[:], ledger.PackHashes(tile.Hashes))
+		statements = append(statements, statement{sql: insertTile, args: [][]byte{
+			bigintArg(int64(tile.Level)), bigintArg(tile.N), tile.Root[:], ledger.PackHashes(tile.Hashes),
+		}})
 	}
-	if commit {
-		sql = append(sql, "COMMIT"...)
+	if commit && !tx.guessed {
+		statements = append(statements, statement{sql: "COMMIT"})
 	}
-	return copyIn(ctx, tx.conn.PgConn(), string(sql), rows)
+	return w.runTogether(ctx, tx.conn, statements)
 }
