@@ -60,7 +60,7 @@ func (p *Pages) SubmitAlertRule(c echo.Context) error {
 	var requestID string
 	switch {
 	case !save:
-		page.Trial, err = p.Store.TryAlertRule(ctx, r)
+		page.Trial, err = p.Store.TryAlertRule(ctx, r, effortOf(c.FormValue("action")))
 	case saved.ID == 0:
 		err = p.Store.AddAlertRule(ctx, person(c), r)
 	default:

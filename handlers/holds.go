@@ -42,7 +42,7 @@ func (p *Pages) placeHold(c echo.Context) error {
 		return err
 	}
 	if c.FormValue("preview") != "" {
-		coverage, err := p.Store.Coverage(ctx, scope)
+		coverage, err := p.Store.Coverage(ctx, scope, effortOf(c.FormValue("preview")))
 		if err != nil {
 			return err
 		}
@@ -59,6 +59,9 @@ func (p *Pages) placeHold(c echo.Context) error {
 	}
 	return redirect(c, views.HoldPath(id), "The hold is in force.")
 }
+
+// effortOf reads the value of a button that asks for a count or a trial.
+func effortOf(value string) store.Effort { return value == "all" }
 
 func scopeOf(c echo.Context) (retention.Scope, error) {
 	// The zone that the form named, since the viewer's may have changed while it was open.
@@ -88,7 +91,7 @@ func (p *Pages) showHold(c echo.Context, status int, form views.Form) error {
 	}
 	if c.QueryParam("count") != "" {
 		reach.Coverage = new(store.Coverage)
-		if *reach.Coverage, err = p.Store.CoverageOf(ctx, hold.ID); err != nil {
+		if *reach.Coverage, err = p.Store.CoverageOf(ctx, hold.ID, effortOf(c.QueryParam("count"))); err != nil {
 			return err
 		}
 	}

@@ -13,7 +13,7 @@ import (
 	"github.com/countersign-desk/countersign/views"
 )
 
-// countedRequests is as far as the list counts unless it is asked to count all.
+// countedRequests is as far as the list counts by reading requests, unless it is asked to count all.
 const countedRequests = 1000
 
 // RequestSearch lists the requests that a filter selects, whoever decided them.
@@ -30,21 +30,15 @@ func (p *Pages) RequestSearch(c echo.Context) error {
 		return c.Redirect(http.StatusSeeOther, filter.URL())
 	}
 
-	ctx := c.Request().Context()
-	found, err := p.Store.FindRequests(ctx, filter, store.Scan{To: before, Backward: true, Limit: recordsPerPage + 1})
+	enough := int64(countedRequests)
+	if query.Get("count") == "all" {
+		enough = math.MaxInt64
+	}
+	found, err := p.Store.FindRequests(c.Request().Context(), filter, store.Scan{To: before, Backward: true, Limit: recordsPerPage + 1}, enough)
 	if err != nil {
 		return err
 	}
-	page.Requests, page.More, page.Total = found[:min(len(found), recordsPerPage)], len(found) > recordsPerPage, int64(len(found))
-	if page.More || page.Later {
-		most := int64(countedRequests)
-		if query.Get("count") == "all" {
-			most = math.MaxInt64
-		}
-		if page.Total, err = p.Store.CountRequests(ctx, filter, most); err != nil {
-			return err
-		}
-		page.Capped = page.Total == most
-	}
+	page.Requests, page.More = found.Requests[:min(len(found.Requests), recordsPerPage)], len(found.Requests) > recordsPerPage
+	page.Total, page.Capped = found.Total, found.Capped
 	return render(c, http.StatusOK, views.RequestSearch(page))
 }

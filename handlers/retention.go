@@ -57,7 +57,7 @@ func (p *Pages) SetRetention(c echo.Context) error {
 
 func (p *Pages) previewRetention(c echo.Context, old, wanted retention.Periods) error {
 	ctx := c.Request().Context()
-	expiry, err := p.Store.PreviewRetention(ctx, wanted)
+	expiry, err := p.Store.PreviewRetention(ctx, wanted, effortOf(c.FormValue("count")))
 	if err != nil {
 		return err
 	}

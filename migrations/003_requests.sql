@@ -47,6 +47,8 @@ CREATE TABLE requests (
     id           text COLLATE "C" PRIMARY KEY,
     -- The entry that opened it.
     idx          bigint NOT NULL UNIQUE,
+    -- Its place among the requests, in the same order.
+    number       bigint NOT NULL UNIQUE,
     -- 'action' (an agent's, appeals too) or 'control' (an admin's change).
     kind         text NOT NULL,
     -- Empty for a control.
@@ -56,24 +58,20 @@ CREATE TABLE requests (
     -- Equal for the asks that may join this request.
     action_key   uuid NOT NULL,
     tool         text COLLATE "C" NOT NULL,
-    level        smallint NOT NULL,
     rules        text[] NOT NULL,
     status       text NOT NULL,
     -- Empty while it is pending.
     decision     text NOT NULL,
-    -- Every role that it has required, and those that it still waits for.
-    roles        text[] NOT NULL,
+    -- The roles that it still waits for.
     open_roles   text[] NOT NULL,
     -- Handles and person ids.
     makers       text[] NOT NULL,
     -- Person ids: who has acted on it, and who can no longer vote on it.
     reviewers    text[] NOT NULL,
     barred       text[] NOT NULL,
-    -- Its ballots, each as what and who: 'approved:PERSON'.
-    votes        text[] NOT NULL,
+    -- What lists find it by, through request_sets.
+    terms        text[] NOT NULL,
     assigned_to  text NOT NULL,
-    decided_by   text NOT NULL,
-    overridable  boolean NOT NULL,
     overridden   boolean NOT NULL,
     revoked      boolean NOT NULL,
     requested_at timestamptz NOT NULL,
@@ -87,8 +85,7 @@ CREATE TABLE requests (
 );
 CREATE INDEX requests_by_action ON requests (action_key, idx);
 CREATE INDEX requests_by_session ON requests (session_key, idx);
--- With requested_at, the dashboard can tell the age of the queue from the index alone.
-CREATE INDEX requests_due ON requests (due_at) INCLUDE (requested_at) WHERE due_at IS NOT NULL;
+CREATE INDEX requests_due ON requests (due_at) WHERE due_at IS NOT NULL;
 
 -- Answers kept for Idempotency-Key. They hold no input: a replay rebuilds that from the caller's.
 CREATE TABLE replays (

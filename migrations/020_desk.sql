@@ -1,34 +1,44 @@
 -- +goose Up
 
--- The queue, in the order in which the desk shows it.
+-- The queue, in the order in which the desk shows it, and by age.
 CREATE INDEX requests_waiting ON requests (expires_at, idx) WHERE status = 'pending';
-CREATE INDEX requests_waiting_for_admins ON requests (expires_at, idx) WHERE status = 'pending' AND kind = 'control';
-CREATE INDEX requests_assigned ON requests (assigned_to) WHERE status = 'pending' AND assigned_to <> '';
+CREATE INDEX requests_waiting_since ON requests (requested_at) INCLUDE (number) WHERE status = 'pending';
 
--- Everything by which a list finds a request, or lets someone see it. A span is 16,384
--- ledger entries. Lists walk the spans from the newest, so a page costs about the same
--- whether its filter matches millions of requests or none.
+-- Which requests have a term: a bit for each request's number, in blocks of 2,048. Lists
+-- combine and count these, and read only the requests that they show.
+CREATE TABLE request_sets (
+    term     text COLLATE "C" NOT NULL,
+    block    bigint NOT NULL,
+    -- Never all zero, so a purged request leaves no name here.
+    members  bytea NOT NULL,
+    -- No member got the term outside these times.
+    earliest timestamptz NOT NULL,
+    latest   timestamptz NOT NULL,
+    PRIMARY KEY (term, block)
+) WITH (fillfactor = 50);
+
+-- Requests change only under the ledger's lock, so these rows are never contended.
 -- +goose StatementBegin
-CREATE FUNCTION request_terms(
-    idx bigint, kind text, agent_id text, tool text, level smallint, decision text,
-    overridable boolean, rules text[], roles text[], makers text[], reviewers text[]
-) RETURNS text[] LANGUAGE plpgsql IMMUTABLE PARALLEL SAFE COST 10000 AS $$
+CREATE FUNCTION keep_request_sets() RETURNS trigger LANGUAGE plpgsql
+SET enable_seqscan = off SET plan_cache_mode = force_generic_plan AS $$
 DECLARE
-    name text;
-    terms text[] := ARRAY[
-        'span:' || (idx >> 14), 'agent:' || agent_id, 'tool:' || tool, 'level:' || level,
-        'outcome:' || coalesce(nullif(decision, ''), 'pending')];
+    its_block bigint := coalesce(NEW.number, OLD.number) / 2048;
+    its_bit bigint := coalesce(NEW.number, OLD.number) % 2048;
+    alone bytea := set_bit(decode(repeat('00', 256), 'hex'), its_bit, 1);
+    its_time timestamptz := coalesce(NEW.decided_at, NEW.requested_at);
+    lost text[];
 BEGIN
-    IF overridable THEN terms := terms || 'overridable'::text; END IF;
-    FOREACH name IN ARRAY rules LOOP terms := terms || ('rule:' || name); END LOOP;
-    FOREACH name IN ARRAY roles LOOP terms := terms || (kind || '-role:' || name); END LOOP;
-    FOREACH name IN ARRAY makers LOOP terms := terms || (kind || '-maker:' || name); END LOOP;
-    FOREACH name IN ARRAY reviewers LOOP terms := terms || ('reviewer:' || name); END LOOP;
-    RETURN terms;
+    IF NOT OLD.terms <@ coalesce(NEW.terms, '{}') THEN
+        lost := ARRAY(SELECT t FROM unnest(OLD.terms) t WHERE t <> ALL (coalesce(NEW.terms, '{}')));
+        DELETE FROM request_sets WHERE term = ANY (lost) AND block = its_block AND members = alone;
+        UPDATE request_sets SET members = set_bit(members, its_bit, 0) WHERE term = ANY (lost) AND block = its_block;
+    END IF;
+    INSERT INTO request_sets AS s
+    SELECT t, its_block, alone, its_time, its_time FROM unnest(NEW.terms) t WHERE t <> ALL (coalesce(OLD.terms, '{}'))
+    ON CONFLICT (term, block) DO UPDATE
+    SET members = set_bit(s.members, its_bit, 1), earliest = least(s.earliest, its_time), latest = greatest(s.latest, its_time);
+    RETURN NULL;
 END $$;
 -- +goose StatementEnd
 
--- Without fastupdate, no probe has a list of unsorted additions to read through.
-CREATE INDEX requests_by_terms ON requests USING gin ((
-    request_terms(idx, kind, agent_id, tool, level, decision, overridable, rules, roles, makers, reviewers) COLLATE "C"
-)) WITH (fastupdate = off);
+CREATE TRIGGER keep_sets AFTER INSERT OR UPDATE OR DELETE ON requests FOR EACH ROW EXECUTE FUNCTION keep_request_sets();

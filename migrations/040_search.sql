@@ -26,8 +26,3 @@ ALTER TABLE search_blocks ALTER data SET STORAGE EXTERNAL;
 CREATE TABLE search_purged (
     start bigint NOT NULL
 );
-
--- For the filters on requests that requests_by_terms does not serve.
-CREATE INDEX requests_by_time ON requests (coalesce(decided_at, requested_at));
-CREATE INDEX requests_overridden ON requests (idx) WHERE overridden;
-CREATE INDEX requests_unclaimed ON requests (idx) WHERE decision = 'approved' AND claimed_at IS NULL;

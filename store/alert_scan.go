@@ -68,14 +68,19 @@ func scanForHits(ctx context.Context, conn db.DBTX, matchers []*alert.Matcher, f
 // AlertTrial is what a rule would have made of recent history.
 type AlertTrial struct {
 	Entries  int64 // how many of the latest were read
+	More     bool  // a Thorough trial would read more
 	Matches  int
 	Failures int
 	Alerts   []*alert.Finding // in ledger order
 }
 
 // TryAlertRule runs a rule over the latest entries, imported history included, and changes nothing.
-func (s *Store) TryAlertRule(ctx context.Context, r alert.Rule) (AlertTrial, error) {
-	const mostEntries, patience = 250_000, 3 * time.Second
+func (s *Store) TryAlertRule(ctx context.Context, r alert.Rule, effort Effort) (AlertTrial, error) {
+	const patience, thoroughly = 3 * time.Second, 250_000
+	mostEntries := int64(20_000)
+	if effort == Thorough {
+		mostEntries = thoroughly
+	}
 	m, err := alert.Compile(r)
 	if err != nil {
 		return AlertTrial{}, err
@@ -97,6 +102,7 @@ func (s *Store) TryAlertRule(ctx context.Context, r alert.Rule) (AlertTrial, err
 		pages = append(pages, found[0].hits)
 		trial.Entries, trial.Failures = head.Size-from, trial.Failures+found[0].failures
 	}
+	trial.More = effort == AtOnce && trial.Entries < head.Size
 	tracker := alert.NewTracker(r)
 	for _, hits := range slices.Backward(pages) {
 		for _, hit := range hits {

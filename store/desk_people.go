@@ -51,13 +51,13 @@ func (s *Store) holdersOf(ctx context.Context, grants []identity.Grant, roles ..
 }
 
 // ShortRoles returns the roles for lack of which pending requests cannot be
-// approved. It looks at the DeskCountLimit that expire first.
+// approved. It looks at the 1,000 that expire first.
 func (s *Store) ShortRoles(ctx context.Context) ([]string, error) {
 	now, err := s.Now(ctx)
 	if err != nil {
 		return nil, err
 	}
-	states, err := s.q.DeskSamples(ctx, DeskCountLimit)
+	states, err := s.q.DeskSamples(ctx, 1000)
 	if err != nil {
 		return nil, fmt.Errorf("read the pending requests: %w", err)
 	}

@@ -36,12 +36,12 @@ func (s *Store) pick(ctx context.Context, selection export.Selection, picked exp
 
 func (s *Store) pickRequests(ctx context.Context, f search.RequestFilter, span ledger.Range, picked export.IndexSet) error {
 	for scan := (Scan{To: span.To + 1, Limit: 1000}); ; {
-		found, err := s.FindRequests(ctx, f, scan)
-		if err != nil || len(found) == 0 {
+		found, err := s.FindRequests(ctx, f, scan, 0)
+		if err != nil || len(found.Requests) == 0 {
 			return err
 		}
-		ids := make([]string, len(found))
-		for i, request := range found {
+		ids := make([]string, len(found.Requests))
+		for i, request := range found.Requests {
 			ids[i], scan.From = request.ID, request.Index+1
 		}
 		indexes, err := s.slowQ.EntryIndexesOfRequests(ctx, ids)

@@ -7,104 +7,157 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"github.com/countersign-desk/countersign/internal/identity"
 	"github.com/countersign-desk/countersign/internal/retention"
 	"github.com/countersign-desk/countersign/internal/search"
 	"github.com/countersign-desk/countersign/store/db"
 )
 
-// manySessions is more than are worth looking up one by one.
-const manySessions = 5000
+const (
+	// quickEntries is how many entries are tried against holds AtOnce.
+	quickEntries = 5000
+	// What these cost, in entries read.
+	requestCost, sessionCost = 10, 50
+
+	anyHold = ""
+)
+
+// EntryCounts is how many entries there are of each kind.
+type EntryCounts map[string]int64
+
+// Total is their sum.
+func (c EntryCounts) Total() (total int64) {
+	for _, n := range c {
+		total += n
+	}
+	return total
+}
 
 // Coverage is how much a hold covers so far.
 type Coverage struct {
-	Entries  int64
+	Kinds    EntryCounts
 	Requests int64
-	Kinds    map[string]int64 // entries
+	// Uncounted says that it was too much to count AtOnce. All that is known then is
+	// AtLeast: the entries that the search index lists under the hold's own names.
+	Uncounted bool
+	AtLeast   int64
 }
 
 // Coverage says how much a hold with this scope would cover. It places the hold, counts, and rolls back.
-func (s *Store) Coverage(ctx context.Context, scope retention.Scope) (Coverage, error) {
+func (s *Store) Coverage(ctx context.Context, scope retention.Scope, effort Effort) (Coverage, error) {
 	if err := scope.Check(); err != nil {
 		return Coverage{}, err
 	}
 	draft := holdRow(scope)
-	return s.countHeld(ctx, draft.ID, scope, func(q *db.Queries) error {
+	return s.countHeld(ctx, func(q *db.Queries) (c Coverage, err error) {
 		head, err := readHead(ctx, q)
 		if err = errors.Join(err, q.AddHold(ctx, draft)); err != nil {
-			return err
+			return c, err
 		}
-		return s.reach(ctx, q, db.HoldsToReachRow{ID: draft.ID, Size: head.Size})
+		names, err := q.HoldNames(ctx, 0, draft.ID)
+		if err != nil {
+			return c, err
+		}
+		if effort == AtOnce {
+			if _, links, err := s.countIndexed(ctx, linkFilters(names[0], search.Filter{})); err != nil || links > quickEntries {
+				return s.uncounted(ctx, names, err)
+			}
+		}
+		if err := s.reach(ctx, q, db.HoldsToReachRow{ID: draft.ID, Size: head.Size}); err != nil {
+			return c, err
+		}
+		return s.heldBy(ctx, q, draft.ID, nil, effort)
 	})
 }
 
 // CoverageOf says how much a hold covers.
-func (s *Store) CoverageOf(ctx context.Context, id string) (Coverage, error) {
-	hold, err := getHold(ctx, s.q, id)
+func (s *Store) CoverageOf(ctx context.Context, id string, effort Effort) (Coverage, error) {
+	_, err := getHold(ctx, s.q, id)
 	if err = errors.Join(err, s.ReachHolds(ctx)); err != nil {
 		return Coverage{}, err
 	}
-	return s.countHeld(ctx, id, scopeOf(hold), func(*db.Queries) error { return nil })
+	return s.countHeld(ctx, func(q *db.Queries) (Coverage, error) { return s.heldBy(ctx, q, id, nil, effort) })
 }
 
-// countHeld counts in a transaction that it rolls back, with whatever prepare did.
-func (s *Store) countHeld(ctx context.Context, id string, scope retention.Scope, prepare func(*db.Queries) error) (Coverage, error) {
-	c := Coverage{Kinds: map[string]int64{}}
-	tx, err := s.pool.BeginTx(ctx, pgx.TxOptions{BeginQuery: "BEGIN; " + followKeys})
+// countHeld counts in a transaction that it rolls back.
+func (s *Store) countHeld(ctx context.Context, count func(*db.Queries) (Coverage, error)) (c Coverage, err error) {
+	tx, err := s.pool.BeginTx(ctx, pgx.TxOptions{BeginQuery: "BEGIN; SET LOCAL plan_cache_mode = force_generic_plan; " + followKeys})
 	if err == nil {
 		defer func() { _ = tx.Rollback(ctx) }()
-		err = prepare(db.New(tx))
+		c, err = count(db.New(tx))
 	}
-	if err == nil {
-		err = s.addHeld(ctx, db.New(tx), id, search.Period{From: scope.From, To: scope.To}, &c)
-	}
-	if err != nil && !errors.Is(err, pgx.ErrNoRows) { // a hold that has lapsed covers nothing
+	if err != nil {
 		return c, fmt.Errorf("count what a hold covers: %w", err)
 	}
 	return c, nil
 }
 
-func (s *Store) addHeld(ctx context.Context, q *db.Queries, id string, period search.Period, c *Coverage) error {
-	names, err := q.HoldNames(ctx, manySessions, id)
+// heldBy counts what one hold covers, or anyHold. With expired, it counts only what is as old as that.
+func (s *Store) heldBy(ctx context.Context, q *db.Queries, id string, expired *retention.Cutoffs, effort Effort) (Coverage, error) {
+	c := Coverage{Kinds: EntryCounts{}}
+	holds, err := q.HoldNames(ctx, manySessions, id)
+	if err != nil || len(holds) == 0 { // a hold that has lapsed covers nothing
+		return c, err
+	}
+	requests, err := requestsNear(ctx, q, holds)
 	if err != nil {
-		return err
+		return c, err
 	}
-	requests, err := q.CountHeldRequests(ctx, id)
-	if err != nil {
-		return err
+	if effort == AtOnce {
+		if quick, err := s.quickToCount(ctx, holds, requests); !quick {
+			if expired != nil {
+				holds = nil // the index does not know which of their entries are that old
+			}
+			return s.uncounted(ctx, holds, err)
+		}
 	}
-	for _, row := range requests {
-		c.Requests += row.Requests
-		c.add(row.Kind, row.Entries)
+
+	among := db.CountHeldAmongParams{HoldID: id}
+	if expired != nil {
+		among.EntriesCutoff, among.LineageCutoff = &expired.Entries, &expired.Lineage
 	}
-	_, err = s.eachCandidate(ctx, coverFilters(names, search.Filter{Period: period}), 0, func(indexes []int64) error {
-		rows, err := q.CountHeldAmong(ctx, indexes, id)
+	for numbers := range requests.Chunks(false, heldAtOnce, heldAtOnce) {
+		rows, err := q.CountHeldRequests(ctx, db.CountHeldRequestsParams{
+			Numbers: numbers, HoldID: id, EntriesCutoff: among.EntriesCutoff, LineageCutoff: among.LineageCutoff,
+		})
+		if err != nil {
+			return c, err
+		}
 		for _, row := range rows {
-			c.add(row.Kind, row.Entries)
+			c.Requests += row.Requests
+			c.Kinds[row.Kind] += row.Entries
+		}
+	}
+	_, err = s.eachCandidate(ctx, coverFilters(holds), 0, func(indexes []int64) error {
+		among.Idxs = indexes
+		rows, err := q.CountHeldAmong(ctx, among)
+		for _, row := range rows {
+			c.Kinds[row.Kind] += row.Entries
 		}
 		return err
 	})
-	return err
+	return c, err
 }
 
-func (c *Coverage) add(kind string, entries int64) {
-	c.Entries += entries
-	c.Kinds[kind] += entries
+func (s *Store) quickToCount(ctx context.Context, holds []db.HoldNamesRow, requests search.Set) (bool, error) {
+	head, err := readHead(ctx, s.slowQ)
+	if err != nil || head.Size <= quickEntries {
+		return err == nil, err
+	}
+	cost := int64(requestCost * requests.Len())
+	for _, h := range holds {
+		cost += int64(sessionCost * (len(h.Sessions) + len(h.Reached)))
+	}
+	if cost > quickEntries {
+		return false, nil
+	}
+	_, entries, err := s.countIndexed(ctx, coverFilters(holds))
+	return err == nil && cost+entries <= quickEntries, err
 }
 
-// coverFilters select, within base, at least the entries that a hold covers other than
-// through a request. They only say where to look: the view held_entries has the last word.
-func coverFilters(names db.HoldNamesRow, base search.Filter) []search.Filter {
-	if names.Everything || len(names.Sessions) >= manySessions {
-		return []search.Filter{base}
+func (s *Store) uncounted(ctx context.Context, holds []db.HoldNamesRow, err error) (Coverage, error) {
+	c := Coverage{Uncounted: true}
+	if err == nil && len(holds) > 0 {
+		c.AtLeast, _, err = s.countIndexed(ctx, namedFilters(holds[0]))
 	}
-	var sources []string
-	if names.NamesPeople {
-		sources = append(sources, identity.ActorPerson)
-	}
-	if names.NamesImporters {
-		sources = append(sources, identity.ActorIngest)
-	}
-	others := eitherOf(base, map[search.Field][]string{search.SessionID: names.Sessions, search.AgentID: names.Agents, search.Source: sources})
-	return append(linkFilters(names, base), others...)
+	return c, err
 }

@@ -6,8 +6,6 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/jackc/pgx/v5"
-
 	"github.com/countersign-desk/countersign/internal/fault"
 	"github.com/countersign-desk/countersign/internal/search"
 	"github.com/countersign-desk/countersign/store/db"
@@ -38,13 +36,10 @@ func (s *Store) ReachHolds(ctx context.Context) error {
 func (s *Store) reach(ctx context.Context, q *db.Queries, hold db.HoldsToReachRow) error {
 	if hold.Size-hold.ReachedIdx > heldAtOnce {
 		names, err := q.HoldNames(ctx, 0, hold.ID)
-		if errors.Is(err, pgx.ErrNoRows) { // it has just lapsed
-			return nil
-		}
-		if err != nil {
+		if err != nil || len(names) == 0 { // it may just have lapsed
 			return err
 		}
-		hold.ReachedIdx, err = s.eachCandidate(ctx, linkFilters(names, search.Filter{}), hold.ReachedIdx, func(indexes []int64) error {
+		hold.ReachedIdx, err = s.eachCandidate(ctx, linkFilters(names[0], search.Filter{}), hold.ReachedIdx, func(indexes []int64) error {
 			return q.ReachSessions(ctx, hold.ID, indexes)
 		})
 		if err != nil {

@@ -1,8 +1,10 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/go-json-experiment/json"
@@ -142,7 +144,10 @@ func (tx *Tx) countPending(r approval.Request, change int32) {
 }
 
 func (tx *Tx) saveRequests(ctx context.Context, queued *db.Queries) error {
-	for id := range tx.changedRequests {
+	// In the order of their opening, because new ones are numbered as they are saved.
+	for _, id := range slices.SortedFunc(maps.Keys(tx.changedRequests), func(a, b string) int {
+		return cmp.Compare(tx.requests[a].Index, tx.requests[b].Index)
+	}) {
 		row, err := tx.store.requestRow(tx.requests[id])
 		if err != nil {
 			return err
@@ -166,10 +171,10 @@ func (s *Store) requestRow(r approval.Request) (db.SaveRequestParams, error) {
 	a := r.Action
 	row := db.SaveRequestParams{
 		ID: r.ID, Idx: r.Index, Kind: "action", AgentID: a.AgentID, SessionID: a.SessionID,
-		SessionKey: s.sessionKey(a.AgentID, a.SessionID), ActionKey: a.Key, Tool: ledger.Column(r.Name()), Level: int16(a.Level),
-		Rules: r.Rules(), Status: r.Status, Decision: r.Decision, Roles: r.Roles(), OpenRoles: r.OpenRoles(),
-		Makers: r.Makers, Reviewers: r.Reviewers(), Barred: r.Finished(), Votes: r.Votes(),
-		Overridable: r.Overridable(), Overridden: r.Overridden(), Revoked: r.Revoked,
+		SessionKey: s.sessionKey(a.AgentID, a.SessionID), ActionKey: a.Key, Tool: ledger.Column(r.Name()),
+		Rules: r.Rules(), Status: r.Status, Decision: r.Decision, OpenRoles: r.OpenRoles(),
+		Makers: r.Makers, Reviewers: r.Reviewers(), Barred: r.Finished(),
+		Overridden: r.Overridden(), Revoked: r.Revoked,
 		RequestedAt: r.RequestedAt.Time, ExpiresAt: r.ExpiresAt.Time,
 		DecidedAt: timeOrNull(r.DecidedAt.Time), ClaimBy: timeOrNull(r.ClaimBy.Time), ClaimedAt: timeOrNull(r.ClaimedAt.Time), State: state,
 	}
@@ -182,8 +187,6 @@ func (s *Store) requestRow(r approval.Request) (db.SaveRequestParams, error) {
 	if r.Status == approval.Pending {
 		row.DueAt = new(r.DueAt())
 	}
-	if r.Status == approval.Decided {
-		row.DecidedBy = r.Ending().By.ID
-	}
+	row.Terms = termsOfRequest(r, row)
 	return row, nil
 }

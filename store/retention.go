@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -112,41 +111,4 @@ func (s *Store) Retention(ctx context.Context) (Retention, error) {
 		r.WaitsFor, r.WaitsFrom = slowest.Name, slowest.NextIdx
 	}
 	return r, nil
-}
-
-// Expiry is what has been recorded so far and will have expired by a certain time.
-type Expiry struct {
-	At            time.Time
-	Cutoffs       retention.Cutoffs
-	Kinds         []db.CountExpiredRow // most first
-	Entries, Held int64                // Held is among Entries
-	Sessions      int64
-}
-
-// PreviewRetention says what would have expired by the time that wanted took effect.
-func (s *Store) PreviewRetention(ctx context.Context, wanted retention.Periods) (e Expiry, err error) {
-	now, nowErr := s.Now(ctx)
-	e.At = now.Add(retention.Delay)
-	e.Cutoffs = wanted.CutoffsAt(e.At)
-	totals, totalsErr := s.q.PurgeTotals(ctx)
-	end, endErr := s.endOfExpired(ctx, e.Cutoffs)
-	if err = errors.Join(nowErr, totalsErr, endErr, s.ReachHolds(ctx)); err == nil {
-		e.Sessions, err = s.slowQ.CountStaleSessions(ctx, e.Cutoffs.Sessions)
-	}
-	if err == nil {
-		err = readSnapshot(ctx, s.slow, func(q *db.Queries) (err error) {
-			e.Kinds, err = q.CountExpired(ctx, db.CountExpiredParams{
-				First: totals.FirstKept, BeforeIdx: end, EntriesCutoff: e.Cutoffs.Entries, LineageCutoff: e.Cutoffs.Lineage,
-			})
-			return err
-		})
-	}
-	if err != nil {
-		return e, fmt.Errorf("count what would expire: %w", err)
-	}
-	e.Kinds = slices.DeleteFunc(e.Kinds, func(row db.CountExpiredRow) bool { return ledger.Kind(row.Kind).Permanent() })
-	for _, kind := range e.Kinds {
-		e.Entries, e.Held = e.Entries+kind.Entries, e.Held+kind.Held
-	}
-	return e, nil
 }

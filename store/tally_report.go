@@ -56,10 +56,10 @@ func (d *Dashboard) readQueue(ctx context.Context, q *db.Queries) error {
 	bands, err := q.QueueByAge(ctx, times)
 	d.Queue = make([]int64, len(tally.Waits))
 	for _, band := range bands {
-		d.Queue[len(times)-int(band.Band)] = band.Count
-		if d.Oldest.IsZero() || band.Oldest.Before(d.Oldest) {
-			d.Oldest = band.Oldest
-		}
+		d.Queue[len(times)-int(band.Band)] += band.Count
+	}
+	if len(bands) > 0 {
+		d.Oldest, err = q.QueueSince(ctx)
 	}
 	return err
 }

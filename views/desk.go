@@ -9,7 +9,6 @@ import (
 	"github.com/countersign-desk/countersign/internal/approval"
 	"github.com/countersign-desk/countersign/internal/identity"
 	"github.com/countersign-desk/countersign/internal/search"
-	"github.com/countersign-desk/countersign/store"
 )
 
 var deskViewNames = map[string]string{
@@ -59,9 +58,7 @@ func (DeskPage) viewURL(p identity.Person, view string) string {
 func (d DeskPage) tabs(p identity.Person) (tabs []Tab) {
 	add := func(view string, count int) {
 		tab := Tab{Label: deskViewNames[view], Href: d.viewURL(p, view), Current: view == d.Filter.View}
-		if count >= store.DeskCountLimit {
-			tab.Count = Count(count) + "+"
-		} else if count > 0 {
+		if count > 0 {
 			tab.Count = Count(count)
 		}
 		tabs = append(tabs, tab)

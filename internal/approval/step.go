@@ -100,14 +100,3 @@ func (r Request) Reviewers() []string {
 	}
 	return ids
 }
-
-// Votes returns each distinct ballot as what was cast and by whom: "approved:PERSON".
-func (r Request) Votes() []string {
-	votes := []string{}
-	for _, s := range r.History {
-		if s.IsBallot() && !slices.Contains(votes, s.What+":"+s.By.ID) {
-			votes = append(votes, s.What+":"+s.By.ID)
-		}
-	}
-	return votes
-}

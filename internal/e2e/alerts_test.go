@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"regexp"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -149,6 +150,14 @@ func TestARuleIsSavedOnlyAsItWasTestedAndChangedOnlyByTwoAdmins(t *testing.T) {
 	if alerts := s.alerts(); len(alerts) != 1 || alerts[0].Alert.Matches != 2 {
 		t.Errorf("got %+v", alerts)
 	}
+}
+
+func TestATrialReadsMoreHistoryWhenAsked(t *testing.T) {
+	k := startKeeping(t)
+	k.importLines(logLine("r", `,"agent_id":"early"`) + strings.Repeat(logLine("r", ""), 20_000))
+	admin, rule := k.SignIn("admin"), []string{"name", "Early", "condition", `agent == "early"`, "threshold", "1", "window", "5m"}
+	admin.Submit("/admin/alert-rules/new", append(rule, "action", "try")...).WantWords("0 of the latest 20,000 entries", "Test against more history")
+	admin.Submit("/admin/alert-rules/new", append(rule, "action", "all")...).WantWords("It would have raised 1 alert")
 }
 
 func TestAnAdminSetsUpDeliveryAndAlertsInTheBrowser(t *testing.T) {

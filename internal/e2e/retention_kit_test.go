@@ -19,6 +19,7 @@ import (
 	"github.com/countersign-desk/countersign/internal/retention"
 	"github.com/countersign-desk/countersign/internal/search"
 	"github.com/countersign-desk/countersign/internal/testkit"
+	"github.com/countersign-desk/countersign/store"
 )
 
 const keepingPolicy = `
@@ -170,7 +171,9 @@ func (k *keeping) countAt(href string) int64 {
 	if address.Path == "/compliance/requests" {
 		filter, refused := search.ParseRequests(address.Query())
 		testkit.Check(k.t, refused)
-		count, err = k.Store.CountRequests(k.t.Context(), filter, math.MaxInt64)
+		var found store.FoundRequests
+		found, err = k.Store.FindRequests(k.t.Context(), filter, store.Scan{Limit: 1}, math.MaxInt64)
+		count = found.Total
 	} else {
 		filter, refused := search.Parse(address.Query())
 		testkit.Check(k.t, refused)

@@ -16,6 +16,7 @@ import (
 	"github.com/countersign-desk/countersign/internal/retention"
 	"github.com/countersign-desk/countersign/internal/tally"
 	"github.com/countersign-desk/countersign/internal/testkit"
+	"github.com/countersign-desk/countersign/store"
 )
 
 // keepingModel plays random work against a server, and says from its own notes what a purge must leave.
@@ -132,10 +133,10 @@ func (m *keepingModel) compareCoverage() {
 			continue
 		}
 		id := strings.TrimPrefix(h.path, "/compliance/holds/")
-		coverage, err := m.Store.CoverageOf(m.t.Context(), id)
+		coverage, err := m.Store.CoverageOf(m.t.Context(), id, store.AtOnce)
 		testkit.Check(m.t, err)
 		held, err := m.Store.HeldIndexes(m.t.Context(), id, 0, math.MaxInt64)
-		if testkit.Check(m.t, err); coverage.Entries != int64(len(held)) {
+		if testkit.Check(m.t, err); coverage.Kinds.Total() != int64(len(held)) {
 			m.t.Fatalf("%+v covers %d entries, but shows %+v", h, len(held), coverage)
 		}
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/countersign-desk/countersign/internal/identity"
 	"github.com/countersign-desk/countersign/internal/retention"
 	"github.com/countersign-desk/countersign/internal/testkit"
+	"github.com/countersign-desk/countersign/views"
 )
 
 var requestLink = regexp.MustCompile(`href="/requests/(req_\w+)"`)
@@ -76,6 +77,43 @@ func TestHoldFormShowsItsCoverageAndKeepsBadInput(t *testing.T) {
 	officer.Get("/compliance/holds").WantWords("No legal holds")
 	officer.Get(k.hold("records", "c") + "?count=yes").WantWords(covered)
 	officer.Get("/compliance/holds/hold_none").Want(http.StatusNotFound)
+}
+
+func TestLargeCountsAnswerAtOnceAndExactlyWhenAsked(t *testing.T) {
+	k := startKeeping(t)
+	k.story("touched", "u", "c", "words")
+	k.importLines(strings.Repeat(logLine("r", `,"agent_id":"busy","user_id":"v"`), 7000) + strings.Repeat(logLine("r", `,"agent_id":"calm"`), 1500))
+	k.days(25)
+	k.importLines(strings.Repeat(logLine("r", `,"agent_id":"busy"`), 1800)) // too new to expire, in a run with older ones
+	for worked := true; worked; {
+		var err error
+		worked, err = k.Store.IndexStep(t.Context())
+		testkit.Check(t, err)
+	}
+	officer, admin := k.SignIn("compliance"), k.SignIn("admin")
+	preview := func(effort string, fields ...string) testkit.Response {
+		return officer.Submit("/compliance/holds", append(fields, "matter", "M", "preview", effort)...).Want(http.StatusOK)
+	}
+	indexed := k.number("SELECT count(*) FROM entries WHERE agent_id = 'busy' AND idx < (SELECT max(start + span) FROM search_runs)")
+	atLeast := "At least " + views.Plural(indexed, "entry")
+	preview("yes", "agents", "busy", "users", "v").WantWords(atLeast, "Count them all")
+	preview("all", "agents", "busy", "users", "v").WantWords("8,800 entries and 0 requests")
+	preview("yes", "agents", "calm").WantWords("1,500 entries and 0 requests")
+
+	shorten := func(more ...string) testkit.Response {
+		return admin.Submit("/admin/retention", periodsForm(retention.Periods{Entries: 30, Lineage: 90, Sessions: 30}, more...)...).Want(http.StatusOK)
+	}
+	old := k.number("SELECT count(*) FROM entries WHERE kind = 'audit'") - 1800
+	if words := shorten().WantWords("Audit record " + views.Count(old) + " 0").Words(); strings.Contains(words, "Lineage 0") {
+		t.Errorf("lineage is not yet old enough: %s", words)
+	}
+	k.hold("agents", "calm")
+	shorten().WantWords("Audit record " + views.Count(old-1500) + " 1,500")
+	hold := k.hold("agents", "busy\ncalm")
+	shorten().WantWords("Audit record "+views.Count(old), "include what legal holds keep")
+	shorten("count", "all").WantWords("Audit record " + views.Count(old-8500) + " 8,500")
+	officer.Get(hold+"?count=yes").WantWords("At least", "Count them all")
+	officer.Get(hold + "?count=all").WantWords("10,300 entries")
 }
 
 func TestAHoldSaysWhichNamesMatchNothing(t *testing.T) {

@@ -3,7 +3,6 @@ package search
 import (
 	"fmt"
 	"net/url"
-	"slices"
 	"time"
 
 	"github.com/countersign-desk/countersign/internal/audit"
@@ -63,8 +62,3 @@ func (f DeskFilter) IsQueue() bool { return f.View == WaitingForMe || f.View == 
 
 // Narrows reports whether the filter leaves out any of its view.
 func (f DeskFilter) Narrows() bool { return f != DeskFilter{View: f.View} }
-
-// LevelNumber is the level as the database holds it, or -1 for any.
-func (f DeskFilter) LevelNumber() int16 {
-	return int16(slices.Index(audit.LevelNames, f.Level)) //nolint:gosec // below 4
-}

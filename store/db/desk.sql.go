@@ -10,65 +10,16 @@ import (
 	"time"
 )
 
-const deskAssigned = `-- name: DeskAssigned :one
-SELECT count(*) FROM requests WHERE status = 'pending' AND assigned_to <> '' AND assigned_to = $1 AND expires_at > db_now()
+const deskChangedSince = `-- name: DeskChangedSince :one
+SELECT count(*) FROM requests r
+WHERE number = ANY ($1::bigint[]) AND (SELECT max(e.idx) FROM entries e WHERE e.request_id = r.id) >= $2::bigint
 `
 
-func (q *Queries) DeskAssigned(ctx context.Context, assignedTo string) (int64, error) {
-	row := q.db.QueryRow(ctx, deskAssigned, assignedTo)
+func (q *Queries) DeskChangedSince(ctx context.Context, numbers []int64, since int64) (int64, error) {
+	row := q.db.QueryRow(ctx, deskChangedSince, numbers, since)
 	var count int64
 	err := row.Scan(&count)
 	return count, err
-}
-
-const deskHistory = `-- name: DeskHistory :many
-SELECT found.idx::bigint
-FROM generate_series($1::bigint >> 14, 0, -1) WITH ORDINALITY AS spans (span, turn),
-LATERAL (
-    SELECT r.idx FROM requests r
-    WHERE request_terms(r.idx, kind, agent_id, tool, level, decision, overridable, rules, roles, makers, reviewers) COLLATE "C"
-            @> ($2::text[] || ('span:' || span))
-        AND request_terms(r.idx, kind, agent_id, tool, level, decision, overridable, rules, roles, makers, reviewers) COLLATE "C"
-            && ($3::text[] || CASE WHEN $4::boolean THEN 'span:' || span ELSE '' END)
-    OFFSET 0 -- keeps the planner from walking the index on idx instead
-) AS found
-WHERE found.idx < $1
-ORDER BY turn, found.idx DESC LIMIT $5
-`
-
-type DeskHistoryParams struct {
-	Before  int64
-	AllOf   []string
-	AnyOf   []string
-	SeesAll bool
-	MaxRows int32
-}
-
-// The newest requests before an entry that have every term of all_of, and one of any_of.
-func (q *Queries) DeskHistory(ctx context.Context, arg DeskHistoryParams) ([]int64, error) {
-	rows, err := q.db.Query(ctx, deskHistory,
-		arg.Before,
-		arg.AllOf,
-		arg.AnyOf,
-		arg.SeesAll,
-		arg.MaxRows,
-	)
-	if err != nil {
-		return nil, err
-	}
-	defer rows.Close()
-	var items []int64
-	for rows.Next() {
-		var found_idx int64
-		if err := rows.Scan(&found_idx); err != nil {
-			return nil, err
-		}
-		items = append(items, found_idx)
-	}
-	if err := rows.Err(); err != nil {
-		return nil, err
-	}
-	return items, nil
 }
 
 const deskInUse = `-- name: DeskInUse :one
@@ -83,18 +34,22 @@ func (q *Queries) DeskInUse(ctx context.Context) (bool, error) {
 }
 
 const deskMoment = `-- name: DeskMoment :one
-SELECT db_now()::timestamptz AS now, size FROM ledger_head
+SELECT now::timestamptz, size,
+       ARRAY(SELECT number FROM requests WHERE status = 'pending' AND expires_at <= now ORDER BY expires_at)::bigint[] AS overdue
+FROM ledger_head, db_now() now
 `
 
 type DeskMomentRow struct {
-	Now  time.Time
-	Size int64
+	Now     time.Time
+	Size    int64
+	Overdue []int64
 }
 
+// Overdue requests have expired, although the sweeper has yet to record it.
 func (q *Queries) DeskMoment(ctx context.Context) (DeskMomentRow, error) {
 	row := q.db.QueryRow(ctx, deskMoment)
 	var i DeskMomentRow
-	err := row.Scan(&i.Now, &i.Size)
+	err := row.Scan(&i.Now, &i.Size, &i.Overdue)
 	return i, err
 }
 
@@ -140,58 +95,37 @@ func (q *Queries) DeskPeople(ctx context.Context, roles []string) ([]Person, err
 }
 
 const deskQueue = `-- name: DeskQueue :many
-SELECT idx, expires_at, assigned_to FROM requests r
+SELECT number, idx, expires_at, assigned_to FROM requests
 WHERE status = 'pending' AND (expires_at, idx) > ($1::timestamptz, $2::bigint)
-    AND kind = ANY($3::text[]) AND open_roles && $4::text[]
-    AND NOT makers && $5::text[] AND NOT barred && ($6::text[] || $7::text)
-    AND (NOT $8::boolean OR assigned_to = $7)
-    AND $9::text IN ('', agent_id) AND $10::text IN ('', tool) AND $11::smallint IN (-1, level)
-    AND ($12::text = '' OR $12 = ANY(rules))
-    AND (idx >= $13::bigint OR (cardinality(roles) > 1 OR assigned_to = $7)
-        AND (SELECT max(e.idx) FROM entries e WHERE e.request_id = r.id) >= $13)
-ORDER BY expires_at, idx LIMIT $14
+    -- CASE keeps the planner from guessing that few match, and reading them all.
+    AND CASE WHEN terms && $3::text[] THEN terms @> $4::text[] AND NOT terms && $5::text[] END
+ORDER BY expires_at, idx LIMIT $6
 `
 
 type DeskQueueParams struct {
 	AfterExpiry time.Time
 	AfterIdx    int64
-	Kinds       []string
-	Roles       []string
-	Names       []string
-	AsGrantee   []string
-	Person      string
-	Assigned    bool
-	AgentID     string
-	Tool        string
-	Level       int16
-	Rule        string
-	Since       int64
+	AnyOf       []string
+	AllOf       []string
+	NoneOf      []string
 	MaxRows     int32
 }
 
 type DeskQueueRow struct {
+	Number     int64
 	Idx        int64
 	ExpiresAt  time.Time
 	AssignedTo string
 }
 
-// The pending requests that wait for one person. With since, those that arrived from that
-// entry on: an escalation or an assignment brings an older request too.
+// Walks the queue for the requests that have one of any_of, all of all_of and none of none_of.
 func (q *Queries) DeskQueue(ctx context.Context, arg DeskQueueParams) ([]DeskQueueRow, error) {
 	rows, err := q.db.Query(ctx, deskQueue,
 		arg.AfterExpiry,
 		arg.AfterIdx,
-		arg.Kinds,
-		arg.Roles,
-		arg.Names,
-		arg.AsGrantee,
-		arg.Person,
-		arg.Assigned,
-		arg.AgentID,
-		arg.Tool,
-		arg.Level,
-		arg.Rule,
-		arg.Since,
+		arg.AnyOf,
+		arg.AllOf,
+		arg.NoneOf,
 		arg.MaxRows,
 	)
 	if err != nil {
@@ -201,7 +135,63 @@ func (q *Queries) DeskQueue(ctx context.Context, arg DeskQueueParams) ([]DeskQue
 	var items []DeskQueueRow
 	for rows.Next() {
 		var i DeskQueueRow
-		if err := rows.Scan(&i.Idx, &i.ExpiresAt, &i.AssignedTo); err != nil {
+		if err := rows.Scan(
+			&i.Number,
+			&i.Idx,
+			&i.ExpiresAt,
+			&i.AssignedTo,
+		); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
+const deskQueueAmong = `-- name: DeskQueueAmong :many
+SELECT r.number, r.idx, r.expires_at, r.assigned_to
+FROM unnest($1::bigint[]) wanted, LATERAL (SELECT id, idx, number, kind, agent_id, session_id, session_key, action_key, tool, rules, status, decision, open_roles, makers, reviewers, barred, terms, assigned_to, overridden, revoked, requested_at, expires_at, due_at, decided_at, claim_by, claimed_at, state FROM requests WHERE number = wanted OFFSET 0) r
+WHERE (r.expires_at, r.idx) > ($2::timestamptz, $3::bigint)
+ORDER BY r.expires_at, r.idx LIMIT $4
+`
+
+type DeskQueueAmongParams struct {
+	Numbers     []int64
+	AfterExpiry time.Time
+	AfterIdx    int64
+	MaxRows     int32
+}
+
+type DeskQueueAmongRow struct {
+	Number     int64
+	Idx        int64
+	ExpiresAt  time.Time
+	AssignedTo string
+}
+
+func (q *Queries) DeskQueueAmong(ctx context.Context, arg DeskQueueAmongParams) ([]DeskQueueAmongRow, error) {
+	rows, err := q.db.Query(ctx, deskQueueAmong,
+		arg.Numbers,
+		arg.AfterExpiry,
+		arg.AfterIdx,
+		arg.MaxRows,
+	)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []DeskQueueAmongRow
+	for rows.Next() {
+		var i DeskQueueAmongRow
+		if err := rows.Scan(
+			&i.Number,
+			&i.Idx,
+			&i.ExpiresAt,
+			&i.AssignedTo,
+		); err != nil {
 			return nil, err
 		}
 		items = append(items, i)
@@ -246,12 +236,12 @@ func (q *Queries) DeskRefusals(ctx context.Context, requestID string, maxRows in
 }
 
 const deskRequests = `-- name: DeskRequests :many
-SELECT state FROM unnest($1::bigint[]) WITH ORDINALITY AS wanted (idx, turn)
-JOIN requests ON requests.idx = wanted.idx ORDER BY turn
+SELECT state FROM unnest($1::bigint[]) WITH ORDINALITY AS wanted (number, turn)
+JOIN requests ON requests.number = wanted.number ORDER BY turn
 `
 
-func (q *Queries) DeskRequests(ctx context.Context, indexes []int64) ([][]byte, error) {
-	rows, err := q.db.Query(ctx, deskRequests, indexes)
+func (q *Queries) DeskRequests(ctx context.Context, numbers []int64) ([][]byte, error) {
+	rows, err := q.db.Query(ctx, deskRequests, numbers)
 	if err != nil {
 		return nil, err
 	}
@@ -272,7 +262,7 @@ func (q *Queries) DeskRequests(ctx context.Context, indexes []int64) ([][]byte, 
 
 const deskSamples = `-- name: DeskSamples :many
 SELECT DISTINCT ON (kind, rules, open_roles, makers, barred) state
-FROM (SELECT id, idx, kind, agent_id, session_id, session_key, action_key, tool, level, rules, status, decision, roles, open_roles, makers, reviewers, barred, votes, assigned_to, decided_by, overridable, overridden, revoked, requested_at, expires_at, due_at, decided_at, claim_by, claimed_at, state FROM requests WHERE status = 'pending' AND expires_at > db_now() ORDER BY expires_at, idx LIMIT $1) AS first
+FROM (SELECT id, idx, number, kind, agent_id, session_id, session_key, action_key, tool, rules, status, decision, open_roles, makers, reviewers, barred, terms, assigned_to, overridden, revoked, requested_at, expires_at, due_at, decided_at, claim_by, claimed_at, state FROM requests WHERE status = 'pending' AND expires_at > db_now() ORDER BY expires_at, idx LIMIT $1) AS first
 `
 
 // One of each sort among the pending requests that expire first.

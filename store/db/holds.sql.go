@@ -50,11 +50,20 @@ func (q *Queries) AddHold(ctx context.Context, arg AddHoldParams) error {
 const countHeldAmong = `-- name: CountHeldAmong :many
 SELECT e.kind, count(*) AS entries FROM entries e
 WHERE e.idx = ANY ($1::bigint[])
-  AND EXISTS (SELECT FROM held_entries h WHERE h.hold_id = $2::text AND h.idx = e.idx OFFSET 0)
+  AND e.recorded_at <= coalesce(CASE e.kind WHEN 'lineage' THEN $2::timestamptz
+                                ELSE $3::timestamptz END, 'infinity')
+  AND EXISTS (SELECT FROM held_entries h WHERE $4::text IN ('', h.hold_id) AND h.idx = e.idx OFFSET 0)
   AND (e.request_id IS NULL
-    OR NOT EXISTS (SELECT FROM held_requests r WHERE r.hold_id = $2::text AND r.request_id = e.request_id OFFSET 0))
+    OR NOT EXISTS (SELECT FROM held_requests r WHERE $4::text IN ('', r.hold_id) AND r.request_id = e.request_id OFFSET 0))
 GROUP BY e.kind
 `
+
+type CountHeldAmongParams struct {
+	Idxs          []int64
+	LineageCutoff *time.Time
+	EntriesCutoff *time.Time
+	HoldID        string
+}
 
 type CountHeldAmongRow struct {
 	Kind    string
@@ -62,8 +71,13 @@ type CountHeldAmongRow struct {
 }
 
 // It leaves out the entries of held requests, which CountHeldRequests counts.
-func (q *Queries) CountHeldAmong(ctx context.Context, idxs []int64, holdID string) ([]CountHeldAmongRow, error) {
-	rows, err := q.db.Query(ctx, countHeldAmong, idxs, holdID)
+func (q *Queries) CountHeldAmong(ctx context.Context, arg CountHeldAmongParams) ([]CountHeldAmongRow, error) {
+	rows, err := q.db.Query(ctx, countHeldAmong,
+		arg.Idxs,
+		arg.LineageCutoff,
+		arg.EntriesCutoff,
+		arg.HoldID,
+	)
 	if err != nil {
 		return nil, err
 	}
@@ -84,10 +98,20 @@ func (q *Queries) CountHeldAmong(ctx context.Context, idxs []int64, holdID strin
 
 const countHeldRequests = `-- name: CountHeldRequests :many
 SELECT e.kind, count(*) AS entries, count(*) FILTER (WHERE e.idx = r.idx) AS requests
-FROM held_requests h JOIN requests r ON r.id = h.request_id,
-     LATERAL (SELECT idx, kind FROM entries WHERE request_id = r.id OFFSET 0) e
-WHERE h.hold_id = $1::text GROUP BY e.kind
+FROM requests r, LATERAL (SELECT idx, kind, recorded_at FROM entries WHERE request_id = r.id OFFSET 0) e
+WHERE r.number = ANY ($1::bigint[])
+  AND e.recorded_at <= coalesce(CASE e.kind WHEN 'lineage' THEN $2::timestamptz
+                                ELSE $3::timestamptz END, 'infinity')
+  AND EXISTS (SELECT FROM held_requests h WHERE $4::text IN ('', h.hold_id) AND h.request_id = r.id OFFSET 0)
+GROUP BY e.kind
 `
+
+type CountHeldRequestsParams struct {
+	Numbers       []int64
+	LineageCutoff *time.Time
+	EntriesCutoff *time.Time
+	HoldID        string
+}
 
 type CountHeldRequestsRow struct {
 	Kind     string
@@ -95,8 +119,13 @@ type CountHeldRequestsRow struct {
 	Requests int64
 }
 
-func (q *Queries) CountHeldRequests(ctx context.Context, holdID string) ([]CountHeldRequestsRow, error) {
-	rows, err := q.db.Query(ctx, countHeldRequests, holdID)
+func (q *Queries) CountHeldRequests(ctx context.Context, arg CountHeldRequestsParams) ([]CountHeldRequestsRow, error) {
+	rows, err := q.db.Query(ctx, countHeldRequests,
+		arg.Numbers,
+		arg.LineageCutoff,
+		arg.EntriesCutoff,
+		arg.HoldID,
+	)
 	if err != nil {
 		return nil, err
 	}
@@ -167,38 +196,58 @@ func (q *Queries) HeldIndexes(ctx context.Context, holdID string, first int64, b
 	return items, nil
 }
 
-const holdNames = `-- name: HoldNames :one
-SELECT h.handles::text[] AS users, h.record_ids::text[] AS record_ids, h.agents::text[] AS agents, h.everything::boolean AS everything,
-       (h.sessions || ARRAY(SELECT s.session_id FROM hold_sessions s WHERE s.hold_id = h.id LIMIT $1::integer))::text[] AS sessions,
-       (cardinality(h.people) > 0)::boolean AS names_people,
+const holdNames = `-- name: HoldNames :many
+SELECT h.handles::text[] AS users, h.people::text[] AS people, h.record_ids::text[] AS record_ids, h.agents::text[] AS agents,
+       h.sessions::text[] AS sessions, h.everything::boolean AS everything, placed.from_at, placed.to_at,
+       ARRAY(SELECT s.session_id FROM hold_sessions s WHERE s.hold_id = placed.id LIMIT $1::integer)::text[] AS reached,
        EXISTS (SELECT FROM api_keys k WHERE k.agent_id = ANY (h.agents) AND 'ingest' = ANY (k.scopes)) AS names_importers
-FROM hold_scopes() h WHERE h.id = $2::text
+FROM hold_scopes() h JOIN holds placed ON placed.id = h.id WHERE $2::text IN ('', h.id)
 `
 
 type HoldNamesRow struct {
 	Users          []string
+	People         []string
 	RecordIds      []string
 	Agents         []string
-	Everything     bool
 	Sessions       []string
-	NamesPeople    bool
+	Everything     bool
+	FromAt         *time.Time
+	ToAt           *time.Time
+	Reached        []string
 	NamesImporters bool
 }
 
 // What to look a hold's entries up by, with at most so many of the sessions that it has reached.
-func (q *Queries) HoldNames(ctx context.Context, most int32, holdID string) (HoldNamesRow, error) {
-	row := q.db.QueryRow(ctx, holdNames, most, holdID)
-	var i HoldNamesRow
-	err := row.Scan(
-		&i.Users,
-		&i.RecordIds,
-		&i.Agents,
-		&i.Everything,
-		&i.Sessions,
-		&i.NamesPeople,
-		&i.NamesImporters,
-	)
-	return i, err
+// Here and in the counts below, an empty hold_id is any hold.
+func (q *Queries) HoldNames(ctx context.Context, most int32, holdID string) ([]HoldNamesRow, error) {
+	rows, err := q.db.Query(ctx, holdNames, most, holdID)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []HoldNamesRow
+	for rows.Next() {
+		var i HoldNamesRow
+		if err := rows.Scan(
+			&i.Users,
+			&i.People,
+			&i.RecordIds,
+			&i.Agents,
+			&i.Sessions,
+			&i.Everything,
+			&i.FromAt,
+			&i.ToAt,
+			&i.Reached,
+			&i.NamesImporters,
+		); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
 }
 
 const holdsToReach = `-- name: HoldsToReach :many

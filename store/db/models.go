@@ -146,6 +146,14 @@ type Person struct {
 	LastSignInAt  time.Time
 }
 
+type RequestSet struct {
+	Term     string
+	Block    int64
+	Members  []byte
+	Earliest time.Time
+	Latest   time.Time
+}
+
 type ServerKey struct {
 	Purpose    string
 	Generation int32

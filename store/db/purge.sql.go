@@ -83,53 +83,6 @@ func (q *Queries) BlockEntries(ctx context.Context, first int64, beforeIdx int64
 	return items, nil
 }
 
-const countExpired = `-- name: CountExpired :many
-SELECT e.kind, count(*) AS entries,
-       count(*) FILTER (WHERE (SELECT count(*) FROM holds) > 0 AND EXISTS (SELECT FROM held_entries h WHERE h.idx = e.idx OFFSET 0)) AS held
-FROM entries e
-WHERE e.idx >= $1::bigint AND e.idx < $2::bigint AND e.body IS NOT NULL
-  AND e.recorded_at <= CASE e.kind WHEN 'lineage' THEN $3::timestamptz ELSE $4::timestamptz END
-GROUP BY e.kind ORDER BY 2 DESC, 1
-`
-
-type CountExpiredParams struct {
-	First         int64
-	BeforeIdx     int64
-	LineageCutoff time.Time
-	EntriesCutoff time.Time
-}
-
-type CountExpiredRow struct {
-	Kind    string
-	Entries int64
-	Held    int64
-}
-
-func (q *Queries) CountExpired(ctx context.Context, arg CountExpiredParams) ([]CountExpiredRow, error) {
-	rows, err := q.db.Query(ctx, countExpired,
-		arg.First,
-		arg.BeforeIdx,
-		arg.LineageCutoff,
-		arg.EntriesCutoff,
-	)
-	if err != nil {
-		return nil, err
-	}
-	defer rows.Close()
-	var items []CountExpiredRow
-	for rows.Next() {
-		var i CountExpiredRow
-		if err := rows.Scan(&i.Kind, &i.Entries, &i.Held); err != nil {
-			return nil, err
-		}
-		items = append(items, i)
-	}
-	if err := rows.Err(); err != nil {
-		return nil, err
-	}
-	return items, nil
-}
-
 const countStaleSessions = `-- name: CountStaleSessions :one
 SELECT count(*) FROM sessions WHERE session_id IS NOT NULL AND used_at <= $1
 `

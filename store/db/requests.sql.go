@@ -160,15 +160,14 @@ func (q *Queries) PendingControls(ctx context.Context, now time.Time, exceptID s
 }
 
 const saveRequest = `-- name: SaveRequest :exec
-INSERT INTO requests (id, idx, kind, agent_id, session_id, session_key, action_key, tool, level, rules, status,
-    decision, roles, open_roles, makers, reviewers, barred, assigned_to, decided_by, overridable, overridden,
-    revoked, requested_at, expires_at, due_at, decided_at, claim_by, claimed_at, state, votes)
+INSERT INTO requests (id, idx, kind, agent_id, session_id, session_key, action_key, tool, rules, status, decision,
+    open_roles, makers, reviewers, barred, terms, assigned_to, overridden, revoked, requested_at, expires_at,
+    due_at, decided_at, claim_by, claimed_at, state, number)
 VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20, $21, $22, $23,
-    $24, $25, $26, $27, $28, $29, $30)
-ON CONFLICT (id) DO UPDATE SET rules = $10, status = $11, decision = $12, roles = $13, open_roles = $14,
-    makers = $15, reviewers = $16, barred = $17, assigned_to = $18, decided_by = $19, overridable = $20,
-    overridden = $21, revoked = $22, expires_at = $24, due_at = $25, decided_at = $26, claim_by = $27,
-    claimed_at = $28, state = $29, votes = $30
+    $24, $25, $26, (SELECT coalesce(max(number) + 1, 0) FROM requests))
+ON CONFLICT (id) DO UPDATE SET rules = $9, status = $10, decision = $11, open_roles = $12, makers = $13,
+    reviewers = $14, barred = $15, terms = $16, assigned_to = $17, overridden = $18, revoked = $19, expires_at = $21,
+    due_at = $22, decided_at = $23, claim_by = $24, claimed_at = $25, state = $26
 `
 
 type SaveRequestParams struct {
@@ -180,18 +179,15 @@ type SaveRequestParams struct {
 	SessionKey  keyring.Tag
 	ActionKey   keyring.Tag
 	Tool        string
-	Level       int16
 	Rules       []string
 	Status      string
 	Decision    string
-	Roles       []string
 	OpenRoles   []string
 	Makers      []string
 	Reviewers   []string
 	Barred      []string
+	Terms       []string
 	AssignedTo  string
-	DecidedBy   string
-	Overridable bool
 	Overridden  bool
 	Revoked     bool
 	RequestedAt time.Time
@@ -201,7 +197,6 @@ type SaveRequestParams struct {
 	ClaimBy     *time.Time
 	ClaimedAt   *time.Time
 	State       []byte
-	Votes       []string
 }
 
 func (q *Queries) SaveRequest(ctx context.Context, arg SaveRequestParams) error {
@@ -214,18 +209,15 @@ func (q *Queries) SaveRequest(ctx context.Context, arg SaveRequestParams) error 
 		arg.SessionKey,
 		arg.ActionKey,
 		arg.Tool,
-		arg.Level,
 		arg.Rules,
 		arg.Status,
 		arg.Decision,
-		arg.Roles,
 		arg.OpenRoles,
 		arg.Makers,
 		arg.Reviewers,
 		arg.Barred,
+		arg.Terms,
 		arg.AssignedTo,
-		arg.DecidedBy,
-		arg.Overridable,
 		arg.Overridden,
 		arg.Revoked,
 		arg.RequestedAt,
@@ -235,7 +227,6 @@ func (q *Queries) SaveRequest(ctx context.Context, arg SaveRequestParams) error 
 		arg.ClaimBy,
 		arg.ClaimedAt,
 		arg.State,
-		arg.Votes,
 	)
 	return err
 }

@@ -37,6 +37,35 @@ func (q *Queries) AddSearchRun(ctx context.Context, arg AddSearchRunParams) erro
 	return err
 }
 
+const countKinds = `-- name: CountKinds :many
+SELECT kind, count(*) AS entries FROM entries WHERE idx >= $1 AND idx < $2 AND body IS NOT NULL GROUP BY kind
+`
+
+type CountKindsRow struct {
+	Kind    string
+	Entries int64
+}
+
+func (q *Queries) CountKinds(ctx context.Context, fromIdx int64, toIdx int64) ([]CountKindsRow, error) {
+	rows, err := q.db.Query(ctx, countKinds, fromIdx, toIdx)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []CountKindsRow
+	for rows.Next() {
+		var i CountKindsRow
+		if err := rows.Scan(&i.Kind, &i.Entries); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
 const dropSearchPurges = `-- name: DropSearchPurges :exec
 DELETE FROM search_purged WHERE start >= $1 AND start < $2
 `

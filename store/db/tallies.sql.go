@@ -71,17 +71,25 @@ func (q *Queries) DropEmptyTallies(ctx context.Context, arg DropEmptyTalliesPara
 }
 
 const queueByAge = `-- name: QueueByAge :many
-SELECT width_bucket(requested_at, $1::timestamptz[])::integer AS band, count(*) AS count, min(requested_at)::timestamptz AS oldest
-FROM requests WHERE due_at IS NOT NULL GROUP BY 1
+WITH blocks AS (
+    SELECT term, block, members, earliest, latest, width_bucket(earliest, $1::timestamptz[]) AS band, width_bucket(latest, $1::timestamptz[]) AS last_band
+    FROM request_sets WHERE term = 'outcome:pending'
+)
+SELECT band::integer, bit_count(members)::bigint AS count FROM blocks WHERE band = last_band
+UNION ALL
+SELECT split.width_bucket, split.count FROM blocks b, LATERAL (
+    SELECT width_bucket(requested_at, $1::timestamptz[]), count(*) FROM requests
+    WHERE status = 'pending' AND requested_at BETWEEN b.earliest AND b.latest AND number / 2048 = b.block GROUP BY 1
+) split WHERE band <> last_band
 `
 
 type QueueByAgeRow struct {
-	Band   int32
-	Count  int64
-	Oldest time.Time
+	Band  int32
+	Count int64
 }
 
 // Band n holds the requests opened from the nth of ascending times on, and before the next.
+// Only a block of requests that lies across one of those times is read row by row.
 func (q *Queries) QueueByAge(ctx context.Context, times []time.Time) ([]QueueByAgeRow, error) {
 	rows, err := q.db.Query(ctx, queueByAge, times)
 	if err != nil {
@@ -91,7 +99,7 @@ func (q *Queries) QueueByAge(ctx context.Context, times []time.Time) ([]QueueByA
 	var items []QueueByAgeRow
 	for rows.Next() {
 		var i QueueByAgeRow
-		if err := rows.Scan(&i.Band, &i.Count, &i.Oldest); err != nil {
+		if err := rows.Scan(&i.Band, &i.Count); err != nil {
 			return nil, err
 		}
 		items = append(items, i)
@@ -100,6 +108,17 @@ func (q *Queries) QueueByAge(ctx context.Context, times []time.Time) ([]QueueByA
 		return nil, err
 	}
 	return items, nil
+}
+
+const queueSince = `-- name: QueueSince :one
+SELECT requested_at FROM requests WHERE status = 'pending' ORDER BY requested_at LIMIT 1
+`
+
+func (q *Queries) QueueSince(ctx context.Context) (time.Time, error) {
+	row := q.db.QueryRow(ctx, queueSince)
+	var requested_at time.Time
+	err := row.Scan(&requested_at)
+	return requested_at, err
 }
 
 const readTallies = `-- name: ReadTallies :many

@@ -1,41 +1,30 @@
 -- name: DeskQueue :many
--- The pending requests that wait for one person. With since, those that arrived from that
--- entry on: an escalation or an assignment brings an older request too.
-SELECT idx, expires_at, assigned_to FROM requests r
+-- Walks the queue for the requests that have one of any_of, all of all_of and none of none_of.
+SELECT number, idx, expires_at, assigned_to FROM requests
 WHERE status = 'pending' AND (expires_at, idx) > (@after_expiry::timestamptz, @after_idx::bigint)
-    AND kind = ANY(@kinds::text[]) AND open_roles && @roles::text[]
-    AND NOT makers && @names::text[] AND NOT barred && (@as_grantee::text[] || @person::text)
-    AND (NOT @assigned::boolean OR assigned_to = @person)
-    AND @agent_id::text IN ('', agent_id) AND @tool::text IN ('', tool) AND @level::smallint IN (-1, level)
-    AND (@rule::text = '' OR @rule = ANY(rules))
-    AND (idx >= @since::bigint OR (cardinality(roles) > 1 OR assigned_to = @person)
-        AND (SELECT max(e.idx) FROM entries e WHERE e.request_id = r.id) >= @since)
+    -- CASE keeps the planner from guessing that few match, and reading them all.
+    AND CASE WHEN terms && @any_of::text[] THEN terms @> @all_of::text[] AND NOT terms && @none_of::text[] END
 ORDER BY expires_at, idx LIMIT @max_rows;
 
--- name: DeskAssigned :one
-SELECT count(*) FROM requests WHERE status = 'pending' AND assigned_to <> '' AND assigned_to = $1 AND expires_at > db_now();
+-- name: DeskQueueAmong :many
+SELECT r.number, r.idx, r.expires_at, r.assigned_to
+FROM unnest(@numbers::bigint[]) wanted, LATERAL (SELECT * FROM requests WHERE number = wanted OFFSET 0) r
+WHERE (r.expires_at, r.idx) > (@after_expiry::timestamptz, @after_idx::bigint)
+ORDER BY r.expires_at, r.idx LIMIT @max_rows;
 
--- name: DeskHistory :many
--- The newest requests before an entry that have every term of all_of, and one of any_of.
-SELECT found.idx::bigint
-FROM generate_series(@before::bigint >> 14, 0, -1) WITH ORDINALITY AS spans (span, turn),
-LATERAL (
-    SELECT r.idx FROM requests r
-    WHERE request_terms(r.idx, kind, agent_id, tool, level, decision, overridable, rules, roles, makers, reviewers) COLLATE "C"
-            @> (@all_of::text[] || ('span:' || span))
-        AND request_terms(r.idx, kind, agent_id, tool, level, decision, overridable, rules, roles, makers, reviewers) COLLATE "C"
-            && (@any_of::text[] || CASE WHEN @sees_all::boolean THEN 'span:' || span ELSE '' END)
-    OFFSET 0 -- keeps the planner from walking the index on idx instead
-) AS found
-WHERE found.idx < @before
-ORDER BY turn, found.idx DESC LIMIT @max_rows;
+-- name: DeskChangedSince :one
+SELECT count(*) FROM requests r
+WHERE number = ANY (@numbers::bigint[]) AND (SELECT max(e.idx) FROM entries e WHERE e.request_id = r.id) >= @since::bigint;
 
 -- name: DeskRequests :many
-SELECT state FROM unnest(@indexes::bigint[]) WITH ORDINALITY AS wanted (idx, turn)
-JOIN requests ON requests.idx = wanted.idx ORDER BY turn;
+SELECT state FROM unnest(@numbers::bigint[]) WITH ORDINALITY AS wanted (number, turn)
+JOIN requests ON requests.number = wanted.number ORDER BY turn;
 
 -- name: DeskMoment :one
-SELECT db_now()::timestamptz AS now, size FROM ledger_head;
+-- Overdue requests have expired, although the sweeper has yet to record it.
+SELECT now::timestamptz, size,
+       ARRAY(SELECT number FROM requests WHERE status = 'pending' AND expires_at <= now ORDER BY expires_at)::bigint[] AS overdue
+FROM ledger_head, db_now() now;
 
 -- name: DeskInUse :one
 SELECT (EXISTS (SELECT FROM agents) OR EXISTS (SELECT FROM requests))::boolean AS in_use;

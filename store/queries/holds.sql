@@ -45,13 +45,14 @@ ON CONFLICT DO NOTHING;
 -- name: SetReached :exec
 UPDATE holds SET reached_idx = greatest(reached_idx, @reached::bigint) WHERE id = @id;
 
--- name: HoldNames :one
+-- name: HoldNames :many
 -- What to look a hold's entries up by, with at most so many of the sessions that it has reached.
-SELECT h.handles::text[] AS users, h.record_ids::text[] AS record_ids, h.agents::text[] AS agents, h.everything::boolean AS everything,
-       (h.sessions || ARRAY(SELECT s.session_id FROM hold_sessions s WHERE s.hold_id = h.id LIMIT sqlc.arg(most)::integer))::text[] AS sessions,
-       (cardinality(h.people) > 0)::boolean AS names_people,
+-- Here and in the counts below, an empty hold_id is any hold.
+SELECT h.handles::text[] AS users, h.people::text[] AS people, h.record_ids::text[] AS record_ids, h.agents::text[] AS agents,
+       h.sessions::text[] AS sessions, h.everything::boolean AS everything, placed.from_at, placed.to_at,
+       ARRAY(SELECT s.session_id FROM hold_sessions s WHERE s.hold_id = placed.id LIMIT sqlc.arg(most)::integer)::text[] AS reached,
        EXISTS (SELECT FROM api_keys k WHERE k.agent_id = ANY (h.agents) AND 'ingest' = ANY (k.scopes)) AS names_importers
-FROM hold_scopes() h WHERE h.id = @hold_id::text;
+FROM hold_scopes() h JOIN holds placed ON placed.id = h.id WHERE @hold_id::text IN ('', h.id);
 
 -- name: HeldIndexes :many
 SELECT idx FROM held_entries WHERE hold_id = @hold_id::text AND idx >= @first::bigint AND idx < @before_idx::bigint ORDER BY idx;
@@ -60,16 +61,21 @@ SELECT idx FROM held_entries WHERE hold_id = @hold_id::text AND idx >= @first::b
 -- It leaves out the entries of held requests, which CountHeldRequests counts.
 SELECT e.kind, count(*) AS entries FROM entries e
 WHERE e.idx = ANY (@idxs::bigint[])
-  AND EXISTS (SELECT FROM held_entries h WHERE h.hold_id = @hold_id::text AND h.idx = e.idx OFFSET 0)
+  AND e.recorded_at <= coalesce(CASE e.kind WHEN 'lineage' THEN sqlc.narg(lineage_cutoff)::timestamptz
+                                ELSE sqlc.narg(entries_cutoff)::timestamptz END, 'infinity')
+  AND EXISTS (SELECT FROM held_entries h WHERE @hold_id::text IN ('', h.hold_id) AND h.idx = e.idx OFFSET 0)
   AND (e.request_id IS NULL
-    OR NOT EXISTS (SELECT FROM held_requests r WHERE r.hold_id = @hold_id::text AND r.request_id = e.request_id OFFSET 0))
+    OR NOT EXISTS (SELECT FROM held_requests r WHERE @hold_id::text IN ('', r.hold_id) AND r.request_id = e.request_id OFFSET 0))
 GROUP BY e.kind;
 
 -- name: CountHeldRequests :many
 SELECT e.kind, count(*) AS entries, count(*) FILTER (WHERE e.idx = r.idx) AS requests
-FROM held_requests h JOIN requests r ON r.id = h.request_id,
-     LATERAL (SELECT idx, kind FROM entries WHERE request_id = r.id OFFSET 0) e
-WHERE h.hold_id = @hold_id::text GROUP BY e.kind;
+FROM requests r, LATERAL (SELECT idx, kind, recorded_at FROM entries WHERE request_id = r.id OFFSET 0) e
+WHERE r.number = ANY (@numbers::bigint[])
+  AND e.recorded_at <= coalesce(CASE e.kind WHEN 'lineage' THEN sqlc.narg(lineage_cutoff)::timestamptz
+                                ELSE sqlc.narg(entries_cutoff)::timestamptz END, 'infinity')
+  AND EXISTS (SELECT FROM held_requests h WHERE @hold_id::text IN ('', h.hold_id) AND h.request_id = r.id OFFSET 0)
+GROUP BY e.kind;
 
 -- name: UnknownPeople :many
 SELECT wanted::text FROM unnest(@names::text[]) wanted

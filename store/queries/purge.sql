@@ -159,11 +159,3 @@ FROM entries e WHERE s.key = ANY (@keys::uuid[]) AND e.idx = s.last_idx AND e.bo
 
 -- name: CountStaleSessions :one
 SELECT count(*) FROM sessions WHERE session_id IS NOT NULL AND used_at <= $1;
-
--- name: CountExpired :many
-SELECT e.kind, count(*) AS entries,
-       count(*) FILTER (WHERE (SELECT count(*) FROM holds) > 0 AND EXISTS (SELECT FROM held_entries h WHERE h.idx = e.idx OFFSET 0)) AS held
-FROM entries e
-WHERE e.idx >= @first::bigint AND e.idx < @before_idx::bigint AND e.body IS NOT NULL
-  AND e.recorded_at <= CASE e.kind WHEN 'lineage' THEN @lineage_cutoff::timestamptz ELSE @entries_cutoff::timestamptz END
-GROUP BY e.kind ORDER BY 2 DESC, 1;

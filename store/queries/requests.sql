@@ -5,15 +5,14 @@ SELECT state, db_now()::timestamptz AS now FROM requests WHERE id = $1;
 SELECT state FROM requests WHERE id = ANY(@ids::text[]) ORDER BY idx;
 
 -- name: SaveRequest :exec
-INSERT INTO requests (id, idx, kind, agent_id, session_id, session_key, action_key, tool, level, rules, status,
-    decision, roles, open_roles, makers, reviewers, barred, assigned_to, decided_by, overridable, overridden,
-    revoked, requested_at, expires_at, due_at, decided_at, claim_by, claimed_at, state, votes)
+INSERT INTO requests (id, idx, kind, agent_id, session_id, session_key, action_key, tool, rules, status, decision,
+    open_roles, makers, reviewers, barred, terms, assigned_to, overridden, revoked, requested_at, expires_at,
+    due_at, decided_at, claim_by, claimed_at, state, number)
 VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20, $21, $22, $23,
-    $24, $25, $26, $27, $28, $29, $30)
-ON CONFLICT (id) DO UPDATE SET rules = $10, status = $11, decision = $12, roles = $13, open_roles = $14,
-    makers = $15, reviewers = $16, barred = $17, assigned_to = $18, decided_by = $19, overridable = $20,
-    overridden = $21, revoked = $22, expires_at = $24, due_at = $25, decided_at = $26, claim_by = $27,
-    claimed_at = $28, state = $29, votes = $30;
+    $24, $25, $26, (SELECT coalesce(max(number) + 1, 0) FROM requests))
+ON CONFLICT (id) DO UPDATE SET rules = $9, status = $10, decision = $11, open_roles = $12, makers = $13,
+    reviewers = $14, barred = $15, terms = $16, assigned_to = $17, overridden = $18, revoked = $19, expires_at = $21,
+    due_at = $22, decided_at = $23, claim_by = $24, claimed_at = $25, state = $26;
 
 -- name: CountPending :exec
 UPDATE agents SET pending = pending + @change WHERE id = @id;

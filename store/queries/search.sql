@@ -44,3 +44,6 @@ SELECT id FROM people WHERE id = @id OR @handle::text = ANY(handles) OR lower(na
 
 -- name: PurgeOf :one
 SELECT purge.idx, purge.body FROM entries e JOIN entries purge ON purge.idx = e.purged_by AND purge.kind = 'purge' WHERE e.idx = $1;
+
+-- name: CountKinds :many
+SELECT kind, count(*) AS entries FROM entries WHERE idx >= @from_idx AND idx < @to_idx AND body IS NOT NULL GROUP BY kind;

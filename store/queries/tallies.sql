@@ -50,5 +50,17 @@ GROUP BY measure, subject, detail, CASE measure WHEN 'decisions' THEN bucket END
 
 -- name: QueueByAge :many
 -- Band n holds the requests opened from the nth of ascending times on, and before the next.
-SELECT width_bucket(requested_at, @times::timestamptz[])::integer AS band, count(*) AS count, min(requested_at)::timestamptz AS oldest
-FROM requests WHERE due_at IS NOT NULL GROUP BY 1;
+-- Only a block of requests that lies across one of those times is read row by row.
+WITH blocks AS (
+    SELECT *, width_bucket(earliest, @times::timestamptz[]) AS band, width_bucket(latest, @times::timestamptz[]) AS last_band
+    FROM request_sets WHERE term = 'outcome:pending'
+)
+SELECT band::integer, bit_count(members)::bigint AS count FROM blocks WHERE band = last_band
+UNION ALL
+SELECT split.* FROM blocks b, LATERAL (
+    SELECT width_bucket(requested_at, @times::timestamptz[]), count(*) FROM requests
+    WHERE status = 'pending' AND requested_at BETWEEN b.earliest AND b.latest AND number / 2048 = b.block GROUP BY 1
+) split WHERE band <> last_band;
+
+-- name: QueueSince :one
+SELECT requested_at FROM requests WHERE status = 'pending' ORDER BY requested_at LIMIT 1;

@@ -1,0 +1,89 @@
+package store
+
+import (
+	"context"
+	"slices"
+
+	"github.com/countersign-desk/countersign/internal/search"
+	"github.com/countersign-desk/countersign/store/db"
+)
+
+// countIndexed reads no entry. Of those that the index has reached, it says how
+// many are sure to meet one of the filters, and how many may.
+func (s *Store) countIndexed(ctx context.Context, filters []search.Filter) (sure, possible int64, err error) {
+	err = s.planSearch(ctx, search.Filter{}, Scan{}, func(plan *searchPlan) error {
+		sureIn, possibleIn := map[int64]search.Set{}, map[int64]search.Set{}
+		for _, plan.filter = range filters {
+			for window := range plan.windows(ctx) {
+				for _, run := range window {
+					if possibleIn[run.Start] = run.set.Or(possibleIn[run.Start]); run.exact {
+						sureIn[run.Start] = run.set.Or(sureIn[run.Start])
+					}
+				}
+			}
+			if plan.err != nil {
+				break
+			}
+		}
+		for start, set := range possibleIn {
+			sure, possible = sure+int64(sureIn[start].Len()), possible+int64(set.Len())
+		}
+		return nil
+	})
+	return sure, possible, err
+}
+
+// countKinds counts the entries before an index that have not been purged, by kind.
+func (s *Store) countKinds(ctx context.Context, before int64) (EntryCounts, error) {
+	counts := EntryCounts{}
+	return counts, s.planSearch(ctx, search.Filter{}, Scan{}, func(plan *searchPlan) error {
+		q := db.New(plan.tx)
+		read := func(from, to int64) error {
+			rows, err := q.CountKinds(ctx, from, min(to, before))
+			for _, row := range rows {
+				counts[row.Kind] += row.Entries
+			}
+			return err
+		}
+		runs, err := q.SearchRuns(ctx, 0, before)
+		for _, run := range runs {
+			if run.Stale && err == nil {
+				err = read(run.Start, run.Start+int64(run.Span))
+			}
+		}
+		if err == nil {
+			err = read(plan.Indexed, before)
+		}
+		if err != nil {
+			return err
+		}
+		return plan.addKinds(ctx, slices.DeleteFunc(runs, func(run db.SearchRunsRow) bool { return run.Stale }), before, counts)
+	})
+}
+
+// addKinds asks each run about one kind after another, until all its entries are accounted for.
+func (p *searchPlan) addKinds(ctx context.Context, runs []db.SearchRunsRow, before int64, counts EntryCounts) error {
+	left := map[int64]int{}
+	count := func(run *runHits) int { return run.set.Between(0, before-run.Start).Len() }
+	hits, err := p.narrow(ctx, runs)
+	for _, run := range hits {
+		left[run.Start] = count(run)
+	}
+	for _, kind := range search.Kinds {
+		if err != nil || kind == search.AnyKind {
+			continue
+		}
+		runs = slices.DeleteFunc(runs, func(run db.SearchRunsRow) bool { return left[run.Start] == 0 })
+		p.filter = search.Filter{}.With(search.Kind, kind)
+		hits, err = p.narrow(ctx, runs)
+		for _, run := range hits {
+			n := count(run)
+			counts[kind] += int64(n)
+			left[run.Start] -= n
+		}
+	}
+	for _, n := range left {
+		counts["other"] += int64(n)
+	}
+	return err
+}
