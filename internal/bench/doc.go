@@ -5,5 +5,6 @@
 //	make bench ONLY=Large/export ARGS=-records=200000
 //
 // A benchmark starts a rig, measures, and reports each figure beside its target.
-// Those that need the large ledger add themselves to pages or largeJobs instead.
+// Those that need the large ledger add themselves to pages, errands or largeJobs instead.
+// The run fails if a route or a command has no timing; ARGS=-every-timing lists them all.
 package bench

@@ -2,12 +2,7 @@
 
 package bench
 
-import (
-	"net/http"
-	"path/filepath"
-	"strings"
-	"time"
-)
+import "net/http"
 
 // The pages that no area's own file times.
 func init() {
@@ -24,37 +19,22 @@ func init() {
 			}},
 			{"compliance", []string{"/compliance/alerts", "/compliance/holds/new", "/verify"}},
 			{"", []string{"/readyz", "/v1/keys", "/v1/ledger/checkpoint", "/v1/openapi.json", "/v1/trace/forward?record_id=cust_none"}},
+			{"", []string{
+				"/healthz", "/evidence-bundle/v1/manifest.schema.json", "/ai-agent-approval-event/v1/schema.json",
+				"/ai-agent-approval-event/v1/examples/approved.json", "/ai-agent-approval-event/v1/examples/rejected.json",
+			}},
 		} {
 			for _, path := range group.paths {
-				list = append(list, page{name: path, as: group.as, path: path})
+				list = append(list, page{as: group.as, path: path})
 			}
 		}
 		return append(list,
 			page{name: "Receipt", as: "reviewer", path: "/requests/" + ended + "/receipt"},
+			page{name: "Evidence file", as: "reviewer", path: "/requests/" + ended + "/evidence.json"},
+			page{name: "Event file", as: "reviewer", path: "/requests/" + ended + "/event.json"},
+			page{name: "Signature file", as: "reviewer", path: "/requests/" + ended + "/signature.json"},
 			page{name: "Event, API", path: "/v1/requests/" + ended + "/event"},
 			page{name: "Signature, API", path: "/v1/requests/" + ended + "/signature"},
 		)
 	})
-}
-
-// timeCommands times the commands that work on the ledger, at the size that it now has.
-func (l *large) timeCommands(size string) {
-	dir := l.b.TempDir()
-	for _, args := range [][]string{
-		{"keys", "create", "--agent", "bench"},
-		{"ledger", "check"},
-		{"backup", "--out", filepath.Join(dir, "backup")},
-		{"export", "--format", "csv", "--filter", "session_id=sess_1_40", "--out", filepath.Join(dir, "session.csv")},
-	} {
-		run := l.Exec
-		if args[0] == "export" {
-			run = l.agent.Exec
-		}
-		start := time.Now()
-		if result := run(args...); result.Status != 0 {
-			l.b.Fatal(result.Stdout, result.Stderr)
-		}
-		command, _, _ := strings.Cut(strings.Join(args, " "), " --")
-		note("countersign "+command+", "+size, "%s", short(time.Since(start)))
-	}
 }

@@ -17,19 +17,23 @@ import (
 // from the generators with the seeds 1 to 4.
 type large struct {
 	*rig
+	size    int      // tenth or whole
 	pending []string // requests' ids
 }
 
-// page is something to GET.
+const tenth, whole = 0, 1
+
+// page is something that changes nothing.
 type page struct {
 	name string
 	as   string // an account, or "" for the API key
 	path string
+	form string // posted, if there is one
 	// limit replaces the usual target, for work that must grow with the ledger.
 	limit time.Duration
 }
 
-// pages each list what to time. They are asked at a tenth of the size, and again at the whole.
+// pages each list what to time. They are asked about each of the two ledgers.
 var pages []func(*large) []page
 
 // largeJob is measured once, on the whole ledger. Jobs run by their order, lowest first.
@@ -41,30 +45,41 @@ type largeJob struct {
 
 var largeJobs []largeJob
 
-func BenchmarkLarge(b *testing.B) {
-	l := &large{rig: newRig(b)}
+// newLarge loads a ledger in stages of so many tenths of the whole size.
+func newLarge(b *testing.B, size int, stages ...int) *large {
+	l := &large{rig: newRig(b), size: size}
 	feeds := l.recordClients(4, 500)
-	grow := func(tenths int) {
+	for _, tenths := range stages {
 		l.times(l.approvalClients(8), scaled(1000)*tenths)
 		l.times(l.gateClients(32), scaled(10_000)*tenths)
 		start := time.Now()
 		l.times(feeds, *records/10*tenths/500)
 		took := l.settle().Sub(start)
 		l.pending = append(l.pending, l.openRequests(scaled(990)*tenths)...)
-		note(fmt.Sprintf("Loading %d records until all are indexed", *records/10*tenths), "%.0f/s", float64(*records/10*tenths)/took.Seconds())
+		if tenths > 1 {
+			note(fmt.Sprintf("Loading %d records until all are indexed", *records/10*tenths), "%.0f/s", float64(*records/10*tenths)/took.Seconds())
+		}
 		_, err := l.SQL().Exec(b.Context(), "ANALYZE") // as autovacuum would within a minute
 		testkit.Check(b, err)
 		l.settle()
 	}
+	return l
+}
 
-	grow(1)
-	var small map[string]time.Duration
-	b.Run("pages", func(b *testing.B) { small = l.within(b).timePages(func(page, time.Duration) {}) })
-	b.Run("commands", func(b *testing.B) { l.within(b).timeCommands("at a tenth") })
-	grow(9)
+// BenchmarkLarge has two servers, one with a tenth of the other's data. They
+// take turns at every page and form, so that both meet the same noise.
+func BenchmarkLarge(b *testing.B) {
+	small, l := newLarge(b, tenth, 1), newLarge(b, whole, 1, 9)
 	b.Run("pages", func(b *testing.B) {
-		l.within(b).timePages(func(p page, took time.Duration) { reportPage(p, small[p.name], took) })
+		all, ledgers := newTimings(b), [2]*large{small.within(b), l.within(b)}
+		timePages(ledgers, all)
+		timeForms(ledgers, all)
+		all.report(b)
 	})
+	b.Run("commands", func(b *testing.B) { reportCommands(b, small.within(b).timeCommands(), l.within(b).timeCommands()) })
+	if small.process != nil {
+		small.process.Kill()
+	}
 	var bytes, entries int64
 	testkit.Check(b, l.SQL().QueryRow(b.Context(), "SELECT pg_database_size(current_database()), size FROM ledger_head").Scan(&bytes, &entries))
 	note("On disk, with indexes and tree", "%d bytes an entry", bytes/entries)
@@ -82,41 +97,49 @@ func (l *large) within(b *testing.B) *large {
 	return l
 }
 
-const pageSamples = 200
+// A page is timed once in each pass, so that a moment of noise costs it one sample
+// and not most. One that has used up its time is left out of the later passes.
+const (
+	pagePasses, fewestPasses = 210, 5
+	timeForAPage             = 4 * time.Second
+)
 
-// timePages returns the 95th percentile of each page, by name.
-func (l *large) timePages(each func(page, time.Duration)) map[string]time.Duration {
-	times := map[string]time.Duration{}
-	connections := map[string]*connection{"": l.connect(l.agent)}
-	for _, list := range pages {
-		for _, p := range list(l) {
-			if connections[p.as] == nil {
-				connections[p.as] = l.connect(l.SignIn(p.as))
+func timePages(ledgers [2]*large, all *timings) {
+	var lists [2][]page
+	var connections [2]map[string]*connection
+	for size, l := range ledgers {
+		connections[size] = map[string]*connection{"": l.connect(l.agent)}
+		for _, list := range pages {
+			lists[size] = append(lists[size], list(l)...)
+		}
+		for _, p := range lists[size] {
+			if connections[size][p.as] == nil {
+				connections[size][p.as] = l.connect(l.SignIn(p.as))
 			}
-			var samples []time.Duration
-			for begun := time.Now(); len(samples) <= pageSamples && (len(samples) < 4 || time.Since(begun) < 2*time.Second); {
+		}
+		l.settle()
+	}
+	spent := make([]time.Duration, len(lists[whole]))
+	for pass := range pagePasses {
+		for i := range spent {
+			if pass >= fewestPasses && spent[i] > timeForAPage {
+				continue
+			}
+			for _, size := range []int{pass % 2, 1 - pass%2} {
+				p, method := lists[size][i], http.MethodGet
+				if p.form != "" {
+					method = http.MethodPost
+				}
 				start := time.Now()
-				_, err := connections[p.as].call(http.MethodGet, p.path, nil, http.StatusOK)
-				testkit.Check(l.b, err)
-				samples = append(samples, time.Since(start))
+				_, err := connections[size][p.as].call(method, p.path, []byte(p.form), http.StatusOK)
+				took := time.Since(start)
+				testkit.Check(ledgers[size].b, err)
+				route := all.routeOf(method, p.path)
+				all.add(cmp.Or(p.name, p.path), route, size, took).limit = p.limit
+				spent[i] += took
 			}
-			times[p.name] = quantile(samples[1:], 0.95) // the first prepares statements
-			each(p, times[p.name])
 		}
 	}
-	return times
-}
-
-func reportPage(p page, small, whole time.Duration) {
-	if p.limit > 0 {
-		timeAtMost(p.name+", p95", whole, p.limit)
-		return
-	}
-	growth := whole.Seconds() / small.Seconds()
-	add(figure{
-		p.name + ", p95", short(whole), fmt.Sprintf("%.1f × at a tenth (%s)", growth, short(small)),
-		"≤ 100 ms, ≤ 2 ×", whole > 100*time.Millisecond || growth > 2,
-	})
 }
 
 func init() {
@@ -132,5 +155,4 @@ func init() {
 			{name: "Consistency proof", path: "/v1/ledger/consistency?from=777"},
 		}
 	})
-	largeJobs = append(largeJobs, largeJob{name: "commands", run: func(l *large) { l.timeCommands("at the whole size") }})
 }

@@ -27,6 +27,8 @@ func init() {
 			{name: "Trace, forward", as: "compliance", path: "/compliance/trace?record_id=" + session},
 			{name: "Trace, backward", as: "compliance", path: "/compliance/trace?lineage_id=" + output},
 			{name: "Trace, classification", as: "compliance", path: "/compliance/trace?ask=classification&lineage_id=" + output},
+			{name: "Trace API, backward", path: "/v1/trace/backward?lineage_id=" + output},
+			{name: "Trace API, classification", path: "/v1/trace/classification?lineage_id=" + output},
 			{name: "Policy editor", as: "admin", path: "/admin/policy"},
 		}
 	})

@@ -35,6 +35,9 @@ func searchPages(*large) []page {
 	for _, search := range [][2]string{
 		{"no filter", ""},
 		{"a reviewer's approvals", "reviewer=reviewer&ballot=approved"},
+		{"a reviewer's approvals in a period", "reviewer=reviewer&ballot=approved&from=2026-01-01"},
+		{"common values that never meet", "outcome=approved&claimed=false"},
+		{"slow decisions", "took_at_least=5m"},
 		{"break-glass", "override=true"},
 		{"an absent tool", "tool=none"},
 		{"an empty period", minute},

@@ -19,25 +19,27 @@ func init() {
 			{name: "Oversight", as: "compliance", path: "/compliance/oversight"},
 			{name: "Legal holds", as: "compliance", path: "/compliance/holds"},
 			{name: "Retention", as: "admin", path: "/admin/retention"},
+			{name: "What shorter retention would remove", as: "admin", path: "/admin/retention", form: "entry_days=1&lineage_days=1&session_days=1"},
+			holdPreview("a session", "sessions=sess_1_40"),
+			holdPreview("a record id", "records=cust_7"),
+			holdPreview("a user", "users=user_7919"),
+			holdPreview("most of the ledger", "agents=agent_0"),
+			holdPreview("a quarter of the ledger", "agents=agent_1"),
+			holdPreview("every request", "agents=bench"),
 		}
 	})
-	largeJobs = append(largeJobs, largeJob{name: "previews", order: 90, run: timePreviews}, largeJob{name: "purge", order: 100, run: timePurge})
+	largeJobs = append(largeJobs, largeJob{name: "count", order: 90, run: timeWholeCount}, largeJob{name: "purge", order: 100, run: timePurge})
 }
 
-func timePreviews(l *large) {
-	for _, form := range []struct {
-		name, as, path string
-		fields         []string
-	}{
-		{"What a hold on a record id covers", "compliance", "/compliance/holds", []string{"records", "cust_7"}},
-		{"What a hold on a user covers", "compliance", "/compliance/holds", []string{"users", "user_7919"}},
-		{"What a hold on a quarter of the ledger covers", "compliance", "/compliance/holds", []string{"agents", "agent_1"}},
-		{"What would go, when it is everything", "admin", "/admin/retention", []string{"entry_days", "1", "lineage_days", "1", "session_days", "1"}},
-	} {
-		caller, start := l.SignIn(form.as), time.Now()
-		caller.Submit(form.path, append(form.fields, "matter", "Bench", "preview", "yes")...).Want(http.StatusOK)
-		note(form.name, "%s", short(time.Since(start)))
-	}
+func holdPreview(of, names string) page {
+	return page{name: "What a hold on " + of + " covers", as: "compliance", path: "/compliance/holds", form: "matter=Bench&preview=yes&" + names}
+}
+
+// timeWholeCount presses "Count them all", which reads every entry that it counts.
+func timeWholeCount(l *large) {
+	officer, start := l.SignIn("compliance"), time.Now()
+	officer.Submit("/compliance/holds", "agents", "agent_1", "matter", "Bench", "preview", "all").Want(http.StatusOK)
+	note("Counting exactly what a hold on a quarter of the ledger covers", "%s", short(time.Since(start)))
 }
 
 // timePurge compares the gate's rate while a million entries are purged, under two holds, with its rate before.
