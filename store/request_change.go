@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/countersign-desk/countersign/internal/approval"
 	"github.com/countersign-desk/countersign/internal/audit"
@@ -123,13 +124,13 @@ func (tx *Tx) maskComment(comment string) string {
 
 // Assign asks the person with the id toID to decide a request.
 func (s *Store) Assign(ctx context.Context, by identity.Person, id, toID, comment string) (approval.Request, error) {
-	found, err := s.q.PeopleByID(ctx, []string{toID})
+	people, err := readPeople(ctx, s.q, nil)
 	if err != nil {
-		return approval.Request{}, fmt.Errorf("find the assignee: %w", err)
+		return approval.Request{}, err
 	}
-	var to identity.Person // a stranger is nobody, whom the rules refuse
-	if len(found) > 0 {
-		to = personOf(found[0])
+	var to identity.Person // nobody, whom the rules refuse
+	if i := slices.IndexFunc(people, func(p identity.Person) bool { return p.ID == toID }); i >= 0 {
+		to = people[i]
 	}
 	return s.changeAs(ctx, by, id, "assign", func(tx *Tx, r approval.Request, by identity.Person) (approval.Request, error) {
 		return approval.Assign(r, by, to.Under(tx.settings.grants), tx.maskComment(comment), tx.Now)

@@ -143,7 +143,9 @@ func TestMakerWithEveryRoleIsRefusedByEveryForm(t *testing.T) {
 		maker.Submit(page+"/assign", "assignee", maker.ID).Want(http.StatusForbidden)
 	}
 	refuseAll(id)
-	reviewer.Submit(page+"/assign", "assignee", maker.ID).Want(http.StatusUnprocessableEntity)
+	for _, assignee := range []string{maker.ID, "nobody\x00\xff"} {
+		reviewer.Submit(page+"/assign", "assignee", assignee).Want(http.StatusUnprocessableEntity)
+	}
 
 	reviewer.Reject(id, "No.").Want(http.StatusSeeOther)
 	appeal := maker.Submit(page+"/appeal", "comment", "Please.").Want(http.StatusSeeOther).Location()
