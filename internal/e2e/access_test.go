@@ -2,7 +2,6 @@ package e2e
 
 import (
 	"net/http"
-	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -14,16 +13,6 @@ import (
 )
 
 const anyCall = `{"session_id": "s", "input": {"tool_name": "refund"}}`
-
-// shown finds the first match of pattern in a page's markup.
-func shown(t *testing.T, page testkit.Response, pattern string) string {
-	t.Helper()
-	match := regexp.MustCompile(pattern).Find(page.Body)
-	if match == nil {
-		t.Fatalf("no %s in: %s", pattern, page.Words())
-	}
-	return string(match)
-}
 
 func TestAGrantCountsAndStopsCountingAtOnceOnEveryReplica(t *testing.T) {
 	t.Parallel()
@@ -81,7 +70,7 @@ func TestAKeyFromThePage(t *testing.T) {
 
 	request := agent.Gate(anyCall).Request.ID
 	digest := s.SignIn("reviewer").EvidenceDigest(request)
-	admin.Submit("/requests/"+request+"/decision", "action", "approve", "confirm", "yes", "evidence_digest", digest).Want(http.StatusForbidden)
+	admin.ApproveEvidence(request, digest).Want(http.StatusForbidden)
 
 	for _, stop := range []string{page + "/stop", "/admin/stop"} {
 		admin.Submit(stop, "action", "stop").Follow().WantWords("stopped")
@@ -108,7 +97,7 @@ func TestAccessChangesNeedASecondAdmin(t *testing.T) {
 		return shown(t, first.Submit(path, fields...).Follow().WantWords("Waiting for a second admin"), `req_\w+`)
 	}
 	refuse := func(who *testkit.Caller, id string) {
-		who.Submit("/requests/"+id+"/decision", "action", "approve", "confirm", "yes", "evidence_digest", third.EvidenceDigest(id)).Want(http.StatusForbidden)
+		who.ApproveEvidence(id, third.EvidenceDigest(id)).Want(http.StatusForbidden)
 	}
 
 	grant := propose("/admin/people/grants", "role", "reviewer", "kind", "subject", "value", "second")

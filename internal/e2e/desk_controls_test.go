@@ -106,7 +106,7 @@ func TestAnAdminCannotApproveARoleForAnAddressThatTheyHaveHad(t *testing.T) {
 	second, third := s.SignIn("second"), s.Person("third", identity.Admin)
 	first.Submit("/admin/people/grants", "role", "override", "kind", "email", "value", "second@example.com").Want(http.StatusSeeOther)
 	id := listedIn(third.Get("/requests"))[0]
-	second.Submit("/requests/"+id+"/decision", "action", "approve", "confirm", "yes", "evidence_digest", third.EvidenceDigest(id)).Want(http.StatusForbidden)
+	second.ApproveEvidence(id, third.EvidenceDigest(id)).Want(http.StatusForbidden)
 	third.Approve(id).Want(http.StatusSeeOther)
 }
 
@@ -149,7 +149,7 @@ func TestAProposalStaysVoidWhenWhatOvertookItIsUndone(t *testing.T) {
 		if waiting := listedIn(second.Get("/requests")); len(waiting) > 0 {
 			t.Errorf("%s: %v still waits", name, waiting)
 		}
-		second.Submit("/requests/"+id+"/decision", "action", "approve", "confirm", "yes", "evidence_digest", digest).
+		second.ApproveEvidence(id, digest).
 			Want(http.StatusConflict).WantWords("There is a problem This change is void")
 	}
 }

@@ -26,13 +26,6 @@ func asRejected(event []byte) []byte {
 	return bytes.Replace(event, []byte(`"approved"`), []byte(`"rejected"`), 1)
 }
 
-func wantExit(t *testing.T, result testkit.Result, status int, words string) {
-	t.Helper()
-	if result.Status != status || !strings.Contains(result.Stdout+result.Stderr, words) {
-		t.Errorf("got %+v, want status %d and %q", result, status, words)
-	}
-}
-
 func TestVerifyCommandOnAnEvent(t *testing.T) {
 	t.Parallel()
 	s := testkit.Start(t, testkit.NoJobs)

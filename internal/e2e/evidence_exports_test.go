@@ -60,15 +60,6 @@ func (k *keeping) entriesOf(file []byte) string {
 	return string(bundletest.Unzip(k.t, file)["entries.jsonl"])
 }
 
-func wantCounts(t *testing.T, text string, want map[string]int) {
-	t.Helper()
-	for part, n := range want {
-		if got := strings.Count(text, part); got != n {
-			t.Errorf("%q is there %d times, want %d", part, got, n)
-		}
-	}
-}
-
 func TestAnExportHasExactlyWhatTheListHas(t *testing.T) {
 	k := startKeeping(t)
 	for _, n := range []int{0, 1, 101, 2049, 10_001} {

@@ -44,7 +44,7 @@ func TestCalleeInheritsTheMakers(t *testing.T) {
 	a.Gate(client.Call{HookType: "AGENT_INVOCATION", SessionID: "s", RequestedBy: "reviewer", Input: []byte(`{"callee_agent_id":"helper","task":"x"}`)})
 	id := s.Agent("helper").Ask("s", "mail", `{"to":"a@corp.example"}`).Request.ID
 	digest := s.SignIn("senior").EvidenceDigest(id)
-	reviewer.Submit("/requests/"+id+"/decision", "action", "approve", "confirm", "yes", "evidence_digest", digest).Want(http.StatusForbidden)
+	reviewer.ApproveEvidence(id, digest).Want(http.StatusForbidden)
 }
 
 func TestResetTakesEffectOnlyWhenClaimed(t *testing.T) {

@@ -16,20 +16,13 @@ import (
 	"github.com/countersign-desk/countersign/internal/testkit"
 )
 
-func operationsWant(t *testing.T, result testkit.Result, status int, words string) {
-	t.Helper()
-	if result.Status != status || !strings.Contains(result.Stdout+result.Stderr, words) {
-		t.Fatalf("got %+v; want status %d and %q", result, status, words)
-	}
-}
-
 func TestABackupRestoresToANewFolderAndAnOlderOneIsNoticed(t *testing.T) {
 	s, agent := gateStart(t)
 	id := agent.Ask("s", "refund", `{"password": "masked"}`).Request.ID
 	s.SignIn("reviewer").Approve(id).Want(http.StatusSeeOther)
 	file := filepath.Join(t.TempDir(), "countersign.backup")
-	operationsWant(t, s.Exec("backup", "--out", file), 0, "Wrote")
-	operationsWant(t, s.Exec("backup", "--out", file), 1, "never replaces")
+	wantExit(t, s.Exec("backup", "--out", file), 0, "Wrote")
+	wantExit(t, s.Exec("backup", "--out", file), 1, "never replaces")
 	if info, _ := os.Stat(file); info.Mode().Perm() != 0o600 {
 		t.Errorf("the backup's mode is %v", info.Mode())
 	}
@@ -43,21 +36,21 @@ func TestABackupRestoresToANewFolderAndAnOlderOneIsNoticed(t *testing.T) {
 	testkit.Check(t, err)
 	damaged[len(damaged)/2] ^= 1
 	testkit.Check(t, os.WriteFile(file+".damaged", damaged, 0o600))
-	operationsWant(t, restore(file+".damaged"), 1, "not a sound backup")
-	operationsWant(t, restore(file), 0, "The ledger is sound")
+	wantExit(t, restore(file+".damaged"), 1, "not a sound backup")
+	wantExit(t, restore(file), 0, "The ledger is sound")
 	moved := s.Replica(func(c *app.Config) { c.Storage = elsewhere })
 	agent.On(moved).Claim(id, "refund", `{"password": "masked"}`).Want(http.StatusOK) // the keys came too
 
-	operationsWant(t, s.Exec("restore", file), 1, "--replace")
-	operationsWant(t, s.Exec("restore", file, "--replace"), 1, "stop every server")
+	wantExit(t, s.Exec("restore", file), 1, "--replace")
+	wantExit(t, s.Exec("restore", file, "--replace"), 1, "stop every server")
 	s.Stop()
 	testkit.Eventually(t, "the server's connections are gone", func() bool {
 		return strings.Contains(s.Exec("restore", file, "--replace").Stderr, "acknowledge-rollback")
 	})
 	s.Restart()
 	agent.Claim(id, "refund", `{"password": "masked"}`).WantProblem(http.StatusServiceUnavailable, "ledger_halted")
-	operationsWant(t, s.Exec("ledger", "acknowledge-rollback"), 0, "revoked 1 unclaimed")
-	operationsWant(t, s.Exec("ledger", "check"), 0, "The ledger is sound")
+	wantExit(t, s.Exec("ledger", "acknowledge-rollback"), 0, "revoked 1 unclaimed")
+	wantExit(t, s.Exec("ledger", "check"), 0, "The ledger is sound")
 }
 
 func TestAnUnprivilegedRoleServesButCannotRewrite(t *testing.T) {
@@ -74,7 +67,7 @@ func TestAnUnprivilegedRoleServesButCannotRewrite(t *testing.T) {
 	if _, err := storage.Open(t.Context()); err == nil || !strings.Contains(err.Error(), "countersign migrate --runtime-role "+role) {
 		t.Fatalf("before the migration: %v", err)
 	}
-	operationsWant(t, testkit.Exec(t, "migrate", "--database-url", owner, "--runtime-role", role), 0, "up to date")
+	wantExit(t, testkit.Exec(t, "migrate", "--database-url", owner, "--runtime-role", role), 0, "up to date")
 	s.Restart(func(c *app.Config) { c.Storage, c.NoJobs = storage, false })
 	testkit.UseEverything(t, s)
 

@@ -3,7 +3,6 @@ package e2e
 import (
 	"os"
 	"path/filepath"
-	"strings"
 	"testing"
 
 	"github.com/countersign-desk/countersign/internal/testkit"
@@ -14,9 +13,7 @@ func TestPolicyCommands(t *testing.T) {
 	file := filepath.Join(t.TempDir(), "policy.yaml")
 	expect := func(status int, text string, args ...string) {
 		t.Helper()
-		if got := testkit.Exec(t, append([]string{"policy"}, args...)...); got.Status != status || !strings.Contains(got.Stdout+got.Stderr, text) {
-			t.Errorf("%v: got %+v, want status %d and %q", args, got, status, text)
-		}
+		wantExit(t, testkit.Exec(t, append([]string{"policy"}, args...)...), status, text)
 	}
 	expect(2, "no such file", "check", file)
 	expect(2, "claude-code", "init", "other")

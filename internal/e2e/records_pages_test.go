@@ -96,8 +96,7 @@ func TestTheRecordPageDoesNotVouchForAChangedEntry(t *testing.T) {
 		{"leaf = leaf || ' '", "does not lead to the signed checkpoint"},
 	} {
 		index := first + int64(i)
-		_, err := s.SQL().Exec(t.Context(), fmt.Sprintf("SET session_replication_role = replica; UPDATE entries SET %s WHERE idx = %d", c.change, index))
-		testkit.Check(t, err)
+		ledgerTamper(t, s, fmt.Sprintf("UPDATE entries SET %s WHERE idx = %d", c.change, index))
 		officer.Get(fmt.Sprint("/compliance/records/", index)).WantWords("fails its proof", c.says)
 	}
 }

@@ -15,11 +15,6 @@ import (
 	"github.com/countersign-desk/countersign/internal/testkit"
 )
 
-// logLine is an audit record. more is further members, each after a comma.
-func logLine(reason, more string) string {
-	return fmt.Sprintf(`{"timestamp":"2025-01-29T10:00:00Z","hook_type":"PRE_OUTPUT","session_id":"s-1","decision":"ALLOW","reason":%q%s}`+"\n", reason, more)
-}
-
 func gzipped(text string) []byte {
 	var out bytes.Buffer
 	w := gzip.NewWriter(&out)

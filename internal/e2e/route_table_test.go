@@ -45,8 +45,7 @@ var rights = []struct{ routes, who string }{
 	{`POST /v1/gate`, "gate-key other-gate-key"},
 	{`POST /v1/requests/:id/(claim|cancel|appeal)`, "gate-key"},
 	{`GET /v1/requests/:id(/.*)?`, "gate-key read-key " + viewers},
-	{`POST /v1/(records|approval-events)`, "ingest-key"},
-	{`POST /v1/lineage`, "ingest-key gate-key other-gate-key"},
+	{`POST /v1/(records|approval-events|lineage)`, "ingest-key"},
 	{`GET /v1/ledger/(proof/:index|consistency)`, "read-key " + allRoles}, // only hashes
 	{`GET /v1/(records|ledger/entries|trace)(/.*)?`, "read-key compliance"},
 	{`\w+ /v1/exports(/.*)?`, "read-key compliance"},

@@ -182,7 +182,13 @@ func (c *Caller) Decide(requestID, action string, fields ...string) Response {
 // Approve is Decide with the confirmation ticked.
 func (c *Caller) Approve(requestID string) Response {
 	c.t.Helper()
-	return c.Decide(requestID, "approve", "confirm", "yes")
+	return c.ApproveEvidence(requestID, c.EvidenceDigest(requestID))
+}
+
+// ApproveEvidence approves without opening the page, as from a form that is stale or was shown to someone else.
+func (c *Caller) ApproveEvidence(requestID, digest string) Response {
+	c.t.Helper()
+	return c.Submit("/requests/"+requestID+"/decision", "action", "approve", "confirm", "yes", "evidence_digest", digest)
 }
 
 // Reject is Decide with a comment.

@@ -1,0 +1,124 @@
+package e2e
+
+import (
+	"bytes"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"net/http"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/countersign-desk/countersign/internal/identity"
+	"github.com/countersign-desk/countersign/internal/testkit"
+	"github.com/countersign-desk/countersign/store"
+)
+
+func TestLedgerARollbackHaltsEveryServerUntilItIsAcknowledged(t *testing.T) {
+	t.Parallel()
+	s := testkit.Start(t, testkit.NoJobs)
+	agent, reviewer := s.Agent("support"), s.SignIn("reviewer")
+	pending, approved := agent.Ask("s", "refund", `{"n":1}`).Request.ID, agent.Ask("s", "refund", `{"n":2}`).Request.ID
+	reviewer.Approve(approved).Want(http.StatusSeeOther)
+	ledgerTamper(t, s, "CREATE TABLE saved_head AS TABLE ledger_head; CREATE TABLE saved_requests AS TABLE requests")
+	saved := ledgerCheckpoint(t, s)
+	agent.Claim(approved, "refund", `{"n":2}`).Want(http.StatusOK)
+	lost := s.Stranger().Get("/v1/ledger/checkpoint").Body
+	testkit.Eventually(t, "the data folder has the checkpoint", func() bool {
+		kept, _ := os.ReadFile(filepath.Join(s.Config.DataDir, "checkpoint"))
+		return bytes.Equal(kept, lost)
+	})
+
+	s.Stop()
+	ledgerTamper(t, s, `DELETE FROM entries WHERE idx >= (SELECT size FROM saved_head);
+		DELETE FROM ledger_head; INSERT INTO ledger_head TABLE saved_head; DELETE FROM requests; INSERT INTO requests TABLE saved_requests`)
+	s.Restart()
+	unaware := s.Replica()
+	agent.Claim(approved, "refund", `{"n":2}`).WantProblem(http.StatusServiceUnavailable, "ledger_halted")
+	agent.On(unaware).Claim(approved, "refund", `{"n":2}`).WantProblem(http.StatusServiceUnavailable, "ledger_halted")
+	s.Stranger().Get("/readyz").Want(http.StatusServiceUnavailable)
+	if result := s.Exec("ledger", "check"); result.Status != 1 || !strings.Contains(result.Stdout, fmt.Sprintf("entry %d: seen by this server", saved.Size)) {
+		t.Fatalf("%+v", result)
+	}
+
+	if result := s.Exec("ledger", "acknowledge-rollback", "--reason", "restored a backup"); result.Status != 0 {
+		t.Fatalf("%+v", result)
+	}
+	if now := ledgerCheckpoint(t, s); now.Origin == saved.Origin || now.Size <= saved.Size {
+		t.Errorf("the ledger goes on as %v after %v", now, saved)
+	}
+	agent.Claim(approved, "refund", `{"n":2}`).WantProblem(http.StatusConflict, "revoked")
+	if status := agent.On(unaware).Get("/v1/requests/" + pending).Text("status"); status != "cancelled" {
+		t.Errorf("the pending request is %s", status)
+	}
+	if switches, _ := s.Store.Switches(t.Context()); switches != (store.Switches{AgentsStopped: true, PurgesStopped: true}) {
+		t.Errorf("the switches are %+v", switches)
+	}
+	testkit.Check(t, s.Store.SetStopped(t.Context(), identity.Command(), "", false))
+	if answer := agent.On(unaware).Ask("s", "refund", `{"n":3}`); answer.Request == nil {
+		t.Errorf("after resuming: %+v", answer)
+	}
+	ledgerWantSound(t, s)
+	if result := s.Exec("ledger", "acknowledge-rollback"); result.Status != 1 || !strings.Contains(result.Stderr, "not halted") {
+		t.Errorf("acknowledging twice: %+v", result)
+	}
+}
+
+func TestLedgerNoServerSignsOnAForgedHead(t *testing.T) {
+	s, log := ledgerOf(t, 300)
+	ledgerTamper(t, s, `DELETE FROM entries WHERE idx >= 200;
+		UPDATE ledger_head SET size = 200, checkpoint = convert_to(replace(convert_from(checkpoint, 'UTF8'), E'\n300\n', E'\n200\n'), 'UTF8')`)
+	log.Post("/v1/records", ledgerLines(1)).WantProblem(http.StatusServiceUnavailable, "ledger_halted")
+	if result := s.Exec("ledger", "acknowledge-rollback"); result.Status != 1 || !strings.Contains(result.Stderr, "--accept-damage") {
+		t.Fatalf("%+v", result)
+	}
+	if result := s.Exec("ledger", "acknowledge-rollback", "--accept-damage"); result.Status != 0 {
+		t.Fatalf("%+v", result)
+	}
+	log.Post("/v1/records", ledgerLines(300)).Want(http.StatusOK)
+	ledgerWantSound(t, s)
+}
+
+func TestLedgerGoesOnAfterACutWithNothingStandingOnTheLostEntries(t *testing.T) {
+	k := startKeeping(t)
+	early := k.call("s", "ann", "refund", "c-1").Request.ID
+	kept := ledgerCheckpoint(t, k.Server).Size
+	work := func() {
+		for range 10 {
+			k.respond("s", "lookup", k.call("s", "ann", "lookup", "c-1"), "seen")
+			k.call("s", "ann", "wipe", "c-1")
+			k.call("s", "ann", "refund", rand.Text())
+		}
+		testkit.Check(t, k.Store.Tally(t.Context()))
+	}
+	k.SignIn("reviewer").Reject(early, "No.").Want(http.StatusSeeOther)
+	hold := k.hold("users", "bob")
+	k.Publish(keepingPolicy + "default: block")
+	work()
+	work()
+
+	k.Stop()
+	ledgerTamper(t, k.Server, fmt.Sprint("DELETE FROM entries WHERE idx >= ", kept))
+	k.Restart()
+	_, err := k.Store.AcknowledgeRollback(t.Context(), "cut", true)
+	testkit.Check(t, err)
+	testkit.Check(t, errors.Join(k.Store.SetStopped(t.Context(), identity.Command(), "", false), k.Store.ResumePurges(t.Context(), identity.Command())))
+	work()
+
+	k.agent.Get("/v1/requests/"+early+"/event").WantProblem(http.StatusGone, "purged")
+	if pending := k.number("SELECT sum(pending) FROM agents"); pending != 10 {
+		t.Errorf("%d requests count as pending, want the 10 new ones", pending)
+	}
+	k.wantTrueFigures(k.SignIn("compliance"), "/compliance")
+	k.days(400)
+	testkit.Check(t, k.Store.RunTimers(t.Context()))
+	k.purge()
+	k.wantKept(0, "decision = 'BLOCK'")
+	k.SignIn("compliance").Get(hold).WantWords("In force")
+	if decision := k.call("s", "ann", "unlisted", "c-1").Decision; decision != "BLOCK" {
+		t.Errorf("the policy whose entry was lost gives %s after a purge", decision)
+	}
+	k.wantSoundLedger()
+}
