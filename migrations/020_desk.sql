@@ -3,6 +3,7 @@
 -- The queue, in the order in which the desk shows it, and by age.
 CREATE INDEX requests_waiting ON requests (expires_at, idx) WHERE status = 'pending';
 CREATE INDEX requests_waiting_since ON requests (requested_at) INCLUDE (number) WHERE status = 'pending';
+CREATE INDEX requests_waiting_controls ON requests (idx) WHERE status = 'pending' AND kind = 'control';
 
 -- Which requests have a term: a bit for each request's number, in blocks of 2,048. Lists
 -- combine and count these, and read only the requests that they show.

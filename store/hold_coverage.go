@@ -14,9 +14,9 @@ import (
 
 const (
 	// quickEntries is how many entries are tried against holds AtOnce.
-	quickEntries = 5000
-	// What these cost, in entries read.
-	requestCost, sessionCost = 10, 50
+	quickEntries = 8000
+	// requestCost is what a request counts as, in entries.
+	requestCost = 10
 
 	anyHold = ""
 )
@@ -37,7 +37,7 @@ type Coverage struct {
 	Kinds    EntryCounts
 	Requests int64
 	// Uncounted says that it was too much to count AtOnce. All that is known then is
-	// AtLeast: the entries that the search index lists under the hold's own names.
+	// AtLeast: the entries that bear one of the hold's own names.
 	Uncounted bool
 	AtLeast   int64
 }
@@ -57,12 +57,11 @@ func (s *Store) Coverage(ctx context.Context, scope retention.Scope, effort Effo
 		if err != nil {
 			return c, err
 		}
-		if effort == AtOnce {
-			if _, links, err := s.countIndexed(ctx, linkFilters(names[0], search.Filter{})); err != nil || links > quickEntries {
-				return s.uncounted(ctx, names, err)
-			}
+		links, err := s.findAny(ctx, linkFilters(names[0], search.Filter{}), 0)
+		if err != nil || effort == AtOnce && sizeOf(links.possible) > quickEntries/2 { // these are read twice
+			return s.uncounted(ctx, names, err)
 		}
-		if err := s.reach(ctx, q, db.HoldsToReachRow{ID: draft.ID, Size: head.Size}); err != nil {
+		if err := reachThrough(ctx, q, db.HoldsToReachRow{ID: draft.ID, Size: head.Size}, links); err != nil {
 			return c, err
 		}
 		return s.heldBy(ctx, q, draft.ID, nil, effort)
@@ -102,13 +101,12 @@ func (s *Store) heldBy(ctx context.Context, q *db.Queries, id string, expired *r
 	if err != nil {
 		return c, err
 	}
-	if effort == AtOnce {
-		if quick, err := s.quickToCount(ctx, holds, requests); !quick {
-			if expired != nil {
-				holds = nil // the index does not know which of their entries are that old
-			}
-			return s.uncounted(ctx, holds, err)
+	entries, within, err := s.entriesNear(ctx, holds, int64(requestCost*requests.Len()), effort)
+	if !within {
+		if expired != nil {
+			holds = nil // the index does not know which of their entries are that old
 		}
+		return s.uncounted(ctx, holds, err)
 	}
 
 	among := db.CountHeldAmongParams{HoldID: id}
@@ -127,7 +125,7 @@ func (s *Store) heldBy(ctx context.Context, q *db.Queries, id string, expired *r
 			c.Kinds[row.Kind] += row.Entries
 		}
 	}
-	_, err = s.eachCandidate(ctx, coverFilters(holds), 0, func(indexes []int64) error {
+	err = entries.each(func(indexes []int64) error {
 		among.Idxs = indexes
 		rows, err := q.CountHeldAmong(ctx, among)
 		for _, row := range rows {
@@ -138,26 +136,29 @@ func (s *Store) heldBy(ctx context.Context, q *db.Queries, id string, expired *r
 	return c, err
 }
 
-func (s *Store) quickToCount(ctx context.Context, holds []db.HoldNamesRow, requests search.Set) (bool, error) {
+// entriesNear finds where the holds' entries can be, unless counting them, on top of cost, is more than the effort allows.
+func (s *Store) entriesNear(ctx context.Context, holds []db.HoldNamesRow, cost int64, effort Effort) (c candidates, within bool, err error) {
 	head, err := readHead(ctx, s.slowQ)
-	if err != nil || head.Size <= quickEntries {
-		return err == nil, err
+	if err != nil {
+		return c, false, err
 	}
-	cost := int64(requestCost * requests.Len())
+	bounded := effort == AtOnce && head.Size > quickEntries
+	// A session is looked up in every run of the index, and a lookup costs as much as two entries.
+	runs := head.Size/search.LongSpan + head.Size%search.LongSpan/search.ShortSpan
 	for _, h := range holds {
-		cost += int64(sessionCost * (len(h.Sessions) + len(h.Reached)))
+		cost += 2 * runs * int64(len(h.Sessions)+len(h.Reached))
 	}
-	if cost > quickEntries {
-		return false, nil
+	if bounded && cost > quickEntries {
+		return c, false, nil
 	}
-	_, entries, err := s.countIndexed(ctx, coverFilters(holds))
-	return err == nil && cost+entries <= quickEntries, err
+	c, err = s.findAny(ctx, coverFilters(holds), 0)
+	return c, err == nil && (!bounded || cost+sizeOf(c.possible) <= quickEntries), err
 }
 
 func (s *Store) uncounted(ctx context.Context, holds []db.HoldNamesRow, err error) (Coverage, error) {
-	c := Coverage{Uncounted: true}
+	var named candidates
 	if err == nil && len(holds) > 0 {
-		c.AtLeast, _, err = s.countIndexed(ctx, namedFilters(holds[0]))
+		named, err = s.findAny(ctx, namedFilters(holds[0]), 0)
 	}
-	return c, err
+	return Coverage{Uncounted: true, AtLeast: sizeOf(named.sure)}, err
 }

@@ -4,19 +4,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/countersign-desk/countersign/internal/fault"
 	"github.com/countersign-desk/countersign/internal/search"
 	"github.com/countersign-desk/countersign/store/db"
 )
 
-const (
-	// heldAtOnce is how many entries one statement tries against a hold.
-	heldAtOnce = 8192
-	// lookupSpan is how much of the ledger one lookup covers, which bounds its memory.
-	lookupSpan = 1 << 20
-)
+// heldAtOnce is how many entries one statement tries against a hold.
+const heldAtOnce = 8192
 
 var errHoldBehind = errors.New("a hold has yet to find its sessions")
 
@@ -34,18 +29,25 @@ func (s *Store) ReachHolds(ctx context.Context) error {
 
 // reach asks the search index about a long way, and reads the rest.
 func (s *Store) reach(ctx context.Context, q *db.Queries, hold db.HoldsToReachRow) error {
-	if hold.Size-hold.ReachedIdx > heldAtOnce {
-		names, err := q.HoldNames(ctx, 0, hold.ID)
-		if err != nil || len(names) == 0 { // it may just have lapsed
-			return err
-		}
-		hold.ReachedIdx, err = s.eachCandidate(ctx, linkFilters(names[0], search.Filter{}), hold.ReachedIdx, func(indexes []int64) error {
-			return q.ReachSessions(ctx, hold.ID, indexes)
-		})
-		if err != nil {
-			return err
-		}
+	if hold.Size-hold.ReachedIdx <= heldAtOnce {
+		return reachByReading(ctx, q, hold)
 	}
+	names, err := q.HoldNames(ctx, 0, hold.ID)
+	if err != nil || len(names) == 0 { // it may just have lapsed
+		return err
+	}
+	links, err := s.findAny(ctx, linkFilters(names[0], search.Filter{}), hold.ReachedIdx)
+	if err != nil {
+		return err
+	}
+	return reachThrough(ctx, q, hold, links)
+}
+
+func reachThrough(ctx context.Context, q *db.Queries, hold db.HoldsToReachRow, links candidates) error {
+	if err := links.each(func(indexes []int64) error { return q.ReachSessions(ctx, hold.ID, indexes) }); err != nil {
+		return err
+	}
+	hold.ReachedIdx = links.end
 	return reachByReading(ctx, q, hold)
 }
 
@@ -95,32 +97,6 @@ func eitherOf(base search.Filter, values map[search.Field][]string) (filters []s
 		}
 	}
 	return filters
-}
-
-// eachCandidate passes visit the entries from from on that any of filters selects.
-// It returns how far it looked, which on a read replica may be short of the ledger's end.
-func (s *Store) eachCandidate(ctx context.Context, filters []search.Filter, from int64, visit func([]int64) error) (int64, error) {
-	head, err := readHead(ctx, s.slowQ)
-	if err != nil {
-		return from, err
-	}
-	for ; from < head.Size; from = min(from+lookupSpan, head.Size) {
-		var all []int64
-		for _, f := range filters {
-			indexes, err := s.MatchingIndexes(ctx, f, from, min(from+lookupSpan, head.Size))
-			if err != nil {
-				return from, err
-			}
-			all = append(all, indexes...)
-		}
-		slices.Sort(all)
-		for indexes := range slices.Chunk(slices.Compact(all), heldAtOnce) {
-			if err := visit(indexes); err != nil {
-				return from, err
-			}
-		}
-	}
-	return from, nil
 }
 
 // ReachHold makes the views held_entries and held_requests complete for one hold.

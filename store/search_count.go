@@ -8,31 +8,6 @@ import (
 	"github.com/countersign-desk/countersign/store/db"
 )
 
-// countIndexed reads no entry. Of those that the index has reached, it says how
-// many are sure to meet one of the filters, and how many may.
-func (s *Store) countIndexed(ctx context.Context, filters []search.Filter) (sure, possible int64, err error) {
-	err = s.planSearch(ctx, search.Filter{}, Scan{}, func(plan *searchPlan) error {
-		sureIn, possibleIn := map[int64]search.Set{}, map[int64]search.Set{}
-		for _, plan.filter = range filters {
-			for window := range plan.windows(ctx) {
-				for _, run := range window {
-					if possibleIn[run.Start] = run.set.Or(possibleIn[run.Start]); run.exact {
-						sureIn[run.Start] = run.set.Or(sureIn[run.Start])
-					}
-				}
-			}
-			if plan.err != nil {
-				break
-			}
-		}
-		for start, set := range possibleIn {
-			sure, possible = sure+int64(sureIn[start].Len()), possible+int64(set.Len())
-		}
-		return nil
-	})
-	return sure, possible, err
-}
-
 // countKinds counts the entries before an index that have not been purged, by kind.
 func (s *Store) countKinds(ctx context.Context, before int64) (EntryCounts, error) {
 	counts := EntryCounts{}

@@ -25,7 +25,7 @@ import (
 var errands = []errand{
 	{manyRounds, signInAndOut}, {manyRounds, decideRequests}, {manyRounds, endRequests}, {manyRounds, sendData},
 	{manyRounds, manageAgents}, {manyRounds, manageAccess}, {manyRounds, managePolicy}, {manyRounds, manageDestinations},
-	{manyRounds, manageHolds}, {25, manageSchedules}, {25, exportASession}, {10, raiseAnAlert}, {5, simulate},
+	{manyRounds, manageHolds}, {manyRounds, manageSchedules}, {10, exportASession}, {10, raiseAnAlert}, {5, simulate},
 }
 
 func errandPolicy() string {

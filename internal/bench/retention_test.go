@@ -12,7 +12,10 @@ import (
 )
 
 func init() {
-	pages = append(pages, func(*large) []page {
+	pages = append(pages, func(l *large) []page {
+		for i := range 3 {
+			l.agent.For(l.b).Gate(fmt.Sprintf(`{"session_id":"held-%d","requested_by":"held","input":{"tool_name":"get_order","arguments":{"customer_id":"held"}}}`, i))
+		}
 		return []page{
 			{name: "Dashboard", as: "compliance", path: "/compliance"},
 			{name: "Dashboard, all time", as: "compliance", path: "/compliance?window=all"},
@@ -20,19 +23,22 @@ func init() {
 			{name: "Legal holds", as: "compliance", path: "/compliance/holds"},
 			{name: "Retention", as: "admin", path: "/admin/retention"},
 			{name: "What shorter retention would remove", as: "admin", path: "/admin/retention", form: "entry_days=1&lineage_days=1&session_days=1"},
-			holdPreview("a session", "sessions=sess_1_40"),
-			holdPreview("a record id", "records=cust_7"),
-			holdPreview("a user", "users=user_7919"),
-			holdPreview("most of the ledger", "agents=agent_0"),
-			holdPreview("a quarter of the ledger", "agents=agent_1"),
-			holdPreview("every request", "agents=bench"),
+			holdPreview("a session", "sessions=sess_1_40", 0),
+			holdPreview("a record id in three sessions", "records=held", 0),
+			holdPreview("a user of three sessions", "users=held", 0),
+			holdPreview("most of the ledger", "agents=agent_0", 0),
+			holdPreview("a quarter of the ledger", "agents=agent_1", 0),
+			holdPreview("every request", "agents=bench", 0),
+			// These count exactly, and the whole ledger has several times as many sessions with their names.
+			holdPreview("a recurring record id", "records=cust_7", 100*time.Millisecond),
+			holdPreview("a recurring user", "users=user_7919", 100*time.Millisecond),
 		}
 	})
 	largeJobs = append(largeJobs, largeJob{name: "count", order: 90, run: timeWholeCount}, largeJob{name: "purge", order: 100, run: timePurge})
 }
 
-func holdPreview(of, names string) page {
-	return page{name: "What a hold on " + of + " covers", as: "compliance", path: "/compliance/holds", form: "matter=Bench&preview=yes&" + names}
+func holdPreview(of, names string, limit time.Duration) page {
+	return page{name: "What a hold on " + of + " covers", as: "compliance", path: "/compliance/holds", form: "matter=Bench&preview=yes&" + names, limit: limit}
 }
 
 // timeWholeCount presses "Count them all", which reads every entry that it counts.

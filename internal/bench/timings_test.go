@@ -32,17 +32,31 @@ type timing struct {
 	samples [2][]time.Duration
 }
 
-// at is the 95th percentile. The first few samples prepare statements, and do not count.
-func (t *timing) at(size int) time.Duration {
+// quantile leaves out the first few samples, which prepare statements.
+func (t *timing) quantile(size int, q float64) time.Duration {
 	samples := t.samples[size]
-	return quantile(samples[min(len(samples)/5, 10):], 0.95)
+	return quantile(samples[min(len(samples)/5, 10):], q)
 }
 
-func (t *timing) growth() float64 { return t.at(whole).Seconds() / t.at(tenth).Seconds() }
+func (t *timing) at(size int) time.Duration { return t.quantile(size, 0.95) }
+
+// compared is the p95, or the median of so few samples that their p95 is one stray.
+func (t *timing) compared() (name string, q float64) {
+	if len(t.samples[whole]) < 50 {
+		return "median", 0.5
+	}
+	return "p95", 0.95
+}
+
+func (t *timing) growth() float64 {
+	_, q := t.compared()
+	return t.quantile(whole, q).Seconds() / t.quantile(tenth, q).Seconds()
+}
 
 func (t *timing) figure() figure {
+	compared, q := t.compared()
 	f := figure{
-		t.name + ", p95", short(t.at(whole)), fmt.Sprintf("%.1f × at a tenth (%s)", t.growth(), short(t.at(tenth))),
+		t.name + ", p95", short(t.at(whole)), fmt.Sprintf("%.1f × the %s at a tenth (%s)", t.growth(), compared, short(t.quantile(tenth, q))),
 		"≤ 100 ms, ≤ 2 ×", t.at(whole) > 100*time.Millisecond || t.growth() > 2,
 	}
 	if t.limit > 0 {

@@ -94,11 +94,10 @@ func TestLargeCountsAnswerAtOnceAndExactlyWhenAsked(t *testing.T) {
 	preview := func(effort string, fields ...string) testkit.Response {
 		return officer.Submit("/compliance/holds", append(fields, "matter", "M", "preview", effort)...).Want(http.StatusOK)
 	}
-	indexed := k.number("SELECT count(*) FROM entries WHERE agent_id = 'busy' AND idx < (SELECT max(start + span) FROM search_runs)")
-	atLeast := "At least " + views.Plural(indexed, "entry")
-	preview("yes", "agents", "busy", "users", "v").WantWords(atLeast, "Count them all")
+	preview("yes", "agents", "busy", "users", "v").WantWords("At least 8,800 entries", "Count them all")
 	preview("all", "agents", "busy", "users", "v").WantWords("8,800 entries and 0 requests")
 	preview("yes", "agents", "calm").WantWords("1,500 entries and 0 requests")
+	preview("yes", "records", "c").WantWords(fmt.Sprintf("%d entries and 1 request", k.number("SELECT count(*) FROM entries WHERE session_id = 'touched'")))
 
 	shorten := func(more ...string) testkit.Response {
 		return admin.Submit("/admin/retention", periodsForm(retention.Periods{Entries: 30, Lineage: 90, Sessions: 30}, more...)...).Want(http.StatusOK)
