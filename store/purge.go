@@ -27,7 +27,7 @@ var errPurgesStopped = errors.New("purges are stopped")
 // period counts from the moment that it is recorded. It returns at once while
 // another server is purging.
 func (s *Store) Purge(ctx context.Context) error {
-	if err := errors.Join(s.ForgetReplays(ctx), s.q.ForgetLapsedSessions(ctx), s.Tally(ctx)); err != nil {
+	if err := errors.Join(s.forgetReplays(ctx), s.q.ForgetLapsedSessions(ctx), s.Tally(ctx)); err != nil {
 		return fmt.Errorf("purge: %w", err)
 	}
 	removed, err := s.purgeRound(ctx)

@@ -71,8 +71,8 @@ func (r *replay) remember(ctx context.Context, tx *Tx, answer any) {
 	_ = tx.Later.SaveReplay(ctx, db.SaveReplayParams{Key: r.key, BodyHash: r.body, CreatedAt: tx.Now, Answer: encoded})
 }
 
-// ForgetReplays deletes the answers that are past their 24 hours.
-func (s *Store) ForgetReplays(ctx context.Context) error {
+// forgetReplays deletes the answers that are past their 24 hours.
+func (s *Store) forgetReplays(ctx context.Context) error {
 	for {
 		deleted, err := s.q.ForgetReplays(ctx)
 		if deleted == 0 || err != nil {

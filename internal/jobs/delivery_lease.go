@@ -16,11 +16,6 @@ const (
 	leaseMargin = 2 * time.Second
 )
 
-func (r *runner) addDeliveries() {
-	r.loops = append(r.loops, r.holdDestinations)
-	r.every("stalled destinations", 2*time.Second, r.store.RecordStalls)
-}
-
 // turn is a running delivery to one destination.
 type turn struct {
 	revision int32

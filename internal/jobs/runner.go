@@ -24,10 +24,9 @@ type Config struct {
 
 type runner struct {
 	Config
-	store    *store.Store
-	loops    []func(context.Context)
-	workers  *river.Workers
-	periodic []*river.PeriodicJob
+	store   *store.Store
+	loops   []func(context.Context)
+	workers *river.Workers
 }
 
 const (
@@ -39,14 +38,11 @@ const (
 // Run does the background work until ctx ends.
 func Run(ctx context.Context, s *store.Store, config Config) error {
 	r := &runner{Config: config, store: s, workers: river.NewWorkers()}
-	for _, add := range areas {
-		add(r)
-	}
+	r.addJobs()
 	queue, err := river.NewClient(riverpgxv5.New(s.Pool()), &river.Config{
-		Logger:       slog.New(warningsOnly{config.Log.Handler()}),
-		Workers:      r.workers,
-		PeriodicJobs: r.periodic,
-		Queues:       map[string]river.QueueConfig{river.QueueDefault: {MaxWorkers: queueWorkers}},
+		Logger:  slog.New(warningsOnly{config.Log.Handler()}),
+		Workers: r.workers,
+		Queues:  map[string]river.QueueConfig{river.QueueDefault: {MaxWorkers: queueWorkers}},
 		// An unprivileged role may not reindex, and the queue is small.
 		ReindexerSchedule: river.NeverSchedule(),
 		// LISTEN does not survive PgBouncer, and these jobs are rare.

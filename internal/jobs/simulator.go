@@ -21,5 +21,3 @@ func (w *simulator) Work(ctx context.Context, job *river.Job[store.SimulateArgs]
 func (*simulator) Timeout(*river.Job[store.SimulateArgs]) time.Duration {
 	return store.SimulationTimeout
 }
-
-func (r *runner) addPolicy() { river.AddWorker(r.workers, &simulator{store: r.store}) }
