@@ -12,6 +12,7 @@ import (
 
 	"github.com/countersign-desk/countersign/internal/alert"
 	"github.com/countersign-desk/countersign/internal/canon"
+	"github.com/countersign-desk/countersign/internal/policy"
 	"github.com/countersign-desk/countersign/store"
 	"github.com/countersign-desk/countersign/views"
 )
@@ -43,7 +44,7 @@ func (p *Pages) AlertRule(c echo.Context) error {
 	}
 	return render(c, http.StatusOK, views.AlertRule(views.AlertRulePage{Saved: r, Form: views.Form{Values: url.Values{
 		"name": {r.Name}, "condition": {r.Condition}, "threshold": {strconv.Itoa(r.Threshold)},
-		"window": {views.AlertWindow(r.Window)}, "group_by": r.GroupBy,
+		"window": {policy.Duration(r.Window).String()}, "group_by": r.GroupBy,
 	}}}))
 }
 

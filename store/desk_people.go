@@ -84,9 +84,8 @@ func (s *Store) ShortRoles(ctx context.Context) ([]string, error) {
 // escalationRoles returns the roles to offer: first those that r's rules name, then every granted approval role.
 func escalationRoles(r approval.Request, grants []identity.Grant) []string {
 	roles := r.EscalationRoles()
-	builtIn := []string{identity.Reviewer, identity.Compliance, identity.Admin, identity.Override}
 	for _, g := range grants {
-		if !slices.Contains(builtIn, g.Role) && !slices.Contains(roles, g.Role) {
+		if !slices.Contains(identity.BuiltInRoles, g.Role) && !slices.Contains(roles, g.Role) {
 			roles = append(roles, g.Role)
 		}
 	}

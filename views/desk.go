@@ -98,9 +98,6 @@ curl ` + shellWord(publicURL+"/v1/gate") + ` -H "Authorization: Bearer $KEY" \
   --json '{"session_id": "s-1", "input": {"tool_name": "say_hello", "arguments": {}}}'`
 }
 
-// anyOf offers our own names in words, after a choice that leaves the filter off.
-func anyOf(names []string) []Option { return append(Options(""), inWords(names)...) }
-
 func inWords(names []string) []Option {
 	options := make([]Option, len(names))
 	for i, name := range names {

@@ -227,7 +227,7 @@ func deskFilters(d DeskPage) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = Select(d.Form, Field{Name: "level", Label: "Level"}, anyOf(audit.LevelNames)).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = Select(d.Form, Field{Name: "level", Label: "Level"}, choiceOptions(audit.LevelNames)).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -236,7 +236,7 @@ func deskFilters(d DeskPage) templ.Component {
 				return templ_7745c5c3_Err
 			}
 			if !d.Filter.IsQueue() {
-				templ_7745c5c3_Err = Select(d.Form, Field{Name: "outcome", Label: "Outcome"}, anyOf(search.Outcomes)).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = Select(d.Form, Field{Name: "outcome", Label: "Outcome"}, choiceOptions(search.Outcomes)).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}

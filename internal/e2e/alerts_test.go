@@ -118,8 +118,7 @@ func TestShippedRulesSeeBreakGlassUnpermittedCallsAndAFailedCheck(t *testing.T) 
 	s.agent.Gate(client.Call{HookType: "POST_TOOL_RESPONSE", SessionID: "s-2", Input: fmt.Appendf(nil, `{"tool_name":"refund","response":"done","action_id":%q}`, asked.ActionID)})
 	s.awaitAlert("A call ran without permission")
 
-	_, err := s.SQL().Exec(t.Context(), "SET session_replication_role = replica; UPDATE entries SET session_id = 'changed' WHERE session_id = 's-0'")
-	testkit.Check(t, err)
+	ledgerTamper(t, s.Server, "UPDATE entries SET session_id = 'changed' WHERE session_id = 's-0'")
 	s.Exec("ledger", "check")
 	s.awaitAlert("Ledger check failed")
 }

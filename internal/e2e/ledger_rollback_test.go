@@ -120,5 +120,5 @@ func TestLedgerGoesOnAfterACutWithNothingStandingOnTheLostEntries(t *testing.T) 
 	if decision := k.call("s", "ann", "unlisted", "c-1").Decision; decision != "BLOCK" {
 		t.Errorf("the policy whose entry was lost gives %s after a purge", decision)
 	}
-	k.wantSoundLedger()
+	ledgerWantSound(t, k.Server)
 }

@@ -27,7 +27,7 @@ func TestPurgeKeepsOnlyTheHeldUsersRecords(t *testing.T) {
 	k.purge()
 	k.wantKept(3, auditEntries)
 	k.wantKept(3, "user_id = 'Ünal@Example.com'")
-	k.wantSoundLedger()
+	ledgerWantSound(t, k.Server)
 }
 
 func TestNothingOfAHeldSessionGoes(t *testing.T) {
@@ -51,7 +51,7 @@ func TestNothingOfAHeldSessionGoes(t *testing.T) {
 				t.Errorf("%d of the session's %d steps are left", got, stepsBefore)
 			}
 			k.SignIn("compliance").Get("/requests/" + request).Want(http.StatusOK).WantWords("c-held")
-			k.wantSoundLedger()
+			ledgerWantSound(t, k.Server)
 		})
 	}
 }
@@ -172,7 +172,7 @@ func TestHoldPlacedDuringAPurgeIsHonoured(t *testing.T) {
 	}
 	k.wantKept(0, auditEntries+" AND idx < 2048")
 	k.wantKept(1, auditEntries+" AND record_ids = '{c}'")
-	k.wantSoundLedger()
+	ledgerWantSound(t, k.Server)
 }
 
 func TestTheReasonForAReleaseHoldsNoCredential(t *testing.T) {

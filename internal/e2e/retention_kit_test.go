@@ -130,14 +130,6 @@ func (k *keeping) tablesWith(text string) (found []string) {
 	return found
 }
 
-func (k *keeping) wantSoundLedger() {
-	k.t.Helper()
-	check, err := k.Store.CheckLedger(k.t.Context(), nil)
-	if testkit.Check(k.t, err); !check.OK {
-		k.t.Fatalf("the ledger check failed: %v", check.Damage)
-	}
-}
-
 var (
 	anyLink     = regexp.MustCompile(`(?s)<a [^>]*?href="(/compliance/re[^"]*)"[^>]*>(.*?)</a>`)
 	linkedCount = regexp.MustCompile(`^([\d,]+)$|"stat-value">([\d,]+)<|: ([\d,]+)</title>`)

@@ -264,7 +264,7 @@ func TestPurgeAgreesWithAPlainReadingOfTheRules(t *testing.T) {
 			m.purgeAndCompare()
 			m.compareFigures()
 			m.compareCoverage()
-			m.wantSoundLedger()
+			ledgerWantSound(t, m.Server)
 			if m.number("SELECT count(*) FROM entries WHERE body IS NULL") == 0 {
 				t.Error("this seed never purges anything")
 			}

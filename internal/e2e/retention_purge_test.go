@@ -87,7 +87,7 @@ func TestPurgeLeavesNoCopy(t *testing.T) {
 		t.Errorf("%d derived rows are left", n)
 	}
 	wantIngested(t, k.log.Post("/v1/records", []byte(imported)), 0, 1)
-	k.wantSoundLedger()
+	ledgerWantSound(t, k.Server)
 }
 
 func TestExpiredSessionResumesAtItsTaint(t *testing.T) {
