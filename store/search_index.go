@@ -15,7 +15,7 @@ import (
 // whether there was any. Replicas take turns. The runs are their own cursor,
 // so emptying the tables is all that a rebuild takes.
 func (s *Store) IndexStep(ctx context.Context) (worked bool, err error) {
-	err = pgx.BeginFunc(ctx, s.pool, func(tx pgx.Tx) error {
+	err = pgx.BeginTxFunc(ctx, s.pool, following, func(tx pgx.Tx) error {
 		q := db.New(tx)
 		if mine, err := q.TryIndexerLock(ctx); err != nil || !mine {
 			return err

@@ -20,19 +20,12 @@ const (
 	tallyStep   = 50_000
 )
 
-// followKeys is for queries that only read a range of the ledger and look rows up by key. The
-// planner's statistics lag behind a growing ledger, and compiling takes longer than such a query.
-const followKeys = `SET LOCAL enable_seqscan = off; SET LOCAL jit = off; SET LOCAL max_parallel_workers_per_gather = 0`
-
 // Tally brings the dashboard's counts up to the ledger's end, unless another server is doing so.
 func (s *Store) Tally(ctx context.Context) error {
 	for full := true; full; {
 		full = false
 		_, _, err := s.follow(ctx, tallyCursor, tallyStep, func(tx pgx.Tx, from, to int64) (int64, error) {
 			full = to-from == tallyStep
-			if _, err := tx.Exec(ctx, followKeys); err != nil {
-				return from, err
-			}
 			counts, err := tallyOf(ctx, db.New(tx), from, to, nil)
 			if err != nil {
 				return from, err

@@ -37,6 +37,9 @@ var (
 	assignedChars = alphanumericAnd("_-.~+/=%!*$@#^?:")
 )
 
+// announcing is what may stand between a word and the credential that it announces.
+var announcing = [256]bool{' ': true, ':': true, '=': true, '"': true, '\'': true, '\\': true, '-': true}
+
 // tokenShape is a well-known kind of token: a prefix, and at least so many characters after it.
 type tokenShape struct {
 	prefix string
@@ -79,9 +82,11 @@ func (s secretNames) maskTokens(text string) string {
 			continue
 		}
 		end := i + alphanumeric.span(text[i:])
-		if skip, n := s.tokenAfter(text[:end], text[i:end], text[end:]); n > 0 {
-			hide(end+skip, end+skip+n)
-			end += skip + n
+		if end+1 < len(text) && announcing[text[end]] {
+			if skip, n := s.tokenAfter(text[:end], text[i:end], text[end:]); n > 0 {
+				hide(end+skip, end+skip+n)
+				end += skip + n
+			}
 		}
 		i = end
 	}
@@ -94,6 +99,9 @@ func (s secretNames) maskTokens(text string) string {
 // shapedToken is the length of the well-known token at the start of text, or 0.
 func shapedToken(text string) int {
 	for _, shape := range shapesByInitial[text[0]] {
+		if len(text) < shape.least {
+			continue
+		}
 		rest, ok := strings.CutPrefix(text, shape.prefix)
 		if !ok || len(rest) < shape.least || shape.chars.span(rest[:shape.least]) < shape.least {
 			continue
@@ -114,8 +122,6 @@ func readsAsWords(text string) bool {
 // tokenAfter finds a credential that word announces. It lies n bytes long, skip bytes into rest.
 func (s secretNames) tokenAfter(before, word, rest string) (skip, n int) {
 	switch {
-	case len(rest) < 2 || strings.IndexByte(` :="'\-`, rest[0]) < 0:
-		return 0, 0
 	case strings.HasPrefix(rest, "://"):
 		return urlPassword(rest)
 	case namesLogin(before, word) && (rest[0] == ' ' || rest[0] == '='):
@@ -128,8 +134,10 @@ func (s secretNames) tokenAfter(before, word, rest string) (skip, n int) {
 		}
 		return 0, 0
 	}
-	skip, quoted := assignment(rest)
-	if skip == 0 && rest[0] == ' ' && alphanumeric[rest[1]] && strings.HasPrefix(nameEnding(before), "--") {
+	var quoted bool
+	if rest[0] != ' ' || !alphanumeric[rest[1]] { // most words are followed by another
+		skip, quoted = assignment(rest)
+	} else if strings.HasPrefix(nameEnding(before), "--") {
 		skip = 1 // --password VALUE
 	}
 	if skip == 0 || !s.has(nameEnding(before)) {
