@@ -1,6 +1,7 @@
 package batch
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -53,7 +54,8 @@ func Decode[T any](body []byte, parse func(Item) (T, error)) ([]T, error) {
 	if err != nil {
 		return nil, err
 	}
-	var values []T
+	const usualItemBytes = 256
+	values := make([]T, 0, min(len(body)/usualItemBytes, bytes.Count(body, []byte("\n")), audit.MaxBatchRecords))
 	var bad []*fault.Error
 	for len(bad) < MaxListed {
 		item, err := scanner.Next()
