@@ -60,9 +60,6 @@ func (p *Pages) placeHold(c echo.Context) error {
 	return redirect(c, views.HoldPath(id), "The hold is in force.")
 }
 
-// effortOf reads the value of a button that asks for a count or a trial.
-func effortOf(value string) store.Effort { return value == "all" }
-
 func scopeOf(c echo.Context) (retention.Scope, error) {
 	// The zone that the form named, since the viewer's may have changed while it was open.
 	times, _ := inZone(views.ZoneNamed(c.FormValue("zone")), map[string][]string{"from": {c.FormValue("from")}, "to": {c.FormValue("to")}})

@@ -70,3 +70,6 @@ func wholeNumberOr(text string, otherwise int64) int64 {
 	}
 	return n
 }
+
+// effortOf reads the value of a button that asks for a count or a trial.
+func effortOf(value string) store.Effort { return value == "all" }

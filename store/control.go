@@ -115,7 +115,7 @@ func (tx *Tx) openControl(id string, by identity.Person, shown approval.ShownCha
 }
 
 // carryOut makes the change that approved asks for, or voids pending if it no longer fits.
-func (tx *Tx) carryOut(ctx context.Context, pending, approved approval.Request, by identity.Person) (approval.Request, error) {
+func (tx *Tx) carryOut(ctx context.Context, pending, approved approval.Request) (approval.Request, error) {
 	if !tx.alone {
 		return pending, errNeedsSQL
 	}

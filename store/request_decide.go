@@ -48,7 +48,7 @@ func (s *Store) Decide(ctx context.Context, by identity.Person, id string, d Dec
 		case err != nil:
 			return r, err
 		case r.Control != nil && next.Decision == approval.Approved:
-			return tx.carryOut(ctx, r, next, by)
+			return tx.carryOut(ctx, r, next)
 		case edited != nil:
 			next.EvidenceIndex = tx.Append(ledger.Seal(ledger.KindEvidence, ledger.SourceOf(by.Actor()), edited.Canonical))
 		}
