@@ -49,6 +49,10 @@ var largeJobs []largeJob
 func newLarge(b *testing.B, size int, stages ...int) *large {
 	l := &large{rig: newRig(b), size: size}
 	feeds := l.recordClients(4, 500)
+	for _, feed := range feeds { // the server drops a connection that says nothing for its first seconds
+		_, err := feed()
+		testkit.Check(b, err)
+	}
 	for _, tenths := range stages {
 		l.times(l.approvalClients(8), scaled(1000)*tenths)
 		l.times(l.gateClients(32), scaled(10_000)*tenths)
@@ -106,18 +110,15 @@ const (
 
 func timePages(ledgers [2]*large, all *timings) {
 	var lists [2][]page
-	var connections [2]map[string]*connection
 	for size, l := range ledgers {
-		connections[size] = map[string]*connection{"": l.connect(l.agent)}
 		for _, list := range pages {
 			lists[size] = append(lists[size], list(l)...)
 		}
-		for _, p := range lists[size] {
-			if connections[size][p.as] == nil {
-				connections[size][p.as] = l.connect(l.SignIn(p.as))
-			}
-		}
 		l.settle()
+	}
+	var connections [2]map[string]*connection
+	for size, l := range ledgers {
+		connections[size] = map[string]*connection{"": l.connect(l.agent)}
 	}
 	spent := make([]time.Duration, len(lists[whole]))
 	for pass := range pagePasses {
@@ -127,6 +128,9 @@ func timePages(ledgers [2]*large, all *timings) {
 			}
 			for _, size := range []int{pass % 2, 1 - pass%2} {
 				p, method := lists[size][i], http.MethodGet
+				if l := ledgers[size]; connections[size][p.as] == nil {
+					connections[size][p.as] = l.connect(l.SignIn(p.as))
+				}
 				if p.form != "" {
 					method = http.MethodPost
 				}

@@ -29,7 +29,7 @@ func init() {
 			holdPreview("most of the ledger", "agents=agent_0", 0),
 			holdPreview("a quarter of the ledger", "agents=agent_1", 0),
 			holdPreview("every request", "agents=bench", 0),
-			// These count exactly, and the whole ledger has several times as many sessions with their names.
+			// The whole ledger has several times as many sessions with these names, so there is more to count.
 			holdPreview("a recurring record id", "records=cust_7", 100*time.Millisecond),
 			holdPreview("a recurring user", "users=user_7919", 100*time.Millisecond),
 		}
