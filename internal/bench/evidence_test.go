@@ -3,7 +3,9 @@
 package bench
 
 import (
+	"os"
 	"path/filepath"
+	"runtime/debug"
 	"syscall"
 	"time"
 
@@ -46,6 +48,9 @@ func (l *large) timeBundle(of string, copyRate float64, filter ...string) {
 	}
 
 	command := testkit.Command(l.b, "verify", file, "--keys", agent.Save("/v1/keys"))
+	// Linux starts a child's peak at its parent's, so ours is lowered first.
+	debug.FreeOSMemory()
+	testkit.Check(l.b, os.WriteFile("/proc/self/clear_refs", []byte("5"), 0))
 	start = time.Now()
 	verifier := testkit.Spawn(l.b, command)
 	if status := verifier.Wait(); status != 0 {
