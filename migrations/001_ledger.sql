@@ -19,7 +19,7 @@ INSERT INTO ledger_head DEFAULT VALUES;
 
 -- Fails the commit of a writer that has not found the head as it believed it to be.
 -- +goose StatementBegin
-CREATE FUNCTION refuse_stale_head() RETURNS bigint LANGUAGE plpgsql AS $$
+CREATE FUNCTION refuse_stale_head() RETURNS boolean LANGUAGE plpgsql AS $$
 BEGIN
     RAISE EXCEPTION 'the ledger has moved on; the server will write again' USING ERRCODE = 'serialization_failure';
 END $$;

@@ -76,9 +76,8 @@ func (s *Store) submit(ctx context.Context, o *op) error {
 }
 
 type writer struct {
-	store    *Store
-	pool     *pgxpool.Pool
-	prepares bool // its connection keeps statements from one transaction to the next
+	store *Store
+	pool  *pgxpool.Pool
 
 	mu           sync.Mutex
 	arrived      *sync.Cond
@@ -93,13 +92,14 @@ type writer struct {
 	checkpoint []byte // the signed head that tree matches
 	origin     string
 	guess      guess
-	buffer     [2 * copyChunkBytes]byte
-	wire       []byte
+	wire       wire
 }
 
 func startWriter(s *Store, pool *pgxpool.Pool) *writer {
-	prepares := pool.Config().ConnConfig.DefaultQueryExecMode == pgx.QueryExecModeCacheStatement
-	w := &writer{store: s, pool: pool, prepares: prepares, stopped: make(chan struct{})}
+	w := &writer{store: s, pool: pool, stopped: make(chan struct{})}
+	if pool.Config().ConnConfig.DefaultQueryExecMode == pgx.QueryExecModeCacheStatement {
+		w.wire.names = map[string]string{checkGuess: "", copyEntries: "", insertTile: "", moveHead: "", commitNow: ""}
+	}
 	w.arrived = sync.NewCond(&w.mu)
 	go func() {
 		defer close(w.stopped)

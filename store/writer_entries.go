@@ -2,9 +2,9 @@ package store
 
 import (
 	"encoding/binary"
-	"iter"
 	"time"
 
+	"github.com/jackc/pgx/v5/pgproto3"
 	"github.com/jackc/pgx/v5/pgtype"
 
 	"github.com/countersign-desk/countersign/internal/canon"
@@ -21,49 +21,36 @@ const (
 	copyFields  = 27
 	copyHeader  = "PGCOPY\n\xff\r\n\x00" + "\x00\x00\x00\x00" + "\x00\x00\x00\x00"
 
-	copyChunkBytes = 64 << 10
-
 	year2000 = 946_684_800_000_000 // PostgreSQL counts microseconds from there
 )
 
-// extendTree adds the drafts' leaves, and returns the tiles that they fill.
-func (tx *Tx) extendTree(recordedAt time.Time) (tiles []ledger.Tile) {
-	stamp := canon.At(recordedAt).String()
+// copyDrafts sends the drafts in chunks that the database can work on meanwhile, adds them to
+// the tree, and returns the tiles that they fill. pgx's general encoder would take several times as long.
+func (tx *Tx) copyDrafts(w *wire) (tiles []ledger.Tile) {
+	w.exec(copyEntries)
+	stamp := canon.At(tx.head.RecordedAt).String()
+	out := append(w.rows[:0], copyHeader...)
 	var leaf []byte
 	for _, d := range tx.drafts {
+		if len(out) >= wireChunk {
+			w.copyData(out)
+			out = w.rows[:0]
+		}
 		leaf = d.AppendLeaf(leaf[:0], stamp)
+		out = binary.BigEndian.AppendUint16(out, copyFields)
+		out = appendTime(appendBigint(out, tx.tree.Size()), tx.head.RecordedAt)
+		out = appendField(appendField(appendField(out, d.Kind), leaf), d.Body)
+		if d.once == nil {
+			out = appendNull(appendNull(out))
+		} else {
+			out = appendBigint(appendField(out, d.once.key[:]), d.once.check)
+		}
+		out = appendColumns(out, &d.Columns)
 		tiles = append(tiles, tx.tree.Append(ledger.LeafHash(leaf))...)
 	}
+	w.copyData(append(out, 0xff, 0xff))
+	w.add(&pgproto3.CopyDone{})
 	return tiles
-}
-
-// rows yields the drafts as data for COPY, numbered from first, in chunks that the database can
-// work on meanwhile. pgx's general encoder would hold the lock several times as long.
-func (w *writer) rows(drafts []numbered, first int64, recordedAt time.Time) iter.Seq[[]byte] {
-	return func(yield func([]byte) bool) {
-		stamp := canon.At(recordedAt).String()
-		out := append(w.buffer[:0], copyHeader...)
-		var leaf []byte
-		for i, d := range drafts {
-			if len(out) >= copyChunkBytes {
-				if !yield(out) {
-					return
-				}
-				out = w.buffer[:0]
-			}
-			leaf = d.AppendLeaf(leaf[:0], stamp)
-			out = binary.BigEndian.AppendUint16(out, copyFields)
-			out = appendTime(appendBigint(out, first+int64(i)), recordedAt)
-			out = appendField(appendField(appendField(out, d.Kind), leaf), d.Body)
-			if d.once == nil {
-				out = appendNull(appendNull(out))
-			} else {
-				out = appendBigint(appendField(out, d.once.key[:]), d.once.check)
-			}
-			out = appendColumns(out, &d.Columns)
-		}
-		yield(append(out, 0xff, 0xff))
-	}
 }
 
 func appendColumns(out []byte, c *ledger.Columns) []byte {

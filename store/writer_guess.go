@@ -16,13 +16,17 @@ import (
 
 // A busy writer that has had the ledger to itself guesses that it still does. It then skips the round trip
 // that locks and reads, and sends the commit at once. The database takes the lock and checks the
-// guess: advanceHead that the head, the settings and the clock are as we thought, and the unique
+// guess: checkGuess that the head, the settings and the clock are as we thought, and the unique
 // index that no id is taken. A wrong guess changes nothing, and the ops run again the usual way.
 
 const (
 	roundsBeforeGuessing = 16
 	guessLife            = 250 * time.Millisecond // since the clock was last read
 )
+
+const checkGuess = `SELECT FROM (SELECT * FROM ledger_head WHERE only_row FOR UPDATE OFFSET 0) head WHERE CASE
+	WHEN size = $1 AND checkpoint = $2 AND settings_version = $3 AND halted = ''
+	 AND db_now() - $4 BETWEEN interval '-10 ms' AND interval '250 ms' THEN false ELSE refuse_stale_head() END`
 
 var errWrongGuess = errors.New("the ledger is not as we guessed")
 

@@ -35,14 +35,9 @@ const (
 	planForKeys = `SELECT set_config('plan_cache_mode', 'force_generic_plan', true),
 		set_config('enable_seqscan', 'off', true), set_config('jit', 'off', true)`
 
-	// This moves the head, and so locks it, or fails if the head is not as the writer believes.
-	// A writer that has not read the clock under the lock says, as $7, what it takes the time to be.
-	advanceHead = `UPDATE ledger_head SET checkpoint = $2, recorded_at = $3, size = CASE
-		WHEN size = $4 AND checkpoint = $5 AND settings_version = $6 AND halted = ''
-		 AND ($7::timestamptz IS NULL OR db_now() BETWEEN $7 - interval '10 ms' AND $7 + interval '250 ms')
-		THEN $1::bigint ELSE refuse_stale_head() END WHERE only_row`
-
+	moveHead   = `UPDATE ledger_head SET size = $1, checkpoint = $2, recorded_at = $3`
 	insertTile = `INSERT INTO tiles VALUES ($1::bigint, $2, $3, $4)`
+	commitNow  = `COMMIT`
 )
 
 // round runs ops in one transaction. It returns each op's own result, or an error for them all.
@@ -165,34 +160,28 @@ func (w *writer) finish(ctx context.Context, tx *Tx) error {
 	return nil
 }
 
-// extendLedger writes the signed head, the entries and their tiles, and commits if asked to, all in one round trip.
-func (w *writer) extendLedger(ctx context.Context, tx *Tx, commit bool) (err error) {
-	was, head := tx.head, &tx.head
-	if tx.Now.After(head.RecordedAt) {
-		head.RecordedAt = tx.Now
-	}
-	rows := w.rows(tx.drafts, tx.tree.Size(), head.RecordedAt)
-	tiles := tx.extendTree(head.RecordedAt)
-	head.Size = tx.tree.Size()
-	signed := ledger.Checkpoint{Origin: tx.origin, Size: head.Size, Root: tx.tree.Root()}
-	if head.Checkpoint, err = signed.Sign(tx.settings.keys[keyring.Checkpoint].Private); err != nil {
-		return fmt.Errorf("sign the checkpoint: %w", err)
-	}
-	var guessedClock []byte
-	if tx.guessed {
-		guessedClock = timeArg(tx.Now)
-	}
-	statements := []statement{{sql: advanceHead, args: [][]byte{
-		bigintArg(head.Size), head.Checkpoint, timeArg(head.RecordedAt),
-		bigintArg(was.Size), was.Checkpoint, bigintArg(was.SettingsVersion), guessedClock,
-	}}, {sql: copyEntries, data: rows}}
-	for _, tile := range tiles {
-		statements = append(statements, statement{sql: insertTile, args: [][]byte{
-			bigintArg(int64(tile.Level)), bigintArg(tile.N), tile.Root[:], ledger.PackHashes(tile.Hashes),
-		}})
-	}
-	if commit && !tx.guessed {
-		statements = append(statements, statement{sql: "COMMIT"})
-	}
-	return w.runTogether(ctx, tx.conn, statements)
+// extendLedger writes the entries, their tiles and the signed head, and commits if asked to, all in one round trip.
+func (w *writer) extendLedger(ctx context.Context, tx *Tx, commit bool) error {
+	return w.wire.roundTrip(ctx, tx.conn, func(out *wire) (err error) {
+		head := &tx.head
+		if tx.guessed {
+			out.exec(checkGuess, bigintArg(head.Size), head.Checkpoint, bigintArg(head.SettingsVersion), timeArg(tx.Now))
+		}
+		if tx.Now.After(head.RecordedAt) {
+			head.RecordedAt = tx.Now
+		}
+		for _, tile := range tx.copyDrafts(out) {
+			out.exec(insertTile, bigintArg(int64(tile.Level)), bigintArg(tile.N), tile.Root[:], ledger.PackHashes(tile.Hashes))
+		}
+		head.Size = tx.tree.Size()
+		signed := ledger.Checkpoint{Origin: tx.origin, Size: head.Size, Root: tx.tree.Root()}
+		if head.Checkpoint, err = signed.Sign(tx.settings.keys[keyring.Checkpoint].Private); err != nil {
+			return fmt.Errorf("sign the checkpoint: %w", err)
+		}
+		out.exec(moveHead, bigintArg(head.Size), head.Checkpoint, timeArg(head.RecordedAt))
+		if commit && !tx.guessed {
+			out.exec(commitNow)
+		}
+		return nil
+	})
 }
