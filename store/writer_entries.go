@@ -2,6 +2,7 @@ package store
 
 import (
 	"encoding/binary"
+	"slices"
 	"time"
 
 	"github.com/jackc/pgx/v5/pgproto3"
@@ -21,17 +22,29 @@ const (
 	copyFields  = 27
 	copyHeader  = "PGCOPY\n\xff\r\n\x00" + "\x00\x00\x00\x00" + "\x00\x00\x00\x00"
 
+	// A COPY gathers up to 1,000 rows before it stores any, and is quicker with fewer. Each one
+	// is answered, and the answers must fit the socket, since we read none until all is sent.
+	copyRows   = 128
+	mostCopies = 32
+
 	year2000 = 946_684_800_000_000 // PostgreSQL counts microseconds from there
 )
 
-// copyDrafts sends the drafts in chunks that the database can work on meanwhile, adds them to
-// the tree, and returns the tiles that they fill. pgx's general encoder would take several times as long.
+// copyDrafts sends the drafts, adds them to the tree, and returns the tiles that they fill.
 func (tx *Tx) copyDrafts(w *wire) (tiles []ledger.Tile) {
+	for drafts := range slices.Chunk(tx.drafts, max(copyRows, len(tx.drafts)/mostCopies)) {
+		tiles = append(tiles, tx.copySome(w, drafts)...)
+	}
+	return tiles
+}
+
+// copySome encodes the rows itself, because pgx's general encoder would hold the lock several times as long.
+func (tx *Tx) copySome(w *wire, drafts []numbered) (tiles []ledger.Tile) {
 	w.exec(copyEntries)
 	stamp := canon.At(tx.head.RecordedAt).String()
 	out := append(w.rows[:0], copyHeader...)
 	var leaf []byte
-	for _, d := range tx.drafts {
+	for _, d := range drafts {
 		if len(out) >= wireChunk {
 			w.copyData(out)
 			out = w.rows[:0]
