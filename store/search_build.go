@@ -21,11 +21,24 @@ var readSearchColumns = func() string {
 	return "SELECT " + strings.Join(columns, ", ") + " FROM entries WHERE idx >= $1 AND idx < $2 AND body IS NOT NULL ORDER BY idx"
 }()
 
+// searchFormats asks for text as text, which is the same bytes and less work for the database.
+var searchFormats = func() pgx.QueryResultFormats {
+	formats := pgx.QueryResultFormats{pgx.BinaryFormatCode, pgx.BinaryFormatCode}
+	for _, field := range search.Fields {
+		format := int16(pgx.TextFormatCode)
+		if _, many := searchColumn(field); many {
+			format = pgx.BinaryFormatCode
+		}
+		formats = append(formats, format)
+	}
+	return formats
+}()
+
 // buildRun indexes entries by their search columns. Every entry passes through
 // here at the pace of ingest, so values are hashed where they arrive, undecoded.
 func buildRun(ctx context.Context, tx pgx.Tx, start int64, span int) (search.Run, error) {
 	builder := search.NewBuilder(start, span)
-	rows, _ := tx.Query(ctx, readSearchColumns, pgx.QueryResultFormats{pgx.BinaryFormatCode}, start, start+int64(span))
+	rows, _ := tx.Query(ctx, readSearchColumns, searchFormats, start, start+int64(span))
 	defer rows.Close()
 	var values [][]byte
 	for rows.Next() {
