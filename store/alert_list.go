@@ -8,6 +8,7 @@ import (
 	"github.com/countersign-desk/countersign/internal/approval"
 	"github.com/countersign-desk/countersign/internal/fault"
 	"github.com/countersign-desk/countersign/internal/identity"
+	"github.com/countersign-desk/countersign/internal/ledger"
 	"github.com/countersign-desk/countersign/store/db"
 )
 
@@ -55,7 +56,7 @@ func (s *Store) AcknowledgeAlert(ctx context.Context, by identity.Person, id int
 		if len(rules) == 0 {
 			return fault.Conflict("already_acknowledged", "The alert has already been acknowledged, so your note was not saved.")
 		}
-		tx.Record(KindAlert, by.Actor(), alertRecord{What: "acknowledged", AlertID: id, Rule: rules[0], Comment: tx.maskComment(comment)})
+		tx.Record(ledger.KindAlert, by.Actor(), alertRecord{What: "acknowledged", AlertID: id, Rule: rules[0], Comment: tx.maskComment(comment)})
 		return nil
 	})
 }

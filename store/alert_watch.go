@@ -15,9 +15,6 @@ import (
 	"github.com/countersign-desk/countersign/store/db"
 )
 
-// KindAlert records that an alert was raised or acknowledged. No rule sees such entries.
-const KindAlert ledger.Kind = "alert"
-
 const (
 	alertCursor = "alert rules"
 	alertStep   = 20_000
@@ -150,7 +147,7 @@ func (s *Store) AnnounceAlerts(ctx context.Context) error {
 	return s.write(ctx, func(tx *Tx) error {
 		alerts, err := tx.Q.UnannouncedAlerts(ctx)
 		for _, a := range alerts {
-			index := tx.Record(KindAlert, identity.System(), alertRecord{What: "raised", AlertID: a.ID, Rule: a.RuleName, Entries: a.Links})
+			index := tx.Record(ledger.KindAlert, identity.System(), alertRecord{What: "raised", AlertID: a.ID, Rule: a.RuleName, Entries: a.Links})
 			_ = tx.Later.NoteAlertAnnounced(ctx, index, a.ID)
 		}
 		return err

@@ -75,7 +75,7 @@ func (s *Store) AddEvents(ctx context.Context, key identity.Key, body []byte) (r
 	}
 	quarantined := map[int]bool{} // by position, since the writer may apply a batch twice
 	result.Ingested, err = s.ingest(ctx, key, intake{drafts: drafts, added: func(_ *Tx, position int, _ int64) {
-		if drafts[position].Kind == event.KindQuarantine {
+		if drafts[position].Kind == ledger.KindQuarantine {
 			quarantined[position] = true
 		}
 	}})
@@ -85,7 +85,7 @@ func (s *Store) AddEvents(ctx context.Context, key identity.Key, body []byte) (r
 }
 
 func sealExternal(sender identity.Actor, envelope event.Envelope, report event.Report) (ledger.Draft, error) {
-	draft, err := ledger.SealValue(event.KindExternal, sender, externalEvent{envelope.Event, report.Digest, envelope.Signature})
+	draft, err := ledger.SealValue(ledger.KindExternal, sender, externalEvent{envelope.Event, report.Digest, envelope.Signature})
 	// With the key in its identity, an event that came bare can come again with its signature.
 	draft.Identity = report.KeyID + "\x00" + canon.Text(canon.Member(envelope.Event, "approval_event_id"))
 	draft.Sent = envelope.Event
@@ -98,7 +98,7 @@ func sealQuarantined(sender identity.Actor, document []byte, report event.Report
 		return ledger.Draft{}, err
 	}
 	masked, _ := set.policy.Mask(record) // the failures too, since they quote values
-	draft := ledger.Seal(event.KindQuarantine, ledger.SourceOf(sender), masked)
+	draft := ledger.Seal(ledger.KindQuarantine, ledger.SourceOf(sender), masked)
 	draft.Identity, draft.Sent = canon.Digest(document), document
 	return draft, nil
 }
@@ -116,7 +116,7 @@ func (s *Store) RecordFailedVerification(ctx context.Context, by identity.Person
 		Codes  []string `json:"codes"`
 	}{by.ID, report.Digest, report.Code, slices.Compact(codes)}
 	err = s.write(ctx, func(tx *Tx) error {
-		index = tx.Record(event.KindFailedVerify, by.Actor(), record)
+		index = tx.Record(ledger.KindFailedVerify, by.Actor(), record)
 		return nil
 	})
 	return index, err

@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/countersign-desk/countersign/internal/ledger"
 	"github.com/countersign-desk/countersign/internal/search"
 	"github.com/countersign-desk/countersign/store/db"
 )
@@ -44,16 +45,16 @@ func (p *searchPlan) addKinds(ctx context.Context, runs []db.SearchRunsRow, befo
 	for _, run := range hits {
 		left[run.Start] = count(run)
 	}
-	for _, kind := range search.Kinds {
-		if err != nil || kind == search.AnyKind {
-			continue
+	for _, kind := range ledger.Kinds {
+		if err != nil {
+			return err
 		}
 		runs = slices.DeleteFunc(runs, func(run db.SearchRunsRow) bool { return left[run.Start] == 0 })
-		p.filter = search.Filter{}.With(search.Kind, kind)
+		p.filter = search.Filter{}.With(search.Kind, string(kind))
 		hits, err = p.narrow(ctx, runs)
 		for _, run := range hits {
 			n := count(run)
-			counts[kind] += int64(n)
+			counts[string(kind)] += int64(n)
 			left[run.Start] -= n
 		}
 	}

@@ -10,7 +10,6 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/countersign-desk/countersign/internal/canon"
-	"github.com/countersign-desk/countersign/internal/event"
 	"github.com/countersign-desk/countersign/internal/ledger"
 )
 
@@ -35,7 +34,7 @@ func RowOf(e ledger.Entry) Row {
 	switch ledger.Kind(row.Kind) {
 	case ledger.KindAudit:
 		row.Reason = text(record, "reason")
-	case ledger.KindEvent, event.KindExternal:
+	case ledger.KindEvent, ledger.KindExternal:
 		ended := canon.Member(record, "event")
 		row.Decision, row.Reason = text(ended, "decision"), text(ended, "reason_code")
 		row.Reviewer = cmp.Or(text(ended, "reviewer", "display_name"), text(ended, "reviewer", "id"))

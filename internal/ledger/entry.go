@@ -20,34 +20,6 @@ import (
 // FormatVersion is the "v" of every leaf.
 const FormatVersion = 1
 
-// Kind says what an entry's record is. It is lower-case ASCII.
-type Kind string
-
-// The kinds that the core writes.
-const (
-	KindAudit       Kind = "audit"       // a policy decision, by the gate or imported
-	KindLineage     Kind = "lineage"     // where data came from
-	KindEvidence    Kind = "evidence"    // the record is the document that reviewers are shown
-	KindRequest     Kind = "request"     // a request opened, or changed other than by a ballot
-	KindBallot      Kind = "ballot"      // one person approved, rejected or escalated
-	KindRefusal     Kind = "refusal"     // an attempt on a request that the rules refused
-	KindEvent       Kind = "event"       // the signed approval event that ends a request
-	KindClaim       Kind = "claim"       // an agent took its approval
-	KindOutcome     Kind = "outcome"     // a claimed action ran
-	KindUnpermitted Kind = "unpermitted" // an action ran although it was blocked or never approved
-	KindCheck       Kind = "check"       // the result of a ledger check
-	KindStall       Kind = "stall"       // a destination stopped taking what we send
-	KindSignIn      Kind = "sign_in"
-	KindChange      Kind = "change" // an admin change
-	KindExport      Kind = "export"
-	KindPurge       Kind = "purge"
-	KindKey         Kind = "key"
-	KindRollback    Kind = "rollback"
-)
-
-// Permanent reports whether entries of this kind never expire.
-func (k Kind) Permanent() bool { return k == KindPurge || k == KindKey || k == KindRollback }
-
 // Source is an actor with its canonical form, made once for all the entries of a batch.
 type Source struct {
 	identity.Actor

@@ -50,14 +50,6 @@ var Sources = []string{
 	identity.ActorPerson, identity.ActorCommand, identity.ActorSystem,
 }
 
-// Kinds lists the values of Kind.
-var Kinds = names([]ledger.Kind{
-	AnyKind, ledger.KindAudit, ledger.KindLineage, ledger.KindEvidence, ledger.KindRequest, ledger.KindBallot,
-	ledger.KindRefusal, ledger.KindEvent, ledger.KindClaim, ledger.KindOutcome, ledger.KindUnpermitted, ledger.KindSignIn,
-	ledger.KindChange, ledger.KindExport, ledger.KindPurge, ledger.KindKey, ledger.KindRollback, ledger.KindCheck,
-	"external_event", "quarantine", "verify_failure", "alert", "stall",
-})
-
 // NamesPerson reports whether the field is matched in any letter case, as makers are.
 func (f Field) NamesPerson() bool { return f == UserID || f == Owner }
 
@@ -73,7 +65,7 @@ func (f Field) Choices() []string {
 	case Source:
 		return Sources
 	case Kind:
-		return Kinds
+		return append([]string{AnyKind}, names(ledger.Kinds)...)
 	}
 	return nil
 }
