@@ -22,7 +22,7 @@ type Case struct {
 	Now      time.Time
 
 	// While it is pending:
-	Standing
+	approval.Standing
 	EscalateTo []string
 	Stamp      string // see Store.PageStamp
 }
@@ -46,7 +46,7 @@ func (s *Store) Case(ctx context.Context, by identity.Person, id string) (c Case
 		return c, nil
 	}
 	people, err := s.holdersOf(ctx, set.grants, c.Permission())
-	c.Standing, c.EscalateTo = standingOf(c.Request, people, c.Now), escalationRoles(c.Request, set.grants)
+	c.Standing, c.EscalateTo = c.StandingAmong(people, c.Now), escalationRoles(c.Request, set.grants)
 	c.Stamp = s.PageStamp(by, id, c.Now)
 	return c, err
 }

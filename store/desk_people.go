@@ -4,38 +4,10 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"time"
 
 	"github.com/countersign-desk/countersign/internal/approval"
 	"github.com/countersign-desk/countersign/internal/identity"
 )
-
-// Standing says who could still decide a pending request.
-type Standing struct {
-	Deciders []identity.Person // of those who have signed in
-	Short    []string          // the roles in which there are too few of them
-}
-
-func standingOf(r approval.Request, people []identity.Person, now time.Time) Standing {
-	var s Standing
-	for _, p := range people {
-		if r.Awaits(p, now) {
-			s.Deciders = append(s.Deciders, p)
-		}
-	}
-	for _, need := range r.Needs {
-		missing := need.Rule.Approvals - len(need.ApprovedBy)
-		for _, p := range s.Deciders {
-			if need.Wants(p) {
-				missing--
-			}
-		}
-		if missing > 0 && !slices.Contains(s.Short, need.Role) {
-			s.Short = append(s.Short, need.Role)
-		}
-	}
-	return s
-}
 
 // holdersOf returns the people who may hold one of roles, each with all their roles.
 func (s *Store) holdersOf(ctx context.Context, grants []identity.Grant, roles ...string) ([]identity.Person, error) {
@@ -75,7 +47,7 @@ func (s *Store) ShortRoles(ctx context.Context) ([]string, error) {
 	}
 	var roles []string
 	for _, r := range requests {
-		roles = append(roles, standingOf(r, people, now).Short...)
+		roles = append(roles, r.StandingAmong(people, now).Short...)
 	}
 	slices.Sort(roles)
 	return slices.Compact(roles), nil

@@ -6,6 +6,7 @@ import (
 	"net/url"
 	"strings"
 
+	"github.com/countersign-desk/countersign/internal/agent"
 	"github.com/countersign-desk/countersign/internal/approval"
 	"github.com/countersign-desk/countersign/internal/identity"
 	"github.com/countersign-desk/countersign/internal/search"
@@ -94,7 +95,7 @@ func (d DeskPage) pages(ctx context.Context) (first, next string) {
 
 func firstCall(publicURL string) string {
 	return `KEY=$(countersign keys create --agent first-agent --owner owner@example.com)
-curl ` + shellWord(publicURL+"/v1/gate") + ` -H "Authorization: Bearer $KEY" \
+curl ` + agent.ShellCommand(publicURL+"/v1/gate") + ` -H "Authorization: Bearer $KEY" \
   --json '{"session_id": "s-1", "input": {"tool_name": "say_hello", "arguments": {}}}'`
 }
 

@@ -10,11 +10,9 @@ import "github.com/a-h/templ"
 import templruntime "github.com/a-h/templ/runtime"
 
 import (
-	"regexp"
-	"strings"
-
 	"github.com/go-json-experiment/json"
 
+	"github.com/countersign-desk/countersign/internal/agent"
 	"github.com/countersign-desk/countersign/internal/identity"
 )
 
@@ -63,7 +61,7 @@ func SignIn(title, why, next string) templ.Component {
 			var templ_7745c5c3_Var3 string
 			templ_7745c5c3_Var3, templ_7745c5c3_Err = templ.JoinStringErrs(title)
 			if templ_7745c5c3_Err != nil {
-				return templ.Error{Err: templ_7745c5c3_Err, FileName: `views/entrance.templ`, Line: 17, Col: 14}
+				return templ.Error{Err: templ_7745c5c3_Err, FileName: `views/entrance.templ`, Line: 15, Col: 14}
 			}
 			_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var3))
 			if templ_7745c5c3_Err != nil {
@@ -84,7 +82,7 @@ func SignIn(title, why, next string) templ.Component {
 			var templ_7745c5c3_Var4 string
 			templ_7745c5c3_Var4, templ_7745c5c3_Err = templruntime.NewAttributeExpression(Link("/auth/login", "next", next)).ResolveURL(ctx)
 			if templ_7745c5c3_Err != nil {
-				return templ.Error{Err: templ_7745c5c3_Err, FileName: `views/entrance.templ`, Line: 21, Col: 69}
+				return templ.Error{Err: templ_7745c5c3_Err, FileName: `views/entrance.templ`, Line: 19, Col: 69}
 			}
 			_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ_7745c5c3_Var4)
 			if templ_7745c5c3_Err != nil {
@@ -181,7 +179,7 @@ func NoRole(p identity.Person, claims identity.Claims, groupsClaim string) templ
 					var templ_7745c5c3_Var9 string
 					templ_7745c5c3_Var9, templ_7745c5c3_Err = templ.JoinStringErrs(groupsClaim)
 					if templ_7745c5c3_Err != nil {
-						return templ.Error{Err: templ_7745c5c3_Err, FileName: `views/entrance.templ`, Line: 37, Col: 34}
+						return templ.Error{Err: templ_7745c5c3_Err, FileName: `views/entrance.templ`, Line: 35, Col: 34}
 					}
 					_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var9))
 					if templ_7745c5c3_Err != nil {
@@ -247,7 +245,7 @@ func NoRole(p identity.Person, claims identity.Claims, groupsClaim string) templ
 					return templ_7745c5c3_Err
 				}
 				for _, grant := range grantsToSuggest(p) {
-					templ_7745c5c3_Err = Command("--grant "+shellWord(grant.String())).Render(ctx, templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = Command(agent.ShellCommand("--grant", grant.String())).Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
@@ -300,16 +298,6 @@ func grantsToSuggest(p identity.Person) []identity.Grant {
 		grants = append(grants, identity.Grant{Role: identity.Reviewer, Kind: identity.ByEmail, Value: p.Email})
 	}
 	return append(grants, identity.Grant{Role: identity.Reviewer, Kind: identity.BySubject, Value: p.Subject})
-}
-
-var plainShellWord = regexp.MustCompile(`^[\w@%+=:,./-]+$`)
-
-// shellWord quotes text that an operator will paste into a shell.
-func shellWord(text string) string {
-	if plainShellWord.MatchString(text) {
-		return text
-	}
-	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
 }
 
 func claimsJSON(claims identity.Claims) []byte {

@@ -32,7 +32,6 @@ func (s *Server) Routes() []Route {
 		s.plainRoutes(),
 		s.signInRoutes(),
 		s.accessRoutes(),
-
 		s.deskRoutes(),
 		s.gateRoutes(),
 		s.ledgerRoutes(),

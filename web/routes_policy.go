@@ -1,8 +1,6 @@
 package web
 
-import (
-	"github.com/countersign-desk/countersign/internal/identity"
-)
+import "github.com/countersign-desk/countersign/internal/identity"
 
 func (s *Server) policyRoutes() []Route {
 	admins := Roles(identity.Admin)

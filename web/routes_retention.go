@@ -5,7 +5,6 @@ import "github.com/countersign-desk/countersign/internal/identity"
 func (s *Server) retentionRoutes() []Route {
 	admins, both := Roles(identity.Admin), Roles(identity.Compliance, identity.Admin)
 	return []Route{
-
 		{Method: GET, Path: "/compliance/holds", Access: both, Handler: s.pages.Holds},
 		{Method: GET, Path: "/compliance/holds/new", Access: both, Handler: s.pages.NewHold},
 		{Method: POST, Path: "/compliance/holds", Access: both, Handler: s.pages.PlaceHold},

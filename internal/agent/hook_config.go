@@ -30,10 +30,11 @@ func HookSettings(program string, wait time.Duration, flags ...string) (string, 
 
 // ShellCommand joins words so that a POSIX shell reads each back as it is.
 func ShellCommand(words ...string) string {
-	bare := regexp.MustCompile(`^[\w@%+:,./-]+$`)
+	bare := regexp.MustCompile(`^[\w@%+:,./-][\w@%+:,./=-]*$`)
 	quoted := make([]string, len(words))
 	for i, word := range words {
-		if quoted[i] = word; !bare.MatchString(word) {
+		// A first word with "=" would be an assignment.
+		if quoted[i] = word; !bare.MatchString(word) || i == 0 && strings.Contains(word, "=") {
 			quoted[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
 		}
 	}

@@ -142,3 +142,31 @@ func (r Request) Finished() []string {
 	}
 	return ids
 }
+
+// Standing says who could still decide a pending request.
+type Standing struct {
+	Deciders []identity.Person // of those who have signed in
+	Short    []string          // the roles in which there are too few of them
+}
+
+// StandingAmong returns which of people the request waits for.
+func (r Request) StandingAmong(people []identity.Person, now time.Time) Standing {
+	var s Standing
+	for _, p := range people {
+		if r.Awaits(p, now) {
+			s.Deciders = append(s.Deciders, p)
+		}
+	}
+	for _, need := range r.Needs {
+		missing := need.Rule.Approvals - len(need.ApprovedBy)
+		for _, p := range s.Deciders {
+			if need.Wants(p) {
+				missing--
+			}
+		}
+		if missing > 0 && !slices.Contains(s.Short, need.Role) {
+			s.Short = append(s.Short, need.Role)
+		}
+	}
+	return s
+}

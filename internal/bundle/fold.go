@@ -1,9 +1,6 @@
 package bundle
 
 import (
-	"crypto/sha256"
-	"slices"
-
 	"golang.org/x/mod/sumdb/tlog"
 
 	"github.com/countersign-desk/countersign/internal/ledger"
@@ -36,14 +33,4 @@ func (f *fold) add(p piece) {
 }
 
 // root is that of the tree as it was when it had only the leaves added so far.
-func (f *fold) root() ledger.Hash {
-	if f.size == 0 {
-		return sha256.Sum256(nil)
-	}
-	last := len(f.peaks) - 1
-	root := f.peaks[last]
-	for _, peak := range slices.Backward(f.peaks[:last]) {
-		root = tlog.NodeHash(peak, root)
-	}
-	return root
-}
+func (f *fold) root() ledger.Hash { return ledger.RootOver(f.peaks) }

@@ -27,18 +27,18 @@ func noticesOf(news store.News, channel store.Lease, publicURL string) (notices 
 		if topic == "" || !r.PendingAt(news.Now) {
 			return
 		}
-		deciders := those(news.People, func(p identity.Person) bool { return r.Awaits(p, news.Now) })
+		standing := r.StandingAmong(news.People, news.Now)
 		n := sink.Notice{
 			Topic: topic, ID: r.ID, Title: r.Name(), Agent: r.Action.AgentID,
-			URL: publicURL + "/requests/" + r.ID, ExpiresAt: r.ExpiresAt.In(time.UTC), For: addresses(deciders),
+			URL: publicURL + "/requests/" + r.ID, ExpiresAt: r.ExpiresAt.In(time.UTC), For: addresses(standing.Deciders),
 		}
 		if topic == sink.TopicAssigned && r.AssignedTo != nil {
-			n.For = addresses(those(deciders, func(p identity.Person) bool { return p.ID == r.AssignedTo.ID }))
+			n.For = addresses(those(standing.Deciders, func(p identity.Person) bool { return p.ID == r.AssignedTo.ID }))
 		}
 		if byPerson || slices.ContainsFunc(r.OpenRoles(), carried) {
 			notices = append(notices, n)
 		}
-		if (byPerson || channel.Alerts) && topic != sink.TopicExpiring && stranded(r, deciders) {
+		if (byPerson || channel.Alerts) && topic != sink.TopicExpiring && len(standing.Short) > 0 {
 			// An admin may not read an agent's request, but can grant the role that it lacks.
 			n.Topic, n.URL = sink.TopicStranded, publicURL+"/admin/people"
 			n.Roles, n.For = r.OpenRoles(), addresses(holders(news.People, identity.Admin))
@@ -68,13 +68,6 @@ func topicOf(r approval.Request, from, to int64) (topic sink.Topic) {
 		}
 	}
 	return topic
-}
-
-// stranded reports whether some rule needs more approvals than there are people to give them.
-func stranded(r approval.Request, deciders []identity.Person) bool {
-	return slices.ContainsFunc(r.Needs, func(n approval.Need) bool {
-		return len(n.ApprovedBy)+len(those(deciders, n.Wants)) < n.Rule.Approvals
-	})
 }
 
 func alertNotice(id, title, url string, people []identity.Person) sink.Notice {

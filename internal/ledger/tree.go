@@ -95,12 +95,15 @@ func (t *Tree) addToEdge(level int, hash Hash) {
 }
 
 // Root returns the hash of the whole tree.
-func (t *Tree) Root() Hash {
-	if t.size == 0 {
+func (t *Tree) Root() Hash { return RootOver(t.peaks) }
+
+// RootOver returns the hash of a tree from the roots of its complete subtrees, largest first.
+func RootOver(peaks []Hash) Hash {
+	if len(peaks) == 0 {
 		return sha256.Sum256(nil)
 	}
-	root := t.peaks[len(t.peaks)-1]
-	for _, peak := range slices.Backward(t.peaks[:len(t.peaks)-1]) {
+	root := peaks[len(peaks)-1]
+	for _, peak := range slices.Backward(peaks[:len(peaks)-1]) {
 		root = tlog.NodeHash(peak, root)
 	}
 	return root
