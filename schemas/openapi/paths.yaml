@@ -45,7 +45,7 @@ paths:
       responses:
         "200": {description: What to run., content: {application/json: {schema: {$ref: "#/components/schemas/Claim"}}}}
         "409":
-          description: "Do not run. The code is not_approved, input_mismatch, already_claimed, claim_expired, revoked or blocked."
+          description: "Do not run. The code is not_approved, input_mismatch, already_claimed, claim_expired, revoked, blocked or idempotency_key_reused."
           content: {application/problem+json: {schema: {$ref: "#/components/schemas/Problem"}}}
         default: {$ref: "#/components/responses/Problem"}
   /v1/requests/{id}/cancel:
@@ -174,6 +174,7 @@ paths:
       summary: Add transformations, aggregates and other systems' lineage
       description: One record, an array or JSON Lines.
       security: [{apiKey: [ingest]}]
+      parameters: [{$ref: "#/components/parameters/IdempotencyKey"}]
       requestBody:
         required: true
         content:
@@ -191,7 +192,7 @@ paths:
       parameters:
         - {name: record_id, in: query, schema: {type: string}}
         - &lineage {name: lineage_id, in: query, schema: {type: string}}
-        - &nodes {name: limit, in: query, description: The most nodes to return., schema: {type: integer, minimum: 1}}
+        - &nodes {name: limit, in: query, description: The most nodes to return., schema: {type: integer, minimum: 1, maximum: 200000}}
       responses: &trace
         "200": {description: Edges point the way that data moved., content: {application/json: {schema: {$ref: "#/components/schemas/Trace"}}}}
         default: {$ref: "#/components/responses/Problem"}
