@@ -154,9 +154,14 @@ func TestARuleIsSavedOnlyAsItWasTestedAndChangedOnlyByTwoAdmins(t *testing.T) {
 func TestATrialReadsMoreHistoryWhenAsked(t *testing.T) {
 	k := startKeeping(t)
 	k.importLines(logLine("r", `,"agent_id":"early"`) + strings.Repeat(logLine("r", ""), 20_000))
-	admin, rule := k.SignIn("admin"), []string{"name", "Early", "condition", `agent == "early"`, "threshold", "1", "window", "5m"}
-	admin.Submit("/admin/alert-rules/new", append(rule, "action", "try")...).WantWords("0 of the latest 20,000 entries", "Test against more history")
-	admin.Submit("/admin/alert-rules/new", append(rule, "action", "all")...).WantWords("It would have raised 1 alert")
+	tab := k.Browser("admin")
+	tab.Open("/admin/alert-rules/new")
+	tab.Fill("name", "Early")
+	tab.Fill("condition", `agent == "early"`)
+	tab.Follow(testkit.Labelled("Test against history"))
+	tab.WaitText("0 of the latest 20,000 entries")
+	followSlowly(t, tab, "Test against more history", "Testing…")
+	tab.WaitText("It would have raised 1 alert")
 }
 
 func TestAnAdminSetsUpDeliveryAndAlertsInTheBrowser(t *testing.T) {

@@ -63,3 +63,15 @@ func ledgerTamper(t *testing.T, s *testkit.Server, sql string) {
 	_, err := s.SQL().Exec(t.Context(), "SET session_replication_role = replica; "+sql)
 	testkit.Check(t, err)
 }
+
+// followSlowly holds a link's or a button's answer back, checks what it says meanwhile, and then follows it.
+func followSlowly(t *testing.T, tab *testkit.Tab, label, meanwhile string) {
+	t.Helper()
+	testkit.Eval[bool](tab, `window.heldBack = new Promise(done =>
+		navigation.addEventListener("navigate", e => done(e.preventDefault()), {once: true})), true`)
+	tab.Click(testkit.Labelled(label))
+	if got := testkit.Eval[string](tab, `heldBack.then(() => document.querySelector("[aria-busy=true]")?.textContent ?? "")`); got != meanwhile {
+		t.Fatalf("%s says %q while it works, want %q", label, got, meanwhile)
+	}
+	tab.Follow("[aria-busy=true]")
+}

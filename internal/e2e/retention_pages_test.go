@@ -111,8 +111,27 @@ func TestLargeCountsAnswerAtOnceAndExactlyWhenAsked(t *testing.T) {
 	hold := k.hold("agents", "busy\ncalm")
 	shorten().WantWords("Audit record "+views.Count(old), "include what legal holds keep")
 	shorten("count", "all").WantWords("Audit record " + views.Count(old-8500) + " 8,500")
-	officer.Get(hold+"?count=yes").WantWords("At least", "Count them all")
-	officer.Get(hold + "?count=all").WantWords("10,300 entries")
+
+	k.Person("both", identity.Admin, identity.Compliance)
+	tab := k.Browser("both")
+	tab.Open(hold)
+	followSlowly(t, tab, "Count it now", "Counting…")
+	tab.WaitText("At least")
+	followSlowly(t, tab, "Count them all", "Counting…")
+	tab.WaitText("10,300 entries")
+
+	tab.Open("/compliance/holds/new")
+	tab.Fill("matter", "M")
+	tab.Fill("agents", "busy")
+	followSlowly(t, tab, "Show what it covers", "Counting…")
+	followSlowly(t, tab, "Count them all", "Counting…")
+	tab.WaitText("8,800 entries and 0 requests")
+
+	tab.Open("/admin/retention")
+	tab.Fill("entry_days", "30")
+	followSlowly(t, tab, "Save periods", "Working…")
+	followSlowly(t, tab, "Count what is held", "Counting…")
+	tab.WaitText("8,500")
 }
 
 func TestAHoldSaysWhichNamesMatchNothing(t *testing.T) {
