@@ -3,7 +3,6 @@
 package bench
 
 import (
-	"fmt"
 	"maps"
 	"path/filepath"
 	"slices"
@@ -70,8 +69,7 @@ func reportCommands(b *testing.B, small, large map[string]time.Duration) {
 	timed := map[string]bool{}
 	for _, command := range slices.Sorted(maps.Keys(large)) {
 		timed[command] = true
-		add(figure{work: "countersign " + command, measured: short(large[command]),
-			against: fmt.Sprintf("%.1f × at a tenth (%s)", large[command].Seconds()/small[command].Seconds(), short(small[command]))})
+		noteGrowth("countersign "+command, small[command], large[command])
 	}
 	wantTimed(b, commandNames(b), timed)
 }

@@ -18,8 +18,8 @@ func init() {
 				"/admin/event-keys", "/admin/notifications", "/admin/people", "/admin/policy/history", "/admin/policy/versions/1", "/admin/schedules",
 			}},
 			{"compliance", []string{"/compliance/alerts", "/compliance/holds/new", "/verify"}},
-			{"", []string{"/readyz", "/v1/keys", "/v1/ledger/checkpoint", "/v1/openapi.json", "/v1/trace/forward?record_id=cust_none"}},
 			{"", []string{
+				"/readyz", "/v1/keys", "/v1/ledger/checkpoint", "/v1/openapi.json", "/v1/trace/forward?record_id=cust_none",
 				"/healthz", "/evidence-bundle/v1/manifest.schema.json", "/ai-agent-approval-event/v1/schema.json",
 				"/ai-agent-approval-event/v1/examples/approved.json", "/ai-agent-approval-event/v1/examples/rejected.json",
 			}},

@@ -77,6 +77,7 @@ func BenchmarkLarge(b *testing.B) {
 	b.Run("pages", func(b *testing.B) {
 		all, ledgers := newTimings(b), [2]*large{small.within(b), l.within(b)}
 		timePages(ledgers, all)
+		timeSlowButtons(ledgers) // before the errands, whose hundred holds each entry would be tried against
 		timeForms(ledgers, all)
 		all.report(b)
 	})

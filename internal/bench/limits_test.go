@@ -28,10 +28,12 @@ func BenchmarkLimits(b *testing.B) {
 		return fmt.Sprintf(`{"timestamp":"2026-01-01T00:00:00Z","hook_type":"PRE_OUTPUT","session_id":"s","decision":"ALLOW","reason":"%s"}`+"\n", reason)
 	}
 	text := func(size int) string { return strings.Repeat("x", size) }
-	zipped := func(body string) string {
+	zipped := func(line string, times int) string {
 		var out bytes.Buffer
 		w := gzip.NewWriter(&out)
-		_, _ = w.Write([]byte(body))
+		for range times {
+			_, _ = w.Write([]byte(line))
+		}
 		testkit.Check(b, w.Close())
 		return out.String()
 	}
@@ -41,7 +43,7 @@ func BenchmarkLimits(b *testing.B) {
 		{"an id over 256 bytes", "/v1/gate", call(text(257), "1")},
 		{"a record over 8 MiB", "/v1/records", record(text(audit.MaxRecordBytes))},
 		{"a batch over 32 MiB", "/v1/records", strings.Repeat(record(text(1<<20)), 33)},
-		{"a gzip of 500 MiB", "/v1/records", zipped(strings.Repeat(record(text(1<<20)), 500))},
+		{"a gzip of 500 MiB", "/v1/records", zipped(record(text(1<<20)), 500)},
 		{"over 50,000 records", "/v1/records", strings.Repeat(record("r"), audit.MaxBatchRecords+1)},
 	} {
 		start := time.Now()

@@ -27,6 +27,11 @@ func note(work, format string, args ...any) {
 	add(figure{work: work, measured: fmt.Sprintf(format, args...)})
 }
 
+// noteGrowth reports a time that has no target, beside that on a ledger a tenth the size.
+func noteGrowth(work string, small, large time.Duration) {
+	add(figure{work: work, measured: short(large), against: fmt.Sprintf("%.1f × at a tenth (%s)", large.Seconds()/small.Seconds(), short(small))})
+}
+
 // rateAtLeast reports a rate that must reach a share of another, called of.
 func rateAtLeast(work string, rate, baseline float64, of string, share float64) {
 	add(figure{

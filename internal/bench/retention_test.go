@@ -4,7 +4,6 @@ package bench
 
 import (
 	"fmt"
-	"net/http"
 	"time"
 
 	"github.com/countersign-desk/countersign/internal/retention"
@@ -34,26 +33,19 @@ func init() {
 			holdPreview("a recurring user", "users=user_7919", 100*time.Millisecond),
 		}
 	})
-	largeJobs = append(largeJobs, largeJob{name: "count", order: 90, run: timeWholeCount}, largeJob{name: "purge", order: 100, run: timePurge})
+	largeJobs = append(largeJobs, largeJob{name: "purge", order: 100, run: timePurge})
 }
 
 func holdPreview(of, names string, limit time.Duration) page {
 	return page{name: "What a hold on " + of + " covers", as: "compliance", path: "/compliance/holds", form: "matter=Bench&preview=yes&" + names, limit: limit}
 }
 
-// timeWholeCount presses "Count them all", which reads every entry that it counts.
-func timeWholeCount(l *large) {
-	officer, start := l.SignIn("compliance"), time.Now()
-	officer.Submit("/compliance/holds", "agents", "agent_1", "matter", "Bench", "preview", "all").Want(http.StatusOK)
-	note("Counting exactly what a hold on a quarter of the ledger covers", "%s", short(time.Since(start)))
-}
-
 // timePurge compares the gate's rate while a million entries are purged, under two holds, with its rate before.
 func timePurge(l *large) {
 	ctx, conn, goal := l.b.Context(), l.SQL(), int64(scaled(1_000_000))
 	officer := l.SignIn("compliance")
-	officer.Submit("/compliance/holds", "matter", "A", "records", "cust_7").Want(http.StatusSeeOther)
-	officer.Submit("/compliance/holds", "matter", "B", "users", "user_7919").Want(http.StatusSeeOther)
+	post(officer, "/compliance/holds", "matter", "A", "records", "cust_7")
+	post(officer, "/compliance/holds", "matter", "B", "users", "user_7919")
 	_, err := conn.Exec(ctx, "UPDATE ledger_check SET due_at = 'infinity'; UPDATE switches SET purges_stopped = true")
 	testkit.Check(l.b, err)
 	l.Advance(366 * retention.Day)

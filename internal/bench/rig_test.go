@@ -29,12 +29,12 @@ type rig struct {
 	feeds   atomic.Uint64    // how many generators have been handed out
 }
 
-func newRig(b *testing.B, serveFlags ...string) *rig {
+func newRig(b *testing.B) *rig {
 	r := &rig{Server: testkit.Start(b), b: b}
 	r.Publish(benchPolicy())
 	r.agent = r.Agent("bench", identity.ScopeGate, identity.ScopeIngest, identity.ScopeRead)
 	if !*inProcess {
-		r.process = r.Spawn(serveFlags...)
+		r.process = r.Spawn()
 	}
 	var durable bool
 	testkit.Check(b, r.SQL().QueryRow(b.Context(),

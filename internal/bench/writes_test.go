@@ -4,6 +4,7 @@ package bench
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"net/http"
 	"regexp"
@@ -39,10 +40,12 @@ func (r *rig) compare(work string, loads []load, baseline func() float64, of str
 	r.times(loads, 4*len(loads))
 	var ratios []float64
 	rates := map[float64][2]float64{}
-	for range 3 {
+	for turn := range 3 {
+		if turn > 0 {
+			r.settle()
+		}
 		base, rate := baseline(), r.rate(loads)
 		ratios, rates[rate/base] = append(ratios, rate/base), [2]float64{rate, base}
-		r.settle()
 	}
 	middle := rates[quantile(ratios, 0.5)]
 	rateAtLeast(work, middle[0], middle[1], of, share)
@@ -58,7 +61,7 @@ func ask(agent *connection, call []byte) (id string, err error) {
 	if match := requestID.FindSubmatch(answer); match != nil {
 		return string(match[1]), nil
 	}
-	return "", fmt.Errorf("no request in %s: %w", answer, err)
+	return "", cmp.Or(err, fmt.Errorf("no request in %s", answer))
 }
 
 // openPage returns the form that approves the request.
