@@ -1,7 +1,6 @@
 package audit
 
 import (
-	"bytes"
 	"fmt"
 	"slices"
 	"strings"
@@ -164,7 +163,7 @@ func checkID(field string, value jsontext.Value) error {
 	if err := expect(field, value, '"'); err != nil {
 		return err
 	}
-	if len(value) <= MaxIDBytes && !bytes.ContainsFunc(value, func(r rune) bool { return r == '\\' || r > '~' }) {
+	if len(value) <= MaxIDBytes && !slices.ContainsFunc(value, func(c byte) bool { return c == '\\' || c > '~' }) {
 		return nil // printable ASCII, which needs no decoding
 	}
 	return CheckID("/"+field, canon.Text(value))

@@ -26,6 +26,7 @@ type formatter struct {
 	maxDepth int
 	out      []byte
 	members  []member // of the objects that are open
+	order    []*member
 	scratch  jsontext.Value
 }
 
@@ -141,10 +142,14 @@ func (f *formatter) sort(members []member) error {
 		return nil
 	}
 	start := members[0].from
-	slices.SortFunc(members, func(a, b member) int { return bytes.Compare(a.key, b.key) })
+	f.order = f.order[:0]
+	for i := range members {
+		f.order = append(f.order, &members[i])
+	}
+	slices.SortFunc(f.order, func(a, b *member) int { return bytes.Compare(a.key, b.key) })
 	f.scratch, f.out = append(f.scratch[:0], f.out[start:]...), f.out[:start]
-	for i, m := range members {
-		if i > 0 && bytes.Equal(m.key, members[i-1].key) {
+	for i, m := range f.order {
+		if i > 0 && bytes.Equal(m.key, f.order[i-1].key) {
 			return errSyntax
 		}
 		f.out = append(append(f.out, f.scratch[m.from-start:m.to-start]...), ',')

@@ -2,7 +2,9 @@ package canon
 
 import (
 	"bytes"
+	"encoding/binary"
 	"iter"
+	"math/bits"
 	"slices"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -139,20 +141,29 @@ func containerEnd(b []byte, start int) int {
 }
 
 func stringEnd(b []byte, start int) int {
-	for i := start + 1; ; i++ {
-		n := bytes.IndexByte(b[i:], '"')
-		if n < 0 {
-			return len(b)
+	for i := start + 1; i < len(b); {
+		if len(b)-i >= 8 { // most strings are so short that calling IndexByte would be most of the work
+			word := binary.LittleEndian.Uint64(b[i:])
+			found := firstOf(word, '"') | firstOf(word, '\\')
+			if i += bits.TrailingZeros64(found) / 8; found == 0 {
+				continue
+			}
 		}
-		i += n
-		slashes := 0
-		for b[i-1-slashes] == '\\' {
-			slashes++
-		}
-		if slashes%2 == 0 {
-			return i + 1
+		switch i++; b[i-1] {
+		case '"':
+			return i
+		case '\\':
+			i++
 		}
 	}
+	return len(b)
+}
+
+// firstOf sets a bit in the lowest byte of word that is c, and in none below it.
+func firstOf(word uint64, c byte) uint64 {
+	const ones = 0x0101010101010101
+	word ^= ones * uint64(c)
+	return (word - ones) &^ word & (ones << 7)
 }
 
 func scalarEnd(b []byte, start int) int {

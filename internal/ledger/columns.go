@@ -145,7 +145,13 @@ func Column(text string) string {
 	return strings.ReplaceAll(text, "\x00", "\uFFFD")
 }
 
-func column(value []byte) string { return Column(canon.Text(value)) }
+func column(value []byte) string {
+	text := canon.Text(value)
+	if len(text) == len(value)-2 && len(text) <= MaxColumnBytes { // nothing was escaped, as NUL is
+		return text
+	}
+	return Column(text)
+}
 
 func columnList(array []byte) []string {
 	var list []string

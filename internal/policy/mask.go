@@ -63,7 +63,10 @@ func (s secretNames) plainlyClean(canonical []byte) bool {
 	all, text := string(canonical), ""
 	for start, end := range canon.Strings(canonical) {
 		isName := labelsValue(text) || end < len(all) && all[end] == ':'
-		if text = all[start+1 : end-1]; strings.IndexByte(text, '\\') >= 0 {
+		if text = all[start+1 : end-1]; len(s) == 0 && isRecordField(text) {
+			continue
+		}
+		if strings.IndexByte(text, '\\') >= 0 {
 			if text = canon.Text(canonical[start:end]); strings.ContainsAny(text, "{[") {
 				return false // it may hold JSON, with names of its own
 			}
@@ -73,6 +76,16 @@ func (s secretNames) plainlyClean(canonical []byte) bool {
 		}
 	}
 	return true
+}
+
+// isRecordField knows the names that make up half of an audit record's strings, and that only policy can make secret.
+func isRecordField(name string) bool {
+	switch name {
+	case "id", "timestamp", "hook_type", "session_id", "agent_id", "user_id", "decision", "reason", "input", "metadata", "correlation",
+		"correlation_id", "execution_id", "rules_evaluated", "taint_before", "taint_after", "tool_name", "arguments", "target_channel":
+		return true
+	}
+	return false
 }
 
 // labelsValue reports whether a member gives the name of the value beside it, as in lists of headers and variables.

@@ -11,14 +11,15 @@ import (
 )
 
 func TestTheQuickLookPassesNothingThatTheWalkWouldMask(t *testing.T) {
-	p, _ := Compile(nil)
+	policies := rapid.SampledFrom([]*Policy{compiled(t, ""), compiled(t, "masking: {add: [reason]}")})
 	piece := rapid.SampledFrom([]string{
-		"password", "name", "value", "--token", "hunter2!", "ghp_0123456789abcdefghijABCDEF", "Bearer ", "word",
+		"password", "name", "value", "--token", "hunter2!", "ghp_0123456789abcdefghijABCDEF", "Bearer ", "word", "reason", "id",
 		`"`, `\`, "\n", "\t", ":", "=", " ", "{", "}", "[", "]", `{"password":"x"}`,
 	})
 	text := rapid.Map(rapid.SliceOfN(piece, 0, 4), func(pieces []string) string { return strings.Join(pieces, "") })
 	documents := rapid.SliceOfN(rapid.OneOf(text.AsAny(), rapid.MapOfN(text, text, 0, 2).AsAny()), 0, 3)
 	rapid.Check(t, func(t *rapid.T) {
+		p := policies.Draw(t, "policy")
 		for _, document := range rapid.SliceOfN(documents, 50, 50).Draw(t, "documents") {
 			canonical, _ := canon.Marshal(document)
 			if walked := p.newMasker().canonical(canonical); p.secrets.plainlyClean(canonical) && !bytes.Equal(walked, canonical) {
