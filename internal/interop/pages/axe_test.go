@@ -40,13 +40,18 @@ func newJudge(t *testing.T, baseURL string) judge {
 	return judge{testkit.NewTab(t, baseURL), string(source) + ";undefined"}
 }
 
-// objections judges the open page in both themes: wide in one, and at phone width in the other.
-func (j judge) objections() []string {
+// objections judges the open page at both widths, in both themes.
+func (j judge) objections() (found []string) {
 	j.Do(chromedp.Evaluate[chromedp.Void](j.axe))
-	j.Look(testkit.Phone, testkit.Dark)
-	found := testkit.Eval[[]string](j.Tab, findings)
-	j.Look(testkit.Wide, testkit.Light)
-	return append(found, testkit.Eval[[]string](j.Tab, findings)...)
+	judgeAs := func(width int64, theme string) {
+		j.Look(width, theme)
+		found = append(found, testkit.Eval[[]string](j.Tab, findings)...)
+	}
+	judgeAs(testkit.Phone, testkit.Dark)
+	judgeAs(testkit.Phone, testkit.Light)
+	judgeAs(testkit.Wide, testkit.Dark)
+	judgeAs(testkit.Wide, testkit.Light)
+	return found
 }
 
 var unsafeInName = regexp.MustCompile(`\W+`)
