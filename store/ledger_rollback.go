@@ -47,7 +47,7 @@ func (s *Store) AcknowledgeRollback(ctx context.Context, reason string, acceptDa
 			return err
 		},
 		apply: func(tx *Tx) error {
-			if err := tx.forgetCutTail(ctx, record.Kept); err != nil {
+			if err := tx.forgetCutTail(ctx, record); err != nil {
 				return err
 			}
 			live, err := tx.liveRequests(ctx, &record)
@@ -99,8 +99,14 @@ func (tx *Tx) adoptRolledBack(ctx context.Context, acceptDamage bool) (record Ro
 	}, nil
 }
 
-// forgetCutTail removes what was derived from the entries from kept on. Only a damaged ledger has any.
-func (tx *Tx) forgetCutTail(ctx context.Context, kept int64) error {
+// forgetCutTail removes what was derived from the entries that were not kept. Only a damaged ledger has any.
+func (tx *Tx) forgetCutTail(ctx context.Context, record Rollback) error {
+	kept := record.Kept
+	if record.Damaged {
+		if err := tx.Q.ForgetCutReplays(ctx, kept); err != nil {
+			return err
+		}
+	}
 	return errors.Join(
 		tx.Q.ForgetCutTail(ctx, kept, tallyCursor, purgeBlock), // before the cursors move
 		tx.Q.PullCursorsBack(ctx, kept), tx.Q.DropTilesPast(ctx, kept), tx.Q.DropSearchRuns(ctx, kept, math.MaxInt64),

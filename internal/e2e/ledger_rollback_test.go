@@ -3,13 +3,13 @@ package e2e
 import (
 	"bytes"
 	"crypto/rand"
-	"errors"
 	"fmt"
 	"net/http"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/countersign-desk/countersign/internal/identity"
 	"github.com/countersign-desk/countersign/internal/testkit"
@@ -99,12 +99,8 @@ func TestLedgerGoesOnAfterACutWithNothingStandingOnTheLostEntries(t *testing.T) 
 	work()
 	work()
 
-	k.Stop()
-	ledgerTamper(t, k.Server, fmt.Sprint("DELETE FROM entries WHERE idx >= ", kept))
-	k.Restart()
-	_, err := k.Store.AcknowledgeRollback(t.Context(), "cut", true)
-	testkit.Check(t, err)
-	testkit.Check(t, errors.Join(k.Store.SetStopped(t.Context(), identity.Command(), "", false), k.Store.ResumePurges(t.Context(), identity.Command())))
+	k.cutAndAccept(kept)
+	testkit.Check(t, k.Store.ResumePurges(t.Context(), identity.Command()))
 	work()
 
 	k.agent.Get("/v1/requests/"+early+"/event").WantProblem(http.StatusGone, "purged")
@@ -121,4 +117,34 @@ func TestLedgerGoesOnAfterACutWithNothingStandingOnTheLostEntries(t *testing.T) 
 		t.Errorf("the policy whose entry was lost gives %s after a purge", decision)
 	}
 	ledgerWantSound(t, k.Server)
+}
+
+// cutAndAccept removes the entries from kept on, and has the ledger go on without them.
+func (k *keeping) cutAndAccept(kept int64) {
+	k.t.Helper()
+	k.Stop()
+	ledgerTamper(k.t, k.Server, fmt.Sprint("DELETE FROM entries WHERE idx >= ", kept))
+	k.Restart()
+	_, err := k.Store.AcknowledgeRollback(k.t.Context(), "cut", true)
+	testkit.Check(k.t, err)
+	testkit.Check(k.t, k.Store.SetStopped(k.t.Context(), identity.Command(), "", false))
+}
+
+func TestLedgerARetryOfAWriteThatWasCutOffIsStoredAgain(t *testing.T) {
+	k := startKeeping(t)
+	send := func(reason string) {
+		k.log.Post("/v1/records", []byte(logLine(reason, "")), "Idempotency-Key", reason).Want(http.StatusOK)
+		k.Advance(time.Second)
+	}
+	send("kept")
+	k.importLines(logLine("last", ""))
+	kept := ledgerCheckpoint(t, k.Server).Size
+	send("lost")
+
+	k.cutAndAccept(kept)
+	send("kept")
+	send("lost")
+	for _, reason := range []string{"kept", "lost"} {
+		k.wantKept(1, `convert_from(body, 'UTF8') LIKE '%"reason":"`+reason+`"%'`)
+	}
 }

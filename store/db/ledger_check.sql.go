@@ -38,6 +38,16 @@ func (q *Queries) EntriesEnd(ctx context.Context) (int64, error) {
 	return column_1, err
 }
 
+const forgetCutReplays = `-- name: ForgetCutReplays :exec
+DELETE FROM replays WHERE created_at >= coalesce((SELECT recorded_at FROM entries WHERE idx = $1::bigint - 1), '-infinity')
+`
+
+// A retry must not be told that a lost write was saved. The cut may have split the last commit, so its answers go too.
+func (q *Queries) ForgetCutReplays(ctx context.Context, kept int64) error {
+	_, err := q.db.Exec(ctx, forgetCutReplays, kept)
+	return err
+}
+
 const forgetCutTail = `-- name: ForgetCutTail :exec
 WITH recounted AS (UPDATE cursors SET next_idx = 0 WHERE next_idx > $1::bigint AND name = $2::text RETURNING 1),
      tallies_gone AS (DELETE FROM tallies WHERE EXISTS (SELECT FROM recounted)),

@@ -60,3 +60,7 @@ WITH recounted AS (UPDATE cursors SET next_idx = 0 WHERE next_idx > @kept::bigin
      ),
      policies_moved AS (UPDATE policies SET idx = @kept::bigint WHERE idx > @kept::bigint)
 UPDATE holds SET idx = least(idx, @kept::bigint), reached_idx = least(reached_idx, @kept::bigint);
+
+-- name: ForgetCutReplays :exec
+-- A retry must not be told that a lost write was saved. The cut may have split the last commit, so its answers go too.
+DELETE FROM replays WHERE created_at >= coalesce((SELECT recorded_at FROM entries WHERE idx = sqlc.arg(kept)::bigint - 1), '-infinity');
