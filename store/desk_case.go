@@ -18,6 +18,7 @@ type Case struct {
 	approval.Request
 	Evidence Evidence  // zero once purged
 	Refusals []Refusal // the latest few
+	Entries  []int64   // of its steps and refusals, for a reader who may open them
 	Stopped  bool      // its agent is under the stop switch
 	Now      time.Time
 
@@ -38,6 +39,11 @@ func (s *Store) Case(ctx context.Context, by identity.Person, id string) (c Case
 	if c.Refusals, err = s.refusalsOf(ctx, id); err != nil {
 		return c, err
 	}
+	if by.Has(identity.Compliance) {
+		if c.Entries, err = s.entriesOf(ctx, c); err != nil {
+			return c, err
+		}
+	}
 	set, err := s.cachedSettings(ctx)
 	if err != nil {
 		return c, err
@@ -49,6 +55,23 @@ func (s *Store) Case(ctx context.Context, by identity.Person, id string) (c Case
 	c.Standing, c.EscalateTo = c.StandingAmong(people, c.Now), escalationRoles(c.Request, set.grants)
 	c.Stamp = s.PageStamp(by, id, c.Now)
 	return c, err
+}
+
+// entriesOf leaves out the steps that were cut off the ledger, whose indexes other entries now have.
+func (s *Store) entriesOf(ctx context.Context, c Case) ([]int64, error) {
+	var indexes []int64
+	var kinds []string
+	for _, step := range c.History {
+		indexes, kinds = append(indexes, step.Index), append(kinds, string(kindOfStep(step)))
+	}
+	indexes, err := s.q.DeskStepsOnFile(ctx, indexes, c.ID, kinds)
+	if err != nil {
+		return nil, fmt.Errorf("find the request's entries: %w", err)
+	}
+	for _, refusal := range c.Refusals {
+		indexes = append(indexes, refusal.Index)
+	}
+	return indexes, nil
 }
 
 // Refusal is an attempt on a request that the rules refused.
@@ -74,9 +97,9 @@ func (s *Store) refusalsOf(ctx context.Context, requestID string) ([]Refusal, er
 	return refusals, nil
 }
 
-// Receipt is what proves how a request ended. It is zero while the request is pending.
+// Receipt is what proves how a request ended. It is zero while the request is pending, and once its event is gone.
 type Receipt struct {
-	Signed EventRecord // zero once purged
+	Signed EventRecord
 	Proof  ProvenEntry // of the event's entry
 }
 
@@ -85,9 +108,12 @@ func (s *Store) Receipt(ctx context.Context, r approval.Request) (receipt Receip
 	if r.Status == approval.Pending {
 		return receipt, nil
 	}
-	if receipt.Signed, err = s.Event(ctx, r); err != nil && !errors.Is(err, errPurged) {
-		return receipt, err
+	receipt.Signed, err = s.Event(ctx, r)
+	if errors.Is(err, errPurged) {
+		return Receipt{}, nil
 	}
-	receipt.Proof, err = s.ProveEntry(ctx, r.EventIndex)
+	if err == nil {
+		receipt.Proof, err = s.ProveEntry(ctx, r.EventIndex)
+	}
 	return receipt, err
 }

@@ -5,6 +5,7 @@ import (
 	"crypto/hmac"
 	"encoding/base64"
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"net/http"
 	"slices"
@@ -23,6 +24,7 @@ import (
 var (
 	errNoRequest  = fault.NotFound("request")
 	errPurged     = fault.New(http.StatusGone, "purged", "This has been purged under the retention policy.")
+	errCutOff     = errPurged.Saying("This was lost when the ledger was cut.")
 	errNoEventYet = fault.Conflict("still_pending", "The request is still pending, so it has no event yet.")
 )
 
@@ -135,16 +137,18 @@ func (s *Store) Event(ctx context.Context, r approval.Request) (record EventReco
 	return record, err
 }
 
-// recordOf returns the record of one of r's entries. If that was cut off the ledger, another has its index.
+// recordOf returns the record of one of r's entries. If that was cut off the ledger, another may have its index.
 func (s *Store) recordOf(ctx context.Context, r approval.Request, index int64) (jsontext.Value, error) {
 	record, err := s.recordAt(ctx, index)
 	switch {
+	case errors.Is(err, fault.NotFound("entry")):
+		return nil, errCutOff
 	case err != nil:
 		return nil, err
 	case record == nil:
 		return nil, errPurged
 	case canon.Text(canon.Member(record, "request_id")) != r.ID:
-		return nil, errPurged.Saying("This was lost when the ledger was cut.")
+		return nil, errCutOff
 	}
 	return record, nil
 }

@@ -148,3 +148,18 @@ func TestLedgerARetryOfAWriteThatWasCutOffIsStoredAgain(t *testing.T) {
 		k.wantKept(1, `convert_from(body, 'UTF8') LIKE '%"reason":"`+reason+`"%'`)
 	}
 }
+
+func TestLedgerAReceiptProvesNothingByAnEntryThatTookALostIndex(t *testing.T) {
+	k := startKeeping(t)
+	reviewer, id := k.SignIn("reviewer"), k.call("s", "ann", "refund", "c-1").Request.ID
+	kept := ledgerCheckpoint(t, k.Server).Size
+	reviewer.Reject(id, "No.").Want(http.StatusSeeOther)
+	receipt, opened, ballot := "/requests/"+id+"/receipt", fmt.Sprint("Entry ", kept-1), fmt.Sprint("Entry ", kept)
+	k.SignIn("compliance").Get(receipt).WantWords("In the signed ledger", opened, ballot)
+
+	k.cutAndAccept(kept)
+	words := k.SignIn("compliance").Get(receipt).WantWords("The event is no longer on file", opened).Words()
+	if strings.Contains(words, "In the signed ledger") || strings.Contains(words, ballot) {
+		t.Errorf("the receipt cites other entries: %s", words)
+	}
+}

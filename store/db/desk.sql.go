@@ -285,3 +285,29 @@ func (q *Queries) DeskSamples(ctx context.Context, maxRows int32) ([][]byte, err
 	}
 	return items, nil
 }
+
+const deskStepsOnFile = `-- name: DeskStepsOnFile :many
+SELECT idx FROM entries
+WHERE idx = ANY ($1::bigint[]) AND request_id = $2::text
+    AND kind = ($3::text[])[array_position($1::bigint[], idx)]
+`
+
+func (q *Queries) DeskStepsOnFile(ctx context.Context, idxs []int64, requestID string, kinds []string) ([]int64, error) {
+	rows, err := q.db.Query(ctx, deskStepsOnFile, idxs, requestID, kinds)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []int64
+	for rows.Next() {
+		var idx int64
+		if err := rows.Scan(&idx); err != nil {
+			return nil, err
+		}
+		items = append(items, idx)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}

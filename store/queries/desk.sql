@@ -48,3 +48,8 @@ SELECT idx, recorded_at, body FROM entries
 WHERE request_id = @request_id::text AND kind || '' = 'refusal' -- the expression keeps the planner on the request's index
     AND body IS NOT NULL
 ORDER BY idx DESC LIMIT @max_rows;
+
+-- name: DeskStepsOnFile :many
+SELECT idx FROM entries
+WHERE idx = ANY (@idxs::bigint[]) AND request_id = @request_id::text
+    AND kind = (@kinds::text[])[array_position(@idxs::bigint[], idx)];
