@@ -68,6 +68,9 @@ func (s *Store) AcknowledgeRollback(ctx context.Context, reason string, acceptDa
 	return record, err
 }
 
+// Generation rises each time that this server sees a rollback acknowledged.
+func (s *Store) Generation() int { return s.seen.get().Generation() }
+
 func (tx *Tx) adoptRolledBack(ctx context.Context, acceptDamage bool) (record Rollback, err error) {
 	if tx.head.Halted == "" {
 		return record, errNotHalted

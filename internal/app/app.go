@@ -45,6 +45,8 @@ type App struct {
 	Address   string // host:port that it listens on
 	PublicURL string
 
+	flagsGeneration int // the ledger's, when the flags were last applied or refused
+
 	stop    context.CancelFunc
 	failed  <-chan struct{}
 	running *errgroup.Group
@@ -83,6 +85,7 @@ func Start(ctx context.Context, config Config) (_ *App, err error) {
 		}
 	}
 	a.running.Go(func() error { return a.Web.Serve(ctx, listener, config.Grace) })
+	a.running.Go(func() error { a.keepFlags(ctx, config); return nil })
 	if !config.NoJobs {
 		a.running.Go(func() error { return jobs.Run(ctx, a.Store, jobs.Config{PublicURL: a.PublicURL, Log: slog.Default()}) })
 	}
@@ -93,33 +96,17 @@ func (a *App) prepare(ctx context.Context, config Config, public *url.URL) (err 
 	err = a.applyFlags(ctx, config)
 	if errors.Is(err, store.ErrHalted) {
 		// It must still start, so that people can read the ledger and see why.
-		slog.Error("--grant, --destinations and --policy were not applied; restart once the ledger can be written", "error", err)
+		slog.Error("--grant, --destinations and --policy wait until the rollback is acknowledged", "error", err)
 	} else if err != nil {
 		return err
 	}
+	a.flagsGeneration = a.Store.Generation()
 	config.OIDC.GroupsClaim = cmp.Or(config.OIDC.GroupsClaim, "groups")
 	a.Web, err = web.New(a.Store, web.Config{
 		PublicURL: public, OIDC: config.OIDC, TrustedProxies: config.TrustedProxies, Demo: config.Demo,
 		SessionLife: store.SessionLife{Idle: cmp.Or(config.SessionLife.Idle, time.Hour), Max: cmp.Or(config.SessionLife.Max, 12*time.Hour)},
 	})
 	return err
-}
-
-func (a *App) applyFlags(ctx context.Context, config Config) error {
-	if err := a.Store.SetFlagGrants(ctx, config.Grants); err != nil {
-		return fmt.Errorf("apply --grant: %w", err)
-	}
-	if config.Destinations != nil {
-		if err := a.Store.SetFileDestinations(ctx, config.Destinations); err != nil {
-			return fmt.Errorf("apply --destinations: %w", err)
-		}
-	}
-	if config.Policy != nil {
-		if err := a.Store.PublishPolicyFile(ctx, config.Policy); err != nil {
-			return fmt.Errorf("apply --policy: %w", err)
-		}
-	}
-	return nil
 }
 
 // Wait returns when ctx ends or a part of the server has failed. Close gives the cause.

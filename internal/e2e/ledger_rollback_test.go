@@ -11,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/countersign-desk/countersign/internal/app"
 	"github.com/countersign-desk/countersign/internal/identity"
 	"github.com/countersign-desk/countersign/internal/testkit"
 	"github.com/countersign-desk/countersign/store"
@@ -162,4 +163,24 @@ func TestLedgerAReceiptProvesNothingByAnEntryThatTookALostIndex(t *testing.T) {
 	if strings.Contains(words, "In the signed ledger") || strings.Contains(words, ballot) {
 		t.Errorf("the receipt cites other entries: %s", words)
 	}
+}
+
+func TestLedgerTheFlagsCountAgainOnceARollbackIsAcknowledged(t *testing.T) {
+	t.Parallel()
+	grant := func(flag string) testkit.Option {
+		grants, err := identity.ParseGrants(flag)
+		testkit.Check(t, err)
+		return func(c *app.Config) { c.Grants = grants }
+	}
+	s := testkit.Start(t, testkit.NoJobs, grant("admin=subject:left"))
+	s.Stop()
+	ledgerTamper(t, s, "UPDATE ledger_head SET halted = 'it was restored'")
+	s.Restart(grant("admin=subject:joined"))
+	wantExit(t, s.Exec("ledger", "acknowledge-rollback"), 0, "The ledger goes on")
+	conn := s.SQL()
+	testkit.Eventually(t, "only today's flag grants anything", func() bool {
+		var holders string
+		testkit.Check(t, conn.QueryRow(t.Context(), "SELECT string_agg(value, ',') FROM grants").Scan(&holders))
+		return holders == "joined"
+	})
 }
