@@ -100,3 +100,19 @@ func TestTheRecordPageDoesNotVouchForAChangedEntry(t *testing.T) {
 		officer.Get(fmt.Sprint("/compliance/records/", index)).WantWords("fails its proof", c.says)
 	}
 }
+
+func TestTheRecordPageOffersALargeRecordAsAFile(t *testing.T) {
+	k := startKeeping(t)
+	index := ledgerCheckpoint(t, k.Server).Size
+	large := strings.Repeat("<", 2<<20)
+	k.importLines(logLine(large, ""))
+	officer := k.SignIn("compliance")
+	page := officer.Get(fmt.Sprint("/compliance/records/", index)).WantWords("At 2.1 MB", "In the signed ledger")
+	file := fmt.Sprint("/v1/ledger/entries/", index)
+	if len(page.Body) > 50_000 || !strings.Contains(string(page.Body), `href="`+file+`" download`) {
+		t.Errorf("the page has %d bytes, or no link to the file", len(page.Body))
+	}
+	if !strings.Contains(string(officer.Get(file).Body), large) {
+		t.Error("the file lacks the content")
+	}
+}
