@@ -1,6 +1,7 @@
 package handlers
 
 import (
+	"cmp"
 	"net/http"
 	"strings"
 
@@ -62,7 +63,10 @@ func (p *Pages) placeHold(c echo.Context) error {
 
 func scopeOf(c echo.Context) (retention.Scope, error) {
 	// The zone that the form named, since the viewer's may have changed while it was open.
-	times, _ := inZone(views.ZoneNamed(c.FormValue("zone")), map[string][]string{"from": {c.FormValue("from")}, "to": {c.FormValue("to")}})
+	times := map[string][]string{"from": {c.FormValue("from")}, "to": {c.FormValue("to")}}
+	if _, err := putInZone(cmp.Or(c.FormValue("zone"), "UTC"), times); err != nil {
+		return retention.Scope{}, err
+	}
 	during, err := search.Parse(times)
 	names := func(field string) []string { return retention.Names(c.FormValue(field)) }
 	return retention.Scope{

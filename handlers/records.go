@@ -2,12 +2,10 @@ package handlers
 
 import (
 	"cmp"
-	"maps"
 	"math"
 	"net/http"
 	"net/url"
 	"strconv"
-	"time"
 
 	"github.com/labstack/echo/v4"
 
@@ -25,11 +23,11 @@ const (
 
 // Records lists the entries that a filter selects, newest first.
 func (p *Pages) Records(c echo.Context) error {
-	query, zoned := withViewerZone(c)
+	query, zoned, zoneErr := withViewerZone(c)
 	filter, filterErr := search.Parse(query, "before")
 	before, beforeErr := search.Number(query, "before", 0, 1, math.MaxInt64)
 	page := views.RecordList{Filter: filter, Later: before > 0, PublicURL: p.PublicURL}
-	page.Form = views.Form{Values: query, Err: fault.From(cmp.Or(filterErr, beforeErr))}
+	page.Form = views.Form{Values: query, Err: fault.From(cmp.Or(zoneErr, filterErr, beforeErr))}
 	switch {
 	case page.Form.Err != nil:
 		return render(c, http.StatusBadRequest, views.Records(page))
@@ -54,31 +52,6 @@ func (p *Pages) Records(c echo.Context) error {
 		return err
 	}
 	return render(c, http.StatusOK, views.Records(page))
-}
-
-// withViewerZone returns the query with the viewer's zone added to the times
-// that a form sends without one, and whether there were any. The caller then
-// redirects, so that the address means the same to whoever opens it.
-func withViewerZone(c echo.Context) (query url.Values, zoned bool) {
-	query = maps.Clone(c.QueryParams())
-	zone := views.ZoneOf(c.Request())
-	if query.Has("zone") { // the viewer's may have changed in another tab since the form was shown
-		zone = views.ZoneNamed(query.Get("zone"))
-		query.Del("zone")
-	}
-	return inZone(zone, query)
-}
-
-func inZone(zone *time.Location, query url.Values) (_ url.Values, zoned bool) {
-	for _, name := range []string{"from", "to"} {
-		for _, layout := range []string{"2006-01-02T15:04", "2006-01-02T15:04:05"} {
-			if t, err := time.ParseInLocation(layout, query.Get(name), zone); err == nil {
-				query.Set(name, t.UTC().Format(time.RFC3339Nano))
-				zoned = true
-			}
-		}
-	}
-	return query, zoned
 }
 
 // Record shows one entry of any kind, with its proof.

@@ -18,11 +18,11 @@ const countedRequests = 1000
 
 // RequestSearch lists the requests that a filter selects, whoever decided them.
 func (p *Pages) RequestSearch(c echo.Context) error {
-	query, zoned := withViewerZone(c)
+	query, zoned, zoneErr := withViewerZone(c)
 	filter, filterErr := search.ParseRequests(query, "before", "count")
 	before, beforeErr := search.Number(query, "before", 0, 1, math.MaxInt64)
 	page := views.RequestResults{Filter: filter, Later: before > 0}
-	page.Form = views.Form{Values: query, Err: fault.From(cmp.Or(filterErr, beforeErr))}
+	page.Form = views.Form{Values: query, Err: fault.From(cmp.Or(zoneErr, filterErr, beforeErr))}
 	switch {
 	case page.Form.Err != nil:
 		return render(c, http.StatusBadRequest, views.RequestSearch(page))

@@ -82,7 +82,9 @@ func TestAFiltersTimesAreInTheZoneThatItsFormNamed(t *testing.T) {
 		if moved := officer.Get(list+"?from=2025-03-04T10:01:00&zone=Europe/Berlin", "Cookie", "zone=UTC"); moved.Location() != address {
 			t.Errorf("after the viewer chose UTC elsewhere, the form led to %q", moved.Location())
 		}
+		officer.Get(list + "?from=2025-03-04T10:01:00&zone=Berlin").Want(http.StatusBadRequest).WantWords("is not a time zone")
 	}
+	officer.Submit("/compliance/holds", "matter", "M", "from", "2025-03-04T10:01", "zone", "Berlin").Want(http.StatusBadRequest).WantWords("is not a time zone")
 }
 
 func TestTheRecordPageDoesNotVouchForAChangedEntry(t *testing.T) {
