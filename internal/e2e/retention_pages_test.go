@@ -94,7 +94,7 @@ func TestLargeCountsAnswerAtOnceAndExactlyWhenAsked(t *testing.T) {
 	preview := func(effort string, fields ...string) testkit.Response {
 		return officer.Submit("/compliance/holds", append(fields, "matter", "M", "preview", effort)...).Want(http.StatusOK)
 	}
-	preview("yes", "agents", "busy", "users", "v").WantWords("At least 8,800 entries", "Count them all")
+	preview("yes", "agents", "busy", "users", "v").WantWords("At least 8,800 entries", "what its agents imported", "Count them all")
 	preview("all", "agents", "busy", "users", "v").WantWords("8,800 entries and 0 requests")
 	preview("yes", "agents", "calm").WantWords("1,500 entries and 0 requests")
 	preview("yes", "records", "c").WantWords(fmt.Sprintf("%d entries and 1 request", k.number("SELECT count(*) FROM entries WHERE session_id = 'touched'")))
