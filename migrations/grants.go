@@ -14,7 +14,7 @@ import (
 const runtimeGrants = `
 	GRANT USAGE ON SCHEMA :schema TO :role;
 	GRANT SELECT, INSERT, UPDATE, DELETE ON ALL TABLES IN SCHEMA :schema TO :role;
-	GRANT USAGE ON ALL SEQUENCES IN SCHEMA :schema TO :role;
+	GRANT USAGE, SELECT ON ALL SEQUENCES IN SCHEMA :schema TO :role;
 	REVOKE DELETE ON entries, ledger_head, server_keys FROM :role;
 	REVOKE UPDATE ON tiles, server_keys FROM :role;
 	REVOKE INSERT, UPDATE, DELETE ON goose_db_version, river_migration FROM :role`

@@ -26,6 +26,7 @@ var FS embed.FS
 const (
 	migrationLock         = 0x636f756e74657273 // "counters"
 	insufficientPrivilege = "42501"
+	noUsableSchema        = "3F000" // as after a restore, which makes the schema anew
 )
 
 // Apply runs the migrations that the database lacks. Replicas that start together take turns.
@@ -52,7 +53,7 @@ func Apply(ctx context.Context, databaseURL string) error {
 	if err = applyQueue(ctx, pool); err == nil {
 		err = applyOwn(ctx, pool)
 	}
-	if refusal, ok := errors.AsType[*pgconn.PgError](err); ok && refusal.Code == insufficientPrivilege {
+	if refusal, ok := errors.AsType[*pgconn.PgError](err); ok && (refusal.Code == insufficientPrivilege || refusal.Code == noUsableSchema) {
 		return fmt.Errorf("migrate the database: %w; run `countersign migrate --runtime-role %s` as its owner", err, database.Role())
 	}
 	if err != nil {

@@ -120,7 +120,7 @@ func (db *database) checkFree(ctx context.Context, replace bool) (holdsTables bo
 	case holdsTables && !replace:
 		return false, errors.New("the database is not empty; to lose what it holds, add --replace")
 	case holdsTables && others > 0:
-		return false, fmt.Errorf("the database has %d other connections; stop every server first", others)
+		return false, fmt.Errorf("the database has %d other connections; stop every server first, and any pooler such as PgBouncer", others)
 	}
 	return holdsTables, nil
 }

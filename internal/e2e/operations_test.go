@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"crypto/rand"
+	"errors"
 	"net/http"
 	"net/url"
 	"os"
@@ -42,7 +43,7 @@ func TestABackupRestoresToANewFolderAndAnOlderOneIsNoticed(t *testing.T) {
 	agent.On(moved).Claim(id, "refund", `{"password": "masked"}`).Want(http.StatusOK) // the keys came too
 
 	wantExit(t, s.Exec("restore", file), 1, "--replace")
-	wantExit(t, s.Exec("restore", file, "--replace"), 1, "stop every server")
+	wantExit(t, s.Exec("restore", file, "--replace"), 1, "stop every server first, and any pooler")
 	s.Stop()
 	testkit.Eventually(t, "the server's connections are gone", func() bool {
 		return strings.Contains(s.Exec("restore", file, "--replace").Stderr, "acknowledge-rollback")
@@ -64,9 +65,12 @@ func TestAnUnprivilegedRoleServesButCannotRewrite(t *testing.T) {
 	s := testkit.Start(t, testkit.NoJobs)
 	_, err = s.SQL().Exec(t.Context(), "CREATE ROLE "+role+" LOGIN PASSWORD 'secret'")
 	testkit.Check(t, err)
-	if _, err := storage.Open(t.Context()); err == nil || !strings.Contains(err.Error(), "countersign migrate --runtime-role "+role) {
-		t.Fatalf("before the migration: %v", err)
+	wantMigrationAdvice := func(when string) {
+		if _, err := storage.Open(t.Context()); err == nil || !strings.Contains(err.Error(), "countersign migrate --runtime-role "+role) {
+			t.Fatalf("%s: %v", when, err)
+		}
 	}
+	wantMigrationAdvice("before the migration")
 	wantExit(t, testkit.Exec(t, "migrate", "--database-url", owner, "--runtime-role", role), 0, "up to date")
 	s.Restart(func(c *app.Config) { c.Storage, c.NoJobs = storage, false })
 	testkit.UseEverything(t, s)
@@ -80,6 +84,16 @@ func TestAnUnprivilegedRoleServesButCannotRewrite(t *testing.T) {
 			t.Errorf("%s: %v", sql, err)
 		}
 	}
+
+	file := filepath.Join(t.TempDir(), "countersign.backup")
+	wantExit(t, s.Exec("backup", "--out", file), 0, "Wrote")
+	s.Stop()
+	_, err = conn.Exec(t.Context(), "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE usename = user AND pid <> pg_backend_pid()")
+	testkit.Check(t, errors.Join(err, conn.Close(t.Context()))) // the test's own connections would hold the restore up
+	testkit.Eventually(t, "the owner has restored it", func() bool {
+		return strings.Contains(testkit.Exec(t, "restore", file, "--replace", "--data-dir", storage.DataDir, "--database-url", owner).Stdout, "Restored")
+	})
+	wantMigrationAdvice("after a restore")
 }
 
 func TestMetricsAreOnlyOnTheirOwnAddress(t *testing.T) {
