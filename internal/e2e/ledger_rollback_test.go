@@ -184,3 +184,11 @@ func TestLedgerTheFlagsCountAgainOnceARollbackIsAcknowledged(t *testing.T) {
 		return holders == "joined"
 	})
 }
+
+func TestLedgerAHoleAmongTheNewestEntriesIsNamedAndTakesARestore(t *testing.T) {
+	s, _ := ledgerOf(t, 300)
+	s.Stop()
+	ledgerTamper(t, s, "DELETE FROM entries WHERE idx = 280")
+	s.Restart()
+	wantExit(t, s.Exec("ledger", "acknowledge-rollback", "--accept-damage"), 1, "missing among entries 256 to 511. Restore a backup.")
+}

@@ -23,7 +23,7 @@ func (read TileReader) exactly(level int, n int64, width int) ([]Hash, error) {
 		return nil, err
 	}
 	if len(hashes) < width {
-		return nil, fmt.Errorf("tile %d of level %d: %w", n, level, ErrHashesMissing)
+		return nil, fmt.Errorf("%w among entries %d to %d", ErrHashesMissing, n*TileSpan(level), (n+1)*TileSpan(level)-1)
 	}
 	return hashes[:width], nil
 }
