@@ -34,7 +34,7 @@ var errBusy = fault.Unavailable("overloaded", "Too many writes are waiting. Try 
 
 const (
 	// A commit takes every small op that is waiting, but large ones only up to
-	// this many bytes, so a decision never queues behind more than one import batch.
+	// this many bytes, so a decision never queues behind much of an import.
 	roundBytes   = 1 << 20
 	smallOpBytes = 64 << 10
 	roundOps     = 512

@@ -145,12 +145,12 @@ func destinationCargo(d store.Destination) string {
 	case d.Kind == sink.Email:
 		cargo = append(cargo, "requests, to those who can decide them")
 	case len(d.Roles) > 0:
-		cargo = append(cargo, "requests for "+strings.Join(d.Roles, ", "))
+		cargo = append(cargo, "requests that wait for the role "+strings.Join(d.Roles, " or "))
 	}
 	if d.Alerts {
 		cargo = append(cargo, "alerts")
 	}
-	text := strings.Join(cargo, "; ")
+	text := strings.Join(cargo, ", and ")
 	return initial(text) + text[min(1, len(text)):]
 }
 

@@ -71,9 +71,9 @@ func Diff(before, after string) templ.Component {
 					return templ_7745c5c3_Err
 				}
 				var templ_7745c5c3_Var2 string
-				templ_7745c5c3_Var2, templ_7745c5c3_Err = templ.JoinStringErrs(line)
+				templ_7745c5c3_Var2, templ_7745c5c3_Err = templ.JoinStringErrs(hunkHeading(line))
 				if templ_7745c5c3_Err != nil {
-					return templ.Error{Err: templ_7745c5c3_Err, FileName: `views/diff.templ`, Line: 25, Col: 46}
+					return templ.Error{Err: templ_7745c5c3_Err, FileName: `views/diff.templ`, Line: 25, Col: 59}
 				}
 				_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var2))
 				if templ_7745c5c3_Err != nil {
@@ -127,9 +127,22 @@ func changedLines(before, after string) []string {
 	const headingLines = 3
 	lines := strings.Split(string(diff.Diff("before", []byte(before), "after", []byte(after))), "\n")
 	if len(lines) <= headingLines {
-		return []string{"@@ No line differs @@"}
+		return []string{"@"}
 	}
 	return lines[headingLines : len(lines)-1]
+}
+
+// hunkHeading words a line such as "@@ -7,3 +9,4 @@".
+func hunkHeading(line string) string {
+	_, after, differs := strings.Cut(line, "+")
+	if !differs {
+		return "No line differs"
+	}
+	first, _, _ := strings.Cut(after, ",")
+	if first == "0" {
+		return "Nothing is left"
+	}
+	return "From line " + first
 }
 
 var _ = templruntime.GeneratedTemplate

@@ -155,7 +155,13 @@ func (r entryRow) title() string {
 	return cmp.Or(hookTitles[audit.Hook(r.HookType)], Sentence(string(r.Kind)))
 }
 
-func (r entryRow) subject() string { return cmp.Or(r.Tool, r.Channel, r.LineageID, r.RequestID) }
+func (r entryRow) subject() string {
+	input := func(name string) string { return ledger.Column(canon.Text(canon.Member(r.Record, "input", name))) }
+	if named := cmp.Or(r.Tool, r.Channel); named != "" {
+		return named
+	}
+	return cmp.Or(input("callee_agent_id"), input("secret_name"), input("source"), r.LineageID, r.RequestID)
+}
 
 // gist is the start of what the record says happened.
 func (r entryRow) gist() string {

@@ -6,6 +6,7 @@ import (
 	"html"
 	"io"
 	"iter"
+	"regexp"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -67,6 +68,9 @@ const (
 	maxCombining = 4
 )
 
+// commandFlag finds what a browser would break after its hyphens, so that it would read as two words.
+var commandFlag = regexp.MustCompile(` (--[a-z][a-z-]{0,16})`)
+
 func marked(class, s string, mode spacing) templ.Component {
 	return templ.ComponentFunc(func(_ context.Context, w io.Writer) (err error) {
 		write := func(parts ...string) {
@@ -83,6 +87,8 @@ func marked(class, s string, mode spacing) templ.Component {
 				write("<mark>", text, "</mark>")
 			case policy.HasMask(text):
 				write(policy.MaskPattern.ReplaceAllString(html.EscapeString(text), `<span class="mask">$0</span>`))
+			case mode == padded:
+				write(commandFlag.ReplaceAllString(html.EscapeString(text), ` <span class="nowrap">$1</span>`))
 			default:
 				write(html.EscapeString(text))
 			}

@@ -4,7 +4,7 @@ package agent
 // docs/agents.md show it. A test holds each example to the docs and to the program that runs it.
 type Integration struct {
 	ID, Name string
-	About    string
+	About    string // with code between backticks
 	Examples []Example
 }
 
@@ -22,7 +22,7 @@ const (
 
 // Integrations is in the order of the page.
 var Integrations = []Integration{
-	{"claude-code", "Claude Code", "This prints the settings that run the hook around every tool call. Merge them into ~/.claude/settings.json. For a policy that lets reading and searching pass, publish what “countersign policy init claude-code” prints.", []Example{
+	{"claude-code", "Claude Code", "This prints the settings that run the hook around every tool call. Merge them into `~/.claude/settings.json`. For a policy that lets reading and searching pass, publish what `countersign policy init claude-code` prints.", []Example{
 		{"Shell", "", `countersign hook claude-code --print-config`},
 	}},
 	{"mcp", "MCP server", "In your MCP client's settings, put the proxy in front of the server's command, or give it the server's URL.", []Example{

@@ -20,7 +20,7 @@ type Account struct {
 // Accounts has one for each role. Their groups are named after the roles that they are meant to hold.
 var Accounts = []Account{
 	{Subject: "reviewer", Name: "Reviewer", Groups: []string{identity.Reviewer}, About: "Approves, rejects and escalates what agents ask for. Start here."},
-	{Subject: "senior", Name: "Senior Reviewer", Groups: []string{identity.Reviewer, "senior"}, About: "Also decides certificates and escalated requests."},
+	{Subject: "senior", Name: "Senior Reviewer", Groups: []string{identity.Reviewer, "senior"}, About: "Also decides changes of bank details, and escalated requests."},
 	{Subject: "compliance", Name: "Compliance Officer", Groups: []string{identity.Compliance}, About: "Searches, traces, holds and exports the ledger."},
 	{Subject: "admin", Name: "Administrator", Groups: []string{identity.Admin}, About: "Manages people, agents, policy and retention."},
 	{Subject: "override", Name: "Duty Manager", Groups: []string{identity.Override}, About: "May break the glass where a rule allows it."},
