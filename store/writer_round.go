@@ -35,7 +35,7 @@ const (
 	planForKeys = `SELECT set_config('plan_cache_mode', 'force_generic_plan', true),
 		set_config('enable_seqscan', 'off', true), set_config('jit', 'off', true)`
 
-	moveHead   = `UPDATE ledger_head SET size = $1, checkpoint = $2, recorded_at = $3`
+	moveHead   = `UPDATE ledger_head SET size = $1, checkpoint = $2, recorded_at = $3 WHERE only_row`
 	insertTile = `INSERT INTO tiles VALUES ($1::bigint, $2, $3, $4)`
 	commitNow  = `COMMIT`
 )
