@@ -1,6 +1,7 @@
 package testkit
 
 import (
+	"fmt"
 	"net/http"
 	"strings"
 	"testing"
@@ -30,6 +31,9 @@ func UseEverything(t *testing.T, s *Server) {
 
 	const record = `{"timestamp":"2026-01-01T00:00:00Z","hook_type":"PRE_OUTPUT","session_id":"many","decision":"BLOCK","reason":"r"}` + "\n"
 	agent.Post("/v1/records", strings.Repeat(record, 9000), "Idempotency-Key", "k").Want(http.StatusOK)
+	for i := range 40 { // the writer begins to guess, and is wrong at the last
+		agent.Post("/v1/records", strings.Replace(record, "{", fmt.Sprintf(`{"id":%d,`, i%39), 1)).Want(http.StatusOK)
+	}
 	Eventually(t, "a search finds the records", func() bool {
 		return agent.Get("/v1/records?session_id=many").Want(http.StatusOK).Text("records", "0", "index") != ""
 	})
