@@ -2,15 +2,12 @@
 package handlers
 
 import (
-	"bytes"
-	"fmt"
 	"net/http"
 	"net/url"
 	"strconv"
 	"strings"
 	"unicode"
 
-	"github.com/a-h/templ"
 	"github.com/labstack/echo/v4"
 
 	"github.com/countersign-desk/countersign/internal/fault"
@@ -29,19 +26,6 @@ type Pages struct {
 func person(c echo.Context) identity.Person {
 	p, _ := identity.PersonFrom(c.Request().Context())
 	return p
-}
-
-// render sends a page only once it is whole, so that a failure never looks like a short page.
-func render(c echo.Context, status int, page templ.Component) error {
-	r := c.Request()
-	frame := views.FrameOf(r.Context())
-	frame.URL, frame.Zone, frame.Person, frame.Flash = r.URL, views.ZoneOf(r), person(c), takeFlash(c)
-	var html bytes.Buffer
-	if err := page.Render(views.WithFrame(r.Context(), frame), &html); err != nil {
-		return fmt.Errorf("render the page: %w", err)
-	}
-	c.Response().Header().Set("Content-Length", strconv.Itoa(html.Len()))
-	return c.HTMLBlob(status, html.Bytes())
 }
 
 // refusedForm is the posted form together with what was wrong with it, to be shown again.

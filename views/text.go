@@ -71,6 +71,8 @@ const (
 // commandFlag finds what a browser would break after its hyphens, so that it would read as two words.
 var commandFlag = regexp.MustCompile(` (--[a-z][a-z-]{0,16})`)
 
+const escapedAtOnce = 32 << 10
+
 func marked(class, s string, mode spacing) templ.Component {
 	return templ.ComponentFunc(func(_ context.Context, w io.Writer) (err error) {
 		write := func(parts ...string) {
@@ -87,10 +89,12 @@ func marked(class, s string, mode spacing) templ.Component {
 				write("<mark>", text, "</mark>")
 			case policy.HasMask(text):
 				write(policy.MaskPattern.ReplaceAllString(html.EscapeString(text), `<span class="mask">$0</span>`))
-			case mode == padded:
+			case mode == padded && len(text) <= escapedAtOnce:
 				write(commandFlag.ReplaceAllString(html.EscapeString(text), ` <span class="nowrap">$1</span>`))
 			default:
-				write(html.EscapeString(text))
+				for ; text != ""; text = text[min(len(text), escapedAtOnce):] {
+					write(html.EscapeString(text[:min(len(text), escapedAtOnce)]))
+				}
 			}
 		}
 		write("</bdi>")

@@ -52,7 +52,16 @@ func BenchmarkLimits(b *testing.B) {
 		}
 		timeAtMost("Refusing "+c[0], time.Since(start), time.Second)
 	}
-	r.openRequests(10_000)
+	longest := r.agent.Ask("s", "refund", `{"note": "`+strings.Repeat("<", audit.MaxRecordBytes-200)+`"}`).Request.ID
+	reviewer := r.SignIn("reviewer")
+	var readers sync.WaitGroup
+	for range 8 {
+		readers.Go(func() { reviewer.Get("/requests/" + longest).Want(http.StatusOK) })
+	}
+	readers.Wait()
+	memoryAtMost("Eight reviewers open the largest action at once", r.process.PeakMemory(), megabytes)
+
+	r.openRequests(10_000 - 1)
 	refund, _ := newGenerator(0).refund()
 	start := time.Now()
 	if answer := r.agent.Gate(refund); !strings.Contains(answer.Reason, "limit") {

@@ -59,6 +59,16 @@ func TestRequestPageShowsExactDigitsUnderTheirOwnDigest(t *testing.T) {
 	}
 }
 
+func TestALongActionIsShownToItsEnd(t *testing.T) {
+	s, agent := startDesk(t)
+	const length = 1_100_000
+	_, page := openRequest(agent, "pay", `{"note":"`+strings.Repeat("<é", length)+`; reboot"}`)
+	shown := s.SignIn("reviewer").Get(page).Want(http.StatusOK).Body
+	if !bytes.Contains(shown, []byte(">"+strings.Repeat("&lt;é", length)+"; reboot<")) || !bytes.HasSuffix(shown, []byte("</html>")) {
+		t.Errorf("the page has %d bytes, and ends in %q", len(shown), shown[len(shown)-50:])
+	}
+}
+
 func TestRefusedDecisionKeepsTheInputAndPointsAtTheField(t *testing.T) {
 	s, agent := startDesk(t)
 	reviewer := s.SignIn("reviewer")

@@ -1,0 +1,47 @@
+package handlers
+
+import (
+	"bytes"
+	"fmt"
+	"strconv"
+
+	"github.com/a-h/templ"
+	"github.com/labstack/echo/v4"
+
+	"github.com/countersign-desk/countersign/views"
+)
+
+// An action is shown whole, and escaping can make its 8 MiB many times as long.
+const maxHeldPage = 2 << 20
+
+// render sends a page only once it is known to be whole, so that a failure never looks like a short page.
+// One that is too large to hold is rendered a second time, straight to the browser.
+func render(c echo.Context, status int, page templ.Component) error {
+	r := c.Request()
+	frame := views.FrameOf(r.Context())
+	frame.URL, frame.Zone, frame.Person, frame.Flash = r.URL, views.ZoneOf(r), person(c), takeFlash(c)
+	var html heldPage
+	if err := page.Render(views.WithFrame(r.Context(), frame), &html); err != nil {
+		return fmt.Errorf("render the page: %w", err)
+	}
+	c.Response().Header().Set("Content-Length", strconv.Itoa(html.size))
+	if html.size <= maxHeldPage {
+		return c.HTMLBlob(status, html.held.Bytes())
+	}
+	if err := c.HTMLBlob(status, nil); err != nil {
+		return err
+	}
+	return page.Render(views.WithFrame(r.Context(), frame), c.Response())
+}
+
+type heldPage struct {
+	held bytes.Buffer
+	size int
+}
+
+func (p *heldPage) Write(html []byte) (int, error) {
+	if p.size += len(html); p.size > maxHeldPage {
+		return len(html), nil
+	}
+	return p.held.Write(html)
+}
