@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"net/http"
 	"regexp"
+	"slices"
 	"testing"
 	"time"
 
@@ -34,13 +35,16 @@ func BenchmarkWrites(b *testing.B) {
 	b.Run("wake", benchmarkWake)
 }
 
-// compare takes turns between the baseline and the loads three times, so that both
+// compare takes turns between the baseline and the loads seven times, so that both
 // meet the same noise, and reports the middle pair. The followers run all the while.
 func (r *rig) compare(work string, loads []load, baseline func() float64, of string, share float64) {
+	if r.process != nil {
+		r.Store.Close() // the rig's own, which would take turns on the ledger's lock as a second server
+	}
 	r.times(loads, 4*len(loads))
 	var ratios []float64
 	rates := map[float64][2]float64{}
-	for turn := range 3 {
+	for turn := range 7 {
 		if turn > 0 {
 			r.settle()
 		}
@@ -49,6 +53,7 @@ func (r *rig) compare(work string, loads []load, baseline func() float64, of str
 	}
 	middle := rates[quantile(ratios, 0.5)]
 	rateAtLeast(work, middle[0], middle[1], of, share)
+	note(work+", the turns' range", "%.3g–%.3g × %s", slices.Min(ratios), slices.Max(ratios), of)
 }
 
 var (
