@@ -45,6 +45,13 @@ func newRig(b *testing.B) *rig {
 	return r
 }
 
+// leaveToServer closes the rig's own store, which takes turns on the ledger's lock as a second server would.
+func (r *rig) leaveToServer() {
+	if r.process != nil {
+		r.Store.Close()
+	}
+}
+
 // connection is one client's own keep-alive connection. The load shares its cores
 // with the server, and net/http's client would take as much of them as the server does.
 type connection struct {

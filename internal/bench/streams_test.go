@@ -127,6 +127,7 @@ func benchmarkGateWhileStreaming(b *testing.B) {
 	r.addSIEM(sink.Splunk, false)
 	r.addSIEM(sink.Webhook, true).await(b, r.ledgerSize())
 	bareLoads := bare.gateClients(32)
+	bare.leaveToServer()
 	bare.times(bareLoads, 4*len(bareLoads))
 	r.compare("Allowed gate calls with 2 destinations and 10 alert rules", r.gateClients(32), func() float64 {
 		defer bare.settle()

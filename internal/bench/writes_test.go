@@ -38,9 +38,7 @@ func BenchmarkWrites(b *testing.B) {
 // compare takes turns between the baseline and the loads seven times, so that both
 // meet the same noise, and reports the middle pair. The followers run all the while.
 func (r *rig) compare(work string, loads []load, baseline func() float64, of string, share float64) {
-	if r.process != nil {
-		r.Store.Close() // the rig's own, which would take turns on the ledger's lock as a second server
-	}
+	r.leaveToServer()
 	r.times(loads, 4*len(loads))
 	var ratios []float64
 	rates := map[float64][2]float64{}
