@@ -12,7 +12,6 @@ import (
 
 	"github.com/countersign-desk/countersign/internal/app"
 	"github.com/countersign-desk/countersign/internal/identity"
-	"github.com/countersign-desk/countersign/internal/interop/peers"
 	"github.com/countersign-desk/countersign/internal/testdb"
 	"github.com/countersign-desk/countersign/internal/testkit"
 )
@@ -98,7 +97,7 @@ func TestAnUnprivilegedRoleServesButCannotRewrite(t *testing.T) {
 
 func TestMetricsAreOnlyOnTheirOwnAddress(t *testing.T) {
 	t.Parallel()
-	address := peers.FreeAddress(t)
+	address := testkit.FreeAddress(t)
 	s := testkit.Start(t, testkit.NoJobs, func(c *app.Config) { c.MetricsListen = address })
 	agent := s.Agent("support", identity.ScopeGate)
 	agent.Ask("s", "refund", `{}`)

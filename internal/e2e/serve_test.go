@@ -47,7 +47,7 @@ func TestServeOnItsOwnDatabase(t *testing.T) {
 		server := testkit.Spawn(t, cmd)
 		return server, server.Await(`listening.* address=(\S+)`)
 	}
-	server, address := serve("127.0.0.1:0")
+	server, address := serve(testkit.FreeAddress(t))
 
 	if result := testkit.Exec(t, "keys", "create", "--agent", "support", "--data-dir", dir); result.Status != 2 || !strings.Contains(result.Stderr, "owner") {
 		t.Errorf("a gate key without an owner: %+v", result)

@@ -24,7 +24,6 @@ import (
 
 	"github.com/countersign-desk/countersign/internal/app"
 	"github.com/countersign-desk/countersign/internal/identity"
-	"github.com/countersign-desk/countersign/internal/interop/peers"
 	"github.com/countersign-desk/countersign/internal/localpg"
 	"github.com/countersign-desk/countersign/internal/testkit"
 )
@@ -66,7 +65,7 @@ func TestSoak(t *testing.T) {
 	steady, l := startServer(t, p)
 	servers := []*testkit.Server{steady, steady.Replica()}
 	l.urls = append(l.urls, servers[1].URL)
-	stream, metrics := startReceiver(t), peers.FreeAddress(t)
+	stream, metrics := startReceiver(t), testkit.FreeAddress(t)
 	flags := [][]string{{"--destinations", stream.file, "--metrics-listen", metrics}, {"--destinations", stream.file}}
 	processes := []*testkit.Process{servers[0].Spawn(flags[0]...), servers[1].Spawn(flags[1]...)}
 

@@ -52,7 +52,7 @@ func prepare(t testing.TB) *Server {
 	ahead := new(atomic.Int64)
 	provider.Now = func() time.Time { return time.Now().Add(time.Duration(ahead.Load())) }
 
-	config := app.Config{Listen: "127.0.0.1:0", Storage: app.Storage{DataDir: t.TempDir(), DatabaseURL: testdb.New(t)}}
+	config := app.Config{Listen: FreeAddress(t), Storage: app.Storage{DataDir: t.TempDir(), DatabaseURL: testdb.New(t)}}
 	provider.Register(&config)
 	return &Server{Config: config, Provider: provider, t: t, ahead: ahead}
 }
@@ -88,7 +88,7 @@ func (s *Server) Restart(options ...Option) {
 func (s *Server) Replica(options ...Option) *Server {
 	s.t.Helper()
 	replica := &Server{Config: s.Config, Provider: s.Provider, t: s.t, ahead: s.ahead}
-	replica.Config.Listen, replica.Config.DataDir = "127.0.0.1:0", s.copyKeys()
+	replica.Config.Listen, replica.Config.DataDir = FreeAddress(s.t), s.copyKeys()
 	replica.start(options)
 	return replica
 }

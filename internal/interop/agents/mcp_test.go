@@ -69,7 +69,7 @@ func behindProxy(t *testing.T, agent *testkit.Caller, overHTTP bool, wait string
 	if !overHTTP {
 		return append([]string{testkit.Binary(t), "mcp"}, args...)
 	}
-	address := peers.FreeAddress(t)
+	address := testkit.FreeAddress(t)
 	peers.Serve(t, program{testkit.Binary(t), "mcp", "--listen", address}.command(t, "", agent, args...), address)
 	return []string{"http://" + address + "/mcp"}
 }

@@ -17,7 +17,6 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/countersign-desk/countersign/internal/app"
-	"github.com/countersign-desk/countersign/internal/interop/peers"
 	"github.com/countersign-desk/countersign/internal/localpg"
 	"github.com/countersign-desk/countersign/internal/testkit"
 )
@@ -25,7 +24,7 @@ import (
 // startPrimary returns the port of a PostgreSQL on loopback, and a folder that its kind of user can write to.
 func startPrimary(t *testing.T) (port, dir string) {
 	t.Parallel()
-	_, port, _ = net.SplitHostPort(peers.FreeAddress(t))
+	_, port, _ = net.SplitHostPort(testkit.FreeAddress(t))
 	dir, err := os.MkdirTemp("", "countersign-interop-") //nolint:usetesting // the folder above t.TempDir is closed to other users
 	testkit.Check(t, err)
 	t.Cleanup(func() { testkit.Check(t, os.RemoveAll(dir)) })
@@ -67,7 +66,7 @@ func urlOf(port string) string {
 func TestThroughPgBouncerInTransactionMode(t *testing.T) {
 	port, dir := startPrimary(t)
 
-	_, pooled, _ := net.SplitHostPort(peers.FreeAddress(t))
+	_, pooled, _ := net.SplitHostPort(testkit.FreeAddress(t))
 	config := filepath.Join(dir, "pgbouncer.ini")
 	testkit.Check(t, os.WriteFile(config, fmt.Appendf(nil, "[databases]\npostgres = host=127.0.0.1 port=%s user=countersign\n[pgbouncer]\n"+
 		"listen_addr = 127.0.0.1\nlisten_port = %s\nunix_socket_dir =\nauth_type = any\npool_mode = transaction\n"+
@@ -86,7 +85,7 @@ func TestWithAStreamingReadReplica(t *testing.T) {
 	if result := testkit.Finish(t, program(t, "pg_basebackup", "-d", urlOf(port), "-D", standby, "-R", "-c", "fast", "--no-sync")); result.Status != 0 {
 		t.Fatal(result)
 	}
-	_, reads, _ := net.SplitHostPort(peers.FreeAddress(t))
+	_, reads, _ := net.SplitHostPort(testkit.FreeAddress(t))
 	serve(t, standby, reads)
 	testkit.UseEverything(t, testkit.Start(t, func(c *app.Config) { c.DatabaseURL, c.ReplicaURL = urlOf(port), urlOf(reads) }))
 

@@ -27,7 +27,7 @@ const accessKeyID, secretKey, bucket = "test-key", "test-secret", "evidence"
 
 // startSeaweedFS returns a client of a new S3 server, which has one bucket with Object Lock.
 func startSeaweedFS(t *testing.T) *minio.Client {
-	weed, address := filepath.Join(peers.Conda(t, "seaweedfs=4.18"), "bin", "weed"), peers.FreeAddress(t)
+	weed, address := filepath.Join(peers.Conda(t, "seaweedfs=4.18"), "bin", "weed"), testkit.FreeAddress(t)
 	port := func(address string) string {
 		_, port, _ := net.SplitHostPort(address)
 		return port
@@ -40,7 +40,7 @@ func startSeaweedFS(t *testing.T) *minio.Client {
 		"-s3.config=" + testkit.TempFile(t, identities),
 	}
 	for _, flag := range []string{"master.port", "master.port.grpc", "volume.port", "volume.port.grpc", "filer.port", "filer.port.grpc", "s3.port.grpc"} {
-		args = append(args, "-"+flag+"="+port(peers.FreeAddress(t)))
+		args = append(args, "-"+flag+"="+port(testkit.FreeAddress(t)))
 	}
 	peers.Serve(t, exec.Command(weed, args...), address)
 	s3, err := minio.New(address, &minio.Options{Creds: credentials.NewStaticV4(accessKeyID, secretKey, "")})

@@ -19,7 +19,7 @@ import (
 )
 
 func start(t *testing.T) (s *testkit.Server, issuer string) {
-	address := peers.FreeAddress(t)
+	address := testkit.FreeAddress(t)
 	issuer = "http://" + address
 	grants, err := identity.ParseGrants("reviewer=group:desk", "reviewer=email:officer@example.com")
 	testkit.Check(t, err)

@@ -18,7 +18,6 @@ import (
 	"testing"
 
 	"github.com/countersign-desk/countersign/client"
-	"github.com/countersign-desk/countersign/internal/interop/peers"
 	"github.com/countersign-desk/countersign/internal/testkit"
 )
 
@@ -43,7 +42,7 @@ func startDemo(t *testing.T) *site {
 	dir, err := os.MkdirTemp("", "demo") //nolint:usetesting // under root, the database's user must be able to enter it
 	testkit.Check(t, err)
 	t.Cleanup(func() { testkit.Check(t, os.RemoveAll(dir)) })
-	address := peers.FreeAddress(t)
+	address := testkit.FreeAddress(t)
 	demo := testkit.Spawn(t, testkit.Command(t, "demo", "--listen", address, "--data-dir", dir))
 	t.Cleanup(func() { demo.Signal(syscall.SIGTERM) })
 

@@ -70,15 +70,6 @@ func Script(t testing.TB, dir, path string) string {
 	return script
 }
 
-// FreeAddress returns a loopback host:port on which nothing listens.
-func FreeAddress(t testing.TB) string {
-	t.Helper()
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	check(t, err)
-	defer listener.Close()
-	return listener.Addr().String()
-}
-
 // Serve starts cmd and waits until it listens on address. It is killed when the
 // test ends, and its output is shown if the test failed.
 func Serve(t testing.TB, cmd *exec.Cmd, address string) {

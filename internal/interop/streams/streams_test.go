@@ -84,7 +84,7 @@ func TestSplunkHEC(t *testing.T) {
 	if out, err := exec.CommandContext(t.Context(), "go", "build", "-C", "testdata/hec", "-o", program).CombinedOutput(); err != nil {
 		t.Fatalf("build the receiver: %v\n%s", err, out)
 	}
-	address, output := peers.FreeAddress(t), write(t, "events", "")
+	address, output := testkit.FreeAddress(t), write(t, "events", "")
 	peers.Serve(t, exec.Command(program, address, output), address)
 	t.Setenv("HEC_TOKEN", "00000000-0000-0000-0000-000000000001")
 
@@ -108,7 +108,7 @@ func installRsyslog(t *testing.T) string {
 func TestRsyslogWithAClientCertificate(t *testing.T) {
 	rsyslogd := installRsyslog(t)
 	certificate, key := sinktest.Certificate(t)
-	certificateFile, output, address := write(t, "cert.pem", certificate), write(t, "messages", ""), peers.FreeAddress(t)
+	certificateFile, output, address := write(t, "cert.pem", certificate), write(t, "messages", ""), testkit.FreeAddress(t)
 	_, port, _ := net.SplitHostPort(address)
 	config := write(t, "rsyslog.conf", fmt.Sprintf(`
 global(DefaultNetstreamDriver="gtls" DefaultNetstreamDriverCAFile=%q DefaultNetstreamDriverCertFile=%[1]q DefaultNetstreamDriverKeyFile=%q)
@@ -134,7 +134,7 @@ func TestMailpitOverTLSWithAPassword(t *testing.T) {
 	for scheme, flag := range map[string]string{"smtp": "--smtp-require-starttls", "smtps": "--smtp-require-tls"} {
 		t.Run(scheme, func(t *testing.T) {
 			certificate, key := sinktest.Certificate(t)
-			relay, web := peers.FreeAddress(t), peers.FreeAddress(t)
+			relay, web := testkit.FreeAddress(t), testkit.FreeAddress(t)
 			cmd := exec.Command(mailpit, "--smtp", relay, "--listen", web, "--disable-version-check", "--smtp-disable-rdns", flag,
 				"--database", filepath.Join(t.TempDir(), "mail.db"), "--smtp-auth-file", write(t, "users", "desk:open-sesame\n"),
 				"--smtp-tls-cert", write(t, "cert.pem", certificate), "--smtp-tls-key", write(t, "key.pem", key))
@@ -161,7 +161,7 @@ func TestMailpitOverTLSWithAPassword(t *testing.T) {
 }
 
 func TestWebhooksVerifyWithTheJavaScriptLibraryToo(t *testing.T) {
-	address, output := peers.FreeAddress(t), write(t, "items", "")
+	address, output := testkit.FreeAddress(t), write(t, "items", "")
 	t.Setenv("WEBHOOK_SECRET", sink.NewWebhookSecret())
 	script := peers.Script(t, peers.NPM(t, "standardwebhooks@1.0.0"), "testdata/webhook.mjs")
 	peers.Serve(t, exec.Command("node", script, address, output), address)
