@@ -99,9 +99,6 @@ func (s secretNames) maskTokens(text string) string {
 // shapedToken is the length of the well-known token at the start of text, or 0.
 func shapedToken(text string) int {
 	for _, shape := range shapesByInitial[text[0]] {
-		if len(text) < shape.least {
-			continue
-		}
 		rest, ok := strings.CutPrefix(text, shape.prefix)
 		if !ok || len(rest) < shape.least || shape.chars.span(rest[:shape.least]) < shape.least {
 			continue
@@ -140,13 +137,14 @@ func (s secretNames) tokenAfter(before, word, rest string) (skip, n int) {
 	} else if strings.HasPrefix(nameEnding(before), "--") {
 		skip = 1 // --password VALUE
 	}
-	if skip == 0 || !s.has(nameEnding(before)) {
+	// A variable is not its value. That is settled before the value is read, or each of a row of them would read the rest.
+	if skip == 0 || strings.HasPrefix(rest[skip:], "$") || !s.has(nameEnding(before)) {
 		return 0, 0
 	}
 	n = assignedChars.span(rest[skip:])
 	value := rest[skip : skip+n]
-	// A variable is not its value, and "password: forgotten" is a sentence.
-	if strings.HasPrefix(value, "$") || value == "Bearer" || value == "Basic" || !quoted && rest[0] != '=' && isPlainWord(value) {
+	// "password: forgotten" is a sentence.
+	if value == "Bearer" || value == "Basic" || !quoted && rest[0] != '=' && isPlainWord(value) {
 		return 0, 0
 	}
 	return skip, n
@@ -207,9 +205,11 @@ func loginPassword(text string) (skip, n int) {
 	if skip = start + len(user) + 1; skip >= len(text) || text[skip-1] != ':' {
 		return 0, 0
 	}
+	if strings.IndexByte("$/%", text[skip]) >= 0 { // a variable, a remote path or a time's format
+		return 0, 0
+	}
 	password := text[skip : skip+assignedChars.span(text[skip:])]
-	// Other commands give the option a user and a group, a time's format or a remote path.
-	if password == user || strings.Trim(user+password, "0123456789") == "" || strings.IndexAny(password, "$/%") == 0 {
+	if password == user || strings.Trim(user+password, "0123456789") == "" { // a user and a group
 		return 0, 0
 	}
 	return skip, len(password)
