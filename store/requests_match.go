@@ -52,7 +52,8 @@ func matchRequests(ctx context.Context, q *db.Queries, f search.RequestFilter) (
 func (m *requestMatches) lookUp(ctx context.Context, q *db.Queries, f search.RequestFilter) (err error) {
 	only := func(numbers []int64, lookupErr error) {
 		err = errors.Join(err, lookupErr)
-		m.keep(search.SetOf(numbers...), search.SetOf(numbers...))
+		found := search.SetOf(numbers...)
+		m.keep(found, found)
 	}
 	if f.RequestID != "" {
 		only(q.RequestNumbersByID(ctx, f.RequestID))
