@@ -38,6 +38,9 @@ func (s *Store) WatchAlerts() *AlertWatch { return &AlertWatch{store: s} }
 // Alerts and what the rules remember commit with the cursor, so none is raised twice.
 func (w *AlertWatch) Step(ctx context.Context) (next int64, moved bool, err error) {
 	return w.store.follow(ctx, alertCursor, alertStep, func(tx pgx.Tx, from, to int64) (int64, error) {
+		if late, err := w.store.knownLate(ctx, tx, from, to); late || err != nil {
+			return to, err
+		}
 		q := db.New(tx)
 		versions, matchers, err := w.rules(ctx, q)
 		if err != nil {
@@ -49,6 +52,17 @@ func (w *AlertWatch) Step(ctx context.Context) (next int64, moved bool, err erro
 		}
 		return to, err
 	})
+}
+
+var timesScan = newColumnScan()
+
+// knownLate reports whether this server has just written the entries, and as history, which raises no alerts.
+func (s *Store) knownLate(ctx context.Context, conn db.DBTX, from, to int64) (bool, error) {
+	late := true
+	recalled, err := s.recent.recall(ctx, conn, from, to, timesScan, func(row columnRow) {
+		late = late && row.at().Add(alert.Lateness).Before(row.recordedAt())
+	})
+	return recalled && late, err
 }
 
 func (w *AlertWatch) rules(ctx context.Context, q *db.Queries) (versions []ruleVersion, matchers []*alert.Matcher, err error) {

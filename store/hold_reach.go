@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/jackc/pgx/v5"
+
 	"github.com/countersign-desk/countersign/internal/fault"
 	"github.com/countersign-desk/countersign/internal/search"
 	"github.com/countersign-desk/countersign/store/db"
@@ -115,8 +117,8 @@ func (s *Store) ReachHold(ctx context.Context, id string) error {
 // HeldIndexes lists the entries from up to to that a hold covered at the last ReachHold, oldest first.
 func (s *Store) HeldIndexes(ctx context.Context, id string, from, to int64) (indexes []int64, err error) {
 	// Not on a read replica, which may lack what ReachHold has just found.
-	err = readSnapshot(ctx, s.pool, func(q *db.Queries) error {
-		indexes, err = q.HeldIndexes(ctx, id, from, to)
+	err = readSnapshot(ctx, s.pool, func(tx pgx.Tx) error {
+		indexes, err = db.New(tx).HeldIndexes(ctx, id, from, to)
 		return err
 	})
 	return indexes, err

@@ -57,6 +57,6 @@ func runIsSound(ctx context.Context, tx pgx.Tx, row db.SearchRunsRow) (bool, err
 			return false, err
 		}
 	}
-	rebuilt, err := buildRun(ctx, tx, row.Start, int(row.Span))
+	rebuilt, err := buildRun(ctx, storedRows(tx, row.Start, row.Start+int64(row.Span)), row.Start, int(row.Span))
 	return rebuilt.Equal(stored), err
 }

@@ -32,7 +32,7 @@ func (s *Store) IndexStep(ctx context.Context) (worked bool, err error) {
 			return err
 		}
 		worked = true
-		return extendIndex(ctx, tx, extent.Indexed)
+		return s.extendIndex(ctx, tx, extent.Indexed)
 	})
 	if err != nil {
 		return false, fmt.Errorf("index the ledger: %w", err)
@@ -41,13 +41,12 @@ func (s *Store) IndexStep(ctx context.Context) (worked bool, err error) {
 }
 
 // extendIndex adds a short run, or the long one that it completes.
-func extendIndex(ctx context.Context, tx pgx.Tx, start int64) error {
-	q := db.New(tx)
-	run, err := buildRun(ctx, tx, start, search.ShortSpan)
+func (s *Store) extendIndex(ctx context.Context, tx pgx.Tx, start int64) error {
+	q, end := db.New(tx), start+search.ShortSpan
+	run, err := buildRun(ctx, s.recent.rowsOf(tx, start, end), start, search.ShortSpan)
 	if err != nil {
 		return err
 	}
-	end := start + search.ShortSpan
 	if end%search.LongSpan != 0 {
 		return saveRun(ctx, q, run)
 	}

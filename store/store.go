@@ -46,6 +46,7 @@ type Store struct {
 
 	writer   *writer
 	seen     *seenHead
+	recent   recentRows
 	sessions sessionCache
 	waiters  waiters
 	queue    *river.Client[pgx.Tx] // inserts only
@@ -87,6 +88,7 @@ func Open(ctx context.Context, config Config) (_ *Store, err error) {
 	running, stop := context.WithCancel(context.WithoutCancel(ctx))
 	s.stop = stop
 	s.background.Go(func() { s.watchHead(running) })
+	s.background.Go(func() { repeat(running, recentLife/4, func() { s.recent.forget(recentLife) }) })
 	s.background.Go(func() { s.wakeOnEvents(running) })
 	s.background.Go(func() { s.wakeOnHints(running) })
 	return s, nil

@@ -3,10 +3,8 @@ package store
 import (
 	"context"
 	"fmt"
-	"time"
 
 	"github.com/jackc/pgx/v5"
-	"github.com/jackc/pgx/v5/pgtype"
 
 	"github.com/countersign-desk/countersign/internal/approval"
 	"github.com/countersign-desk/countersign/internal/audit"
@@ -26,7 +24,7 @@ func (s *Store) Tally(ctx context.Context) error {
 		full = false
 		_, _, err := s.follow(ctx, tallyCursor, tallyStep, func(tx pgx.Tx, from, to int64) (int64, error) {
 			full = to-from == tallyStep
-			counts, err := tallyOf(ctx, db.New(tx), from, to, nil)
+			counts, err := s.tallyOf(ctx, tx, from, to, nil)
 			if err != nil {
 				return from, err
 			}
@@ -47,7 +45,7 @@ func (tx *Tx) forgetTallies(ctx context.Context, indexes []int64) error {
 		for n < len(indexes) && indexes[n]-indexes[n-1] < purgeBlock {
 			n++
 		}
-		near, err := tallyOf(ctx, tx.Q, indexes[0], indexes[n-1]+1, indexes[:n])
+		near, err := tx.store.tallyOf(ctx, tx.conn, indexes[0], indexes[n-1]+1, indexes[:n])
 		if err != nil {
 			return err
 		}
@@ -66,22 +64,17 @@ func (tx *Tx) forgetTallies(ctx context.Context, indexes []int64) error {
 }
 
 // tallyOf counts the entries from up to to: those in only, or all if it is nil.
-func tallyOf(ctx context.Context, q *db.Queries, from, to int64, only []int64) (tally.Tally, error) {
-	records, err := q.TallyRecords(ctx, db.TallyRecordsParams{
-		First: from, BeforeIdx: to, Idxs: only, HourReach: interval(tally.HourReach), DayReach: interval(tally.DayReach),
-	})
+func (s *Store) tallyOf(ctx context.Context, conn db.DBTX, from, to int64, only []int64) (tally.Tally, error) {
+	rows := s.recent.rowsOf(conn, from, to)
+	if only != nil {
+		rows = rowsWhere(conn, "idx = ANY($1)", only)
+	}
+	counts, err := tallyRecords(ctx, rows)
 	if err != nil {
 		return nil, fmt.Errorf("count records: %w", err)
 	}
-	counts := tally.Tally{}
-	for _, r := range records {
-		counts.AddRecords(tally.Records{
-			At: r.Bucket, Finest: tally.Grain(r.Finest), Decision: audit.Decision(r.Decision), Count: r.Count,
-			TaintBefore: r.TaintBefore, TaintAfter: r.TaintAfter, Rule: r.Rule, Agent: r.Agent, Channel: r.Channel,
-		})
-	}
 
-	others, err := q.TallyOthers(ctx, from, to, only)
+	others, err := db.New(conn).TallyOthers(ctx, from, to, only)
 	if err != nil {
 		return nil, fmt.Errorf("count requests: %w", err)
 	}
@@ -105,6 +98,41 @@ func tallyOf(ctx context.Context, q *db.Queries, from, to int64, only []int64) (
 	return counts, nil
 }
 
+var tallyScan = newColumnScan("kind", "decision", "taint_before", "taint_after", "decided_by", "agent_id", "channel")
+
+// tallyRecords counts the audit records among rows. It first gathers those that are alike, which most are.
+func tallyRecords(ctx context.Context, rows rowSource) (tally.Tally, error) {
+	alike := map[string]*tally.Records{}
+	var key []byte
+	err := rows(ctx, tallyScan, func(row columnRow) {
+		kind, texts := row[namedColumns], row[namedColumns+1:]
+		if string(kind) != string(ledger.KindAudit) {
+			return
+		}
+		if string(texts[0]) != string(audit.Block) {
+			clear(texts[3:])
+		}
+		bucket, finest := tally.BucketOf(row.at(), row.recordedAt())
+		key = appendTime(append(key[:0], byte(finest)), bucket)
+		for _, text := range texts {
+			key = append(append(key, text...), 0) // no column holds NUL
+		}
+		if known := alike[string(key)]; known != nil {
+			known.Count++
+			return
+		}
+		alike[string(key)] = &tally.Records{
+			At: bucket, Finest: finest, Count: 1, Decision: audit.Decision(texts[0]), TaintBefore: string(texts[1]), TaintAfter: string(texts[2]),
+			Rule: string(texts[3]), Agent: string(texts[4]), Channel: string(texts[5]),
+		}
+	})
+	counts := tally.Tally{}
+	for _, records := range alike {
+		counts.AddRecords(*records)
+	}
+	return counts, err
+}
+
 func tallyRows(counts tally.Tally, sign int64) (rows db.AddTalliesParams) {
 	for key, sum := range counts {
 		rows.Grains = append(rows.Grains, int16(key.Grain))
@@ -116,8 +144,4 @@ func tallyRows(counts tally.Tally, sign int64) (rows db.AddTalliesParams) {
 		rows.Millis = append(rows.Millis, sign*sum.Millis)
 	}
 	return rows
-}
-
-func interval(d time.Duration) pgtype.Interval {
-	return pgtype.Interval{Microseconds: d.Microseconds(), Valid: true}
 }

@@ -27,20 +27,20 @@ type Oversight struct {
 }
 
 // readSnapshot shows read the database as of one moment.
-func readSnapshot(ctx context.Context, pool *pgxpool.Pool, read func(*db.Queries) error) error {
+func readSnapshot(ctx context.Context, pool *pgxpool.Pool, read func(pgx.Tx) error) error {
 	options := pgx.TxOptions{BeginQuery: "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; " + followKeys}
-	return pgx.BeginTxFunc(ctx, pool, options, func(tx pgx.Tx) error { return read(db.New(tx)) })
+	return pgx.BeginTxFunc(ctx, pool, options, read)
 }
 
 // Dashboard returns the figures for a window, exact as of one moment.
 func (s *Store) Dashboard(ctx context.Context, window tally.Window) (d Dashboard, err error) {
-	err = readSnapshot(ctx, s.slow, func(q *db.Queries) error {
-		d.Report, err = readReport(ctx, q, window, tally.Decisions, tally.BlockedByRule, tally.BlockedByAgent, tally.BlockedByChannel,
+	err = readSnapshot(ctx, s.slow, func(tx pgx.Tx) error {
+		d.Report, err = s.readReport(ctx, tx, window, tally.Decisions, tally.BlockedByRule, tally.BlockedByAgent, tally.BlockedByChannel,
 			tally.Transitions, tally.Unpermitted, tally.Outcomes, tally.Overrides, tally.Unclaimed, tally.Took)
 		if err != nil {
 			return err
 		}
-		return d.readQueue(ctx, q)
+		return d.readQueue(ctx, db.New(tx))
 	})
 	if err != nil {
 		return d, fmt.Errorf("read the dashboard: %w", err)
@@ -66,8 +66,8 @@ func (d *Dashboard) readQueue(ctx context.Context, q *db.Queries) error {
 
 // Oversight returns the figures for a window, exact as of one moment.
 func (s *Store) Oversight(ctx context.Context, window tally.Window) (o Oversight, err error) {
-	err = readSnapshot(ctx, s.slow, func(q *db.Queries) error {
-		o.Report, err = readReport(ctx, q, window,
+	err = readSnapshot(ctx, s.slow, func(tx pgx.Tx) error {
+		o.Report, err = s.readReport(ctx, tx, window,
 			tally.Approvals, tally.Rejections, tally.Escalations, tally.Timed, tally.Hasty, tally.RuleOutcomes, tally.Unpermitted)
 		return err
 	})
@@ -85,7 +85,8 @@ func (s *Store) Oversight(ctx context.Context, window tally.Window) (o Oversight
 }
 
 // readReport adds up the stored counts and the entries that they have yet to reach.
-func readReport(ctx context.Context, q *db.Queries, window tally.Window, measures ...tally.Measure) (*tally.Report, error) {
+func (s *Store) readReport(ctx context.Context, tx pgx.Tx, window tally.Window, measures ...tally.Measure) (*tally.Report, error) {
+	q := db.New(tx)
 	extent, err := q.TallyExtent(ctx, tallyCursor)
 	if err != nil {
 		return nil, err
@@ -105,7 +106,7 @@ func readReport(ctx context.Context, q *db.Queries, window tally.Window, measure
 	}
 
 	for from := extent.Tallied; from < extent.Size; from += tallyStep {
-		tail, err := tallyOf(ctx, q, from, min(from+tallyStep, extent.Size), nil)
+		tail, err := s.tallyOf(ctx, tx, from, min(from+tallyStep, extent.Size), nil)
 		if err != nil {
 			return nil, err
 		}

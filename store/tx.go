@@ -32,6 +32,7 @@ type Tx struct {
 
 	txRows
 	drafts          []numbered
+	written         writtenRows
 	later           pgx.Batch
 	settingsChanged bool
 	afterCommit     []func()

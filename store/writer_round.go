@@ -152,6 +152,9 @@ func (w *writer) finish(ctx context.Context, tx *Tx) error {
 	if tx.settingsChanged {
 		w.store.forgetSettings()
 	}
+	if len(tx.drafts) > 0 {
+		w.store.recent.add(tx.written)
+	}
 	w.accept(tx.tree, tx.origin, tx.head.Checkpoint)
 	w.guess.head, w.guess.settings = tx.head, tx.settings
 	for _, then := range tx.afterCommit {

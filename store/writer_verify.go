@@ -77,6 +77,7 @@ func (w *writer) catchUp(ctx context.Context, tx *Tx) error {
 	case tree.Size() != head.Size || tree.Root() != head.Root:
 		return untrustedError("the entries do not lead from the last checkpoint that this server saw to the present one")
 	}
+	w.store.recent.forget(0)
 	w.accept(tree, head.Origin, tx.head.Checkpoint)
 	return nil
 }

@@ -2,7 +2,6 @@ package store
 
 import (
 	"context"
-	"encoding/binary"
 	"errors"
 	"slices"
 	"time"
@@ -13,6 +12,10 @@ import (
 )
 
 const wireChunk = 64 << 10
+
+// glibc hands a process's free memory back to the kernel past 128 kB, or past twice the largest block that it has freed.
+// So without one large value, the database's process gives up its memory after each COPY, and takes it again for the next.
+const keepHeap = `SELECT octet_length(repeat(' ', 4 << 20))`
 
 // wire speaks PostgreSQL's protocol for the writer. A pgx batch cannot hold a COPY, and its CopyFrom
 // hands over between three goroutines, each of which would wait its turn under the ledger lock.
@@ -64,6 +67,9 @@ func (w *wire) prepare(ctx context.Context, conn *pgx.Conn) error {
 		}
 		w.names[sql] = prepared.Name
 	}
+	if _, err := conn.Exec(ctx, keepHeap); err != nil {
+		return err
+	}
 	w.conn = conn.PgConn()
 	return nil
 }
@@ -80,9 +86,9 @@ func (w *wire) exec(sql string, args ...[]byte) {
 	w.add(&pgproto3.Execute{})
 }
 
-func bigintArg(n int64) []byte { return binary.BigEndian.AppendUint64(nil, uint64(n)) } //nolint:gosec // the protocol's int64
-
-func timeArg(t time.Time) []byte { return bigintArg(t.UnixMicro() - year2000) }
+// An argument is a field without its length.
+func bigintArg(n int64) []byte   { return appendBigint(nil, n)[4:] }
+func timeArg(t time.Time) []byte { return appendTime(nil, t)[4:] }
 
 func (w *wire) copyData(data []byte) {
 	for chunk := range slices.Chunk(data, 2*wireChunk) { // one body may be megabytes

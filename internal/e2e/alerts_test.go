@@ -99,6 +99,7 @@ func TestImportingLastYearsLogPagesNobody(t *testing.T) {
 		t.Fatalf("history raised %+v and sent %v", alerts, room.Messages())
 	}
 	s.importRecords(3, "live", time.Now())
+	s.importRecords(300, "old", lastYear) // the rules may meet both in one step
 	s.wantMessage(room, "Repeated blocked write-downs", "/compliance/alerts/1", "admin@example.com")
 }
 

@@ -22,7 +22,7 @@ func (r *runner) addJobs() {
 	// entries have gathered, and searches read those directly meanwhile.
 	r.every("search index", 250*time.Millisecond, untilIdle(s.IndexStep))
 	// The dashboard counts the rest itself, so this can wait for steps of a useful size.
-	r.every("dashboard counts", time.Second, s.Tally)
+	r.every("dashboard counts", 500*time.Millisecond, s.Tally)
 
 	r.loops = append(r.loops, r.holdDestinations)
 	r.every("stalled destinations", 2*time.Second, s.RecordStalls)

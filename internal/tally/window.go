@@ -20,9 +20,20 @@ const (
 // A record that is older than this on arrival can never be in a window of that
 // grain, and is not counted at it. That keeps importing an old log cheap.
 const (
-	HourReach = 25 * time.Hour
-	DayReach  = 91 * 24 * time.Hour
+	hourReach = 25 * time.Hour
+	dayReach  = 91 * 24 * time.Hour
 )
+
+// BucketOf returns the finest grain at which a record of the time at is counted, and its hour or, for any other grain, its day.
+func BucketOf(at, recordedAt time.Time) (time.Time, Grain) {
+	switch age := recordedAt.Sub(at); {
+	case age < hourReach:
+		return Hour.Start(at), Hour
+	case age < dayReach:
+		return Day.Start(at), Day
+	}
+	return Day.Start(at), Month
+}
 
 // Start returns the start of the bucket that t is in.
 func (g Grain) Start(t time.Time) time.Time {

@@ -150,6 +150,20 @@ func (q *Queries) SetHalted(ctx context.Context, halted string) error {
 	return err
 }
 
+const standsAsWritten = `-- name: StandsAsWritten :one
+SELECT (EXISTS (SELECT FROM entries last WHERE last.idx = $1 AND last.leaf = $2)
+    AND NOT EXISTS (SELECT FROM entries later WHERE later.kind IN ('purge', 'rollback') AND later.idx >= $3))::boolean
+`
+
+// Whether the entries from from_idx are still those of a writer whose last one had this leaf, which is
+// salted, and so tells a restored database's other entries apart. What changes entries is recorded after them.
+func (q *Queries) StandsAsWritten(ctx context.Context, lastIdx int64, leaf []byte, fromIdx int64) (bool, error) {
+	row := q.db.QueryRow(ctx, standsAsWritten, lastIdx, leaf, fromIdx)
+	var column_1 bool
+	err := row.Scan(&column_1)
+	return column_1, err
+}
+
 const startCursor = `-- name: StartCursor :one
 WITH started AS (
     INSERT INTO cursors (name) SELECT $1::text WHERE NOT EXISTS (SELECT FROM cursors c WHERE c.name = $1::text)

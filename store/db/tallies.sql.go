@@ -8,8 +8,6 @@ package db
 import (
 	"context"
 	"time"
-
-	"github.com/jackc/pgx/v5/pgtype"
 )
 
 const addTallies = `-- name: AddTallies :exec
@@ -211,6 +209,7 @@ type TallyOthersRow struct {
 	Request    []byte
 }
 
+// Of the entries in the range, it takes those in idxs, or all when that is NULL.
 func (q *Queries) TallyOthers(ctx context.Context, first int64, beforeIdx int64, idxs []int64) ([]TallyOthersRow, error) {
 	rows, err := q.db.Query(ctx, tallyOthers, first, beforeIdx, idxs)
 	if err != nil {
@@ -225,80 +224,6 @@ func (q *Queries) TallyOthers(ctx context.Context, first int64, beforeIdx int64,
 			&i.RecordedAt,
 			&i.AgentID,
 			&i.Request,
-		); err != nil {
-			return nil, err
-		}
-		items = append(items, i)
-	}
-	if err := rows.Err(); err != nil {
-		return nil, err
-	}
-	return items, nil
-}
-
-const tallyRecords = `-- name: TallyRecords :many
-SELECT date_bin(CASE WHEN at > recorded_at - $1::interval THEN interval '1 hour' ELSE interval '24 hours' END,
-                at, timestamptz '0001-01-01Z')::timestamptz AS bucket,
-       (CASE WHEN at > recorded_at - $1::interval THEN 0
-             WHEN at > recorded_at - $2::interval THEN 1 ELSE 2 END)::smallint AS finest,
-       coalesce(decision, '')::text AS decision,
-       coalesce(taint_before, '')::text AS taint_before, coalesce(taint_after, '')::text AS taint_after,
-       coalesce(CASE decision WHEN 'BLOCK' THEN decided_by END, '')::text AS rule,
-       coalesce(CASE decision WHEN 'BLOCK' THEN agent_id END, '')::text AS agent,
-       coalesce(CASE decision WHEN 'BLOCK' THEN channel END, '')::text AS channel,
-       count(*) AS count
-FROM (SELECT e.idx, e.recorded_at, e.purged_by, e.once_check, e.once_key, e.kind, e.occurred_at, e.source_type, e.source_id, e.session_id, e.agent_id, e.user_id, e.owner, e.tool, e.hook_type, e.decision, e.taint_before, e.taint_after, e.decided_by, e.channel, e.correlation_id, e.execution_id, e.request_id, e.lineage_id, e.rules, e.record_ids, e.leaf, e.body, coalesce(e.occurred_at, e.recorded_at) AS at FROM entries e) timed
-WHERE idx >= $3::bigint AND idx < $4::bigint AND kind = 'audit' AND body IS NOT NULL
-  AND ($5::bigint[] IS NULL OR idx IN (SELECT unnest($5::bigint[])))
-GROUP BY 1, 2, 3, 4, 5, 6, 7, 8
-`
-
-type TallyRecordsParams struct {
-	HourReach pgtype.Interval
-	DayReach  pgtype.Interval
-	First     int64
-	BeforeIdx int64
-	Idxs      []int64
-}
-
-type TallyRecordsRow struct {
-	Bucket      time.Time
-	Finest      int16
-	Decision    string
-	TaintBefore string
-	TaintAfter  string
-	Rule        string
-	Agent       string
-	Channel     string
-	Count       int64
-}
-
-// Of the entries in the range, it takes those in idxs, or all when that is NULL.
-func (q *Queries) TallyRecords(ctx context.Context, arg TallyRecordsParams) ([]TallyRecordsRow, error) {
-	rows, err := q.db.Query(ctx, tallyRecords,
-		arg.HourReach,
-		arg.DayReach,
-		arg.First,
-		arg.BeforeIdx,
-		arg.Idxs,
-	)
-	if err != nil {
-		return nil, err
-	}
-	defer rows.Close()
-	var items []TallyRecordsRow
-	for rows.Next() {
-		var i TallyRecordsRow
-		if err := rows.Scan(
-			&i.Bucket,
-			&i.Finest,
-			&i.Decision,
-			&i.TaintBefore,
-			&i.TaintAfter,
-			&i.Rule,
-			&i.Agent,
-			&i.Channel,
-			&i.Count,
 		); err != nil {
 			return nil, err
 		}

@@ -36,3 +36,9 @@ SELECT c.next_idx, h.size FROM cursors c, ledger_head h WHERE c.name = $1 FOR UP
 
 -- name: MoveCursor :exec
 UPDATE cursors SET next_idx = $2 WHERE name = $1;
+
+-- name: StandsAsWritten :one
+-- Whether the entries from from_idx are still those of a writer whose last one had this leaf, which is
+-- salted, and so tells a restored database's other entries apart. What changes entries is recorded after them.
+SELECT (EXISTS (SELECT FROM entries last WHERE last.idx = @last_idx AND last.leaf = @leaf)
+    AND NOT EXISTS (SELECT FROM entries later WHERE later.kind IN ('purge', 'rollback') AND later.idx >= @from_idx))::boolean;

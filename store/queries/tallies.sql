@@ -1,21 +1,5 @@
--- name: TallyRecords :many
--- Of the entries in the range, it takes those in idxs, or all when that is NULL.
-SELECT date_bin(CASE WHEN at > recorded_at - @hour_reach::interval THEN interval '1 hour' ELSE interval '24 hours' END,
-                at, timestamptz '0001-01-01Z')::timestamptz AS bucket,
-       (CASE WHEN at > recorded_at - @hour_reach::interval THEN 0
-             WHEN at > recorded_at - @day_reach::interval THEN 1 ELSE 2 END)::smallint AS finest,
-       coalesce(decision, '')::text AS decision,
-       coalesce(taint_before, '')::text AS taint_before, coalesce(taint_after, '')::text AS taint_after,
-       coalesce(CASE decision WHEN 'BLOCK' THEN decided_by END, '')::text AS rule,
-       coalesce(CASE decision WHEN 'BLOCK' THEN agent_id END, '')::text AS agent,
-       coalesce(CASE decision WHEN 'BLOCK' THEN channel END, '')::text AS channel,
-       count(*) AS count
-FROM (SELECT e.*, coalesce(e.occurred_at, e.recorded_at) AS at FROM entries e) timed
-WHERE idx >= @first::bigint AND idx < @before_idx::bigint AND kind = 'audit' AND body IS NOT NULL
-  AND (sqlc.narg(idxs)::bigint[] IS NULL OR idx IN (SELECT unnest(sqlc.narg(idxs)::bigint[])))
-GROUP BY 1, 2, 3, 4, 5, 6, 7, 8;
-
 -- name: TallyOthers :many
+-- Of the entries in the range, it takes those in idxs, or all when that is NULL.
 SELECT e.kind, e.recorded_at, coalesce(e.agent_id, '')::text AS agent_id,
        (SELECT r.state FROM requests r WHERE r.id = e.request_id AND e.kind <> 'unpermitted')::bytea AS request
 FROM entries e
