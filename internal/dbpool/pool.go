@@ -14,7 +14,11 @@ import (
 	"github.com/countersign-desk/countersign/internal/socket"
 )
 
-const connectTimeout = 5 * time.Second
+const (
+	connectTimeout = 5 * time.Second
+	// sendBuffer takes a whole commit, so that the database need not wait for the rest of one. TCP's grows by itself.
+	sendBuffer = 1 << 20
+)
 
 // Database is a URL that has been reached.
 type Database struct {
@@ -36,6 +40,9 @@ func Reach(ctx context.Context, url string) (Database, error) {
 	dial := config.ConnConfig.DialFunc
 	config.ConnConfig.DialFunc = func(ctx context.Context, network, address string) (net.Conn, error) {
 		conn, err := dial(ctx, network, address)
+		if local, ok := conn.(*net.UnixConn); ok {
+			_ = local.SetWriteBuffer(sendBuffer) // the system may allow less
+		}
 		return socket.Direct(conn), err
 	}
 	conn, err := pgx.ConnectConfig(ctx, config.ConnConfig)
