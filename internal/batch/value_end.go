@@ -15,10 +15,8 @@ type valueEnd struct {
 // find takes the next bytes, and returns how many belong to the value and whether that is all.
 func (v *valueEnd) find(chunk []byte) (n int, done bool) {
 	for i := 0; i < len(chunk); i++ {
-		if v.inString && !v.escaped {
-			for i < len(chunk)-1 && !endsText[chunk[i]] {
-				i++
-			}
+		if v.depth > 0 && !v.escaped {
+			i += v.passOver(chunk[i : len(chunk)-1])
 		}
 		switch c := chunk[i]; {
 		case c == '\n' && (v.inString || v.depth == 0):
@@ -57,6 +55,28 @@ func (v *valueEnd) mark(c byte) bool {
 	return false
 }
 
-var endsText = [256]bool{'"': true, '\\': true, '\n': true}
+const quote, notable = 1, 2
+
+var classes = [256]uint8{'"': quote, '\\': notable, '\n': notable, '{': notable, '}': notable, '[': notable, ']': notable}
+
+// passOver takes the bytes before the next notable one. Of those only the number of quotes
+// and the last matter, which spares a branch for each string.
+func (v *valueEnd) passOver(chunk []byte) (n int) {
+	var quotes uint8
+	for ; n < len(chunk) && classes[chunk[n]] != notable; n++ {
+		quotes ^= classes[chunk[n]]
+	}
+	v.inString = v.inString != (quotes == quote)
+	last := n - 1
+	for last >= 0 && isSpace(chunk[last]) {
+		last--
+	}
+	if last >= 0 {
+		if v.last, v.newLine = chunk[last], false; v.inString {
+			v.last = '"'
+		}
+	}
+	return n
+}
 
 func isSpace(c byte) bool { return c == ' ' || c == '\n' || c == '\r' || c == '\t' }

@@ -76,6 +76,15 @@ func agreeWithLibrary(t rapid.TB, raw []byte) (jsontext.Value, error) {
 	return got, err
 }
 
+func TestDecimalsAreSpelledAsTheLibrarySpellsThem(t *testing.T) {
+	decimals := rapid.SliceOfN(rapid.StringMatching(`[0-9]{0,10}\.[0-9]{0,10}|[19]{6,9}\.[019]{7,10}`), 50, 50)
+	rapid.Check(t, func(t *rapid.T) {
+		for _, decimal := range decimals.Draw(t, "decimals") {
+			_, _ = agreeWithLibrary(t, []byte(decimal))
+		}
+	})
+}
+
 func TestCanonicalizeAgreesWithLibrary(t *testing.T) {
 	names := rapid.SampledFrom([]string{`""`, `"a"`, `"\u0061"`, `"a!"`, `"a b"`, `"a\""`, `"a#"`, `"\n"`, `"é"`, `"\ue000"`, `"\uffff"`, `"😂"`, "\"\x7f\""})
 	scalars := rapid.OneOf(names, rapid.SampledFrom(strings.Fields("null true 0 -0 -7 10 1.50 1E3 1e-7 123456789012345678901")))

@@ -146,7 +146,12 @@ func (f *formatter) sort(members []member) error {
 	for i := range members {
 		f.order = append(f.order, &members[i])
 	}
-	slices.SortFunc(f.order, func(a, b *member) int { return bytes.Compare(a.key, b.key) })
+	slices.SortFunc(f.order, func(a, b *member) int {
+		if len(a.key) > 0 && len(b.key) > 0 && a.key[0] != b.key[0] { // spares most comparisons a call
+			return int(a.key[0]) - int(b.key[0])
+		}
+		return bytes.Compare(a.key, b.key)
+	})
 	f.scratch, f.out = append(f.scratch[:0], f.out[start:]...), f.out[:start]
 	for i, m := range f.order {
 		if i > 0 && bytes.Equal(m.key, f.order[i-1].key) {
@@ -200,7 +205,14 @@ func isPlainScalar(token []byte) bool {
 	case "true", "false", "null", "0":
 		return true
 	}
-	return len(token) > 0 && token[0] != '0' && !slices.ContainsFunc(token, func(c byte) bool { return c < '0' || c > '9' })
+	const digitsThatAnyDoubleKeeps = 15
+	whole, fraction, pointed := bytes.Cut(token, []byte("."))
+	return isDigits(whole) && whole[0] != '0' &&
+		(!pointed || isDigits(fraction) && token[len(token)-1] != '0' && len(whole)+len(fraction) <= digitsThatAnyDoubleKeeps)
+}
+
+func isDigits(text []byte) bool {
+	return len(text) > 0 && !slices.ContainsFunc(text, func(c byte) bool { return c < '0' || c > '9' })
 }
 
 func (f *formatter) respell(token []byte) error {

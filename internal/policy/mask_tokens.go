@@ -98,6 +98,10 @@ func (s secretNames) maskTokens(text string) string {
 
 // shapedToken is the length of the well-known token at the start of text, or 0.
 func shapedToken(text string) int {
+	const shortest = len("xoxb-") + 10
+	if len(text) < shortest {
+		return 0
+	}
 	for _, shape := range shapesByInitial[text[0]] {
 		rest, ok := strings.CutPrefix(text, shape.prefix)
 		if !ok || len(rest) < shape.least || shape.chars.span(rest[:shape.least]) < shape.least {
@@ -156,11 +160,11 @@ func isPlainWord(text string) bool {
 
 // assignment is the length of the =, ": " or the like between a name and its value, or 0.
 func assignment(text string) (n int, quoted bool) {
-	rest := strings.TrimLeft(text[:min(len(text), 12)], `"'\ `)
+	rest := trimQuoting(text[:min(len(text), 12)])
 	if rest == "" || rest[0] != '=' && rest[0] != ':' {
 		return 0, false
 	}
-	value := strings.TrimLeft(rest[1:], `"'\ `)
+	value := trimQuoting(rest[1:])
 	opening := rest[1 : len(rest)-len(value)]
 	quoted = strings.HasSuffix(opening, `"`) || strings.HasSuffix(opening, "'")
 	// In a shell, the word after `PASSWORD= ` or `PASSWORD=""` is a command.
@@ -168,6 +172,13 @@ func assignment(text string) (n int, quoted bool) {
 		return 0, false
 	}
 	return min(len(text), 12) - len(value), quoted
+}
+
+func trimQuoting(text string) string {
+	for text != "" && (text[0] == '"' || text[0] == '\'' || text[0] == '\\' || text[0] == ' ') {
+		text = text[1:]
+	}
+	return text
 }
 
 // nameEnding returns the field name with which text ends.
