@@ -1,6 +1,7 @@
 package audit
 
 import (
+	"bytes"
 	"fmt"
 	"slices"
 	"strings"
@@ -54,6 +55,9 @@ func ParseImported(raw []byte) (Imported, error) {
 	}
 	if i := slices.Index(present[:], false); i >= 0 {
 		return Imported{}, missing(requiredFields[i])
+	}
+	if len(record.JSON) > MaxRecordBytes {
+		return Imported{}, fault.TooLarge("With its numbers written out, the record is larger than the limit of %d MiB.", MaxRecordBytes>>20)
 	}
 	return record, nil
 }
@@ -120,21 +124,26 @@ func respellTime(value jsontext.Value) (string, error) {
 	if err != nil {
 		return "", invalidField("timestamp", "timestamp: %v.", err)
 	}
-	if utc := SpellUTC(t, text); utc != text {
-		return utc, nil
+	var buffer [40]byte
+	if utc := appendUTC(buffer[:0], t, text); string(utc) != text {
+		return string(utc), nil
 	}
 	return "", nil
 }
 
 // SpellUTC writes t, which ParseTime read from text. The fraction keeps its
 // digits, so a record that is already in UTC keeps its digest.
-func SpellUTC(t time.Time, text string) string {
-	fraction := ""
-	if i := strings.IndexAny(text, ".,"); i >= 0 {
-		digits := text[i+1:]
-		fraction = "." + strings.TrimSuffix(digits, strings.TrimLeft(digits, "0123456789"))
+func SpellUTC(t time.Time, text string) string { return string(appendUTC(nil, t, text)) }
+
+func appendUTC(out []byte, t time.Time, text string) []byte {
+	out = bytes.TrimSuffix(t.AppendFormat(out, time.RFC3339), []byte("Z"))
+	if i := max(strings.IndexByte(text, '.'), strings.IndexByte(text, ',')); i >= 0 {
+		out = append(out, '.')
+		for i++; i < len(text) && '0' <= text[i] && text[i] <= '9'; i++ {
+			out = append(out, text[i])
+		}
 	}
-	return strings.TrimSuffix(t.Format(time.RFC3339), "Z") + fraction + "Z"
+	return append(out, 'Z')
 }
 
 func checkCorrelation(correlation jsontext.Value) error {

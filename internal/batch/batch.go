@@ -30,7 +30,16 @@ func (p Place) String() string {
 // Item is one value of a batch. Its JSON has not been checked.
 type Item struct {
 	Place
-	JSON []byte
+	JSON     []byte
+	tooLarge bool // and so not kept
+}
+
+// Parse returns what parse makes of an item that is within the limit on its size.
+func Parse[T any](item Item, parse func(Item) (T, error)) (value T, err error) {
+	if item.tooLarge {
+		return value, fault.TooLarge("The limit for one record is %d MiB.", audit.MaxRecordBytes>>20)
+	}
+	return parse(item)
 }
 
 // Blame returns a coded error that says why and where the item was refused.
@@ -69,7 +78,7 @@ func Decode[T any](body []byte, parse func(Item) (T, error)) ([]T, error) {
 			bad = append(bad, fault.From(err))
 			break
 		}
-		if value, err := parse(item); err != nil {
+		if value, err := Parse(item, parse); err != nil {
 			bad = append(bad, item.Blame(err))
 		} else {
 			values = append(values, value)

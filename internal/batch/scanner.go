@@ -140,18 +140,23 @@ func (s *Scanner) readItem() (Item, error) {
 	}
 	end := valueEnd{inArray: s.state != outside}
 	size, done := 0, false
+	take := func() (taken []byte) {
+		taken, s.unread, size = s.unread[:size:size], s.unread[size:], 0
+		s.line += bytes.Count(taken, []byte{'\n'})
+		return taken
+	}
 	for !done && (size < len(s.unread) || s.fill()) {
 		var more int
 		more, done = end.find(s.unread[size:])
-		if size += more; size > audit.MaxRecordBytes {
-			return Item{}, item.Blame(fault.TooLarge("The limit for one record is %d MiB.", audit.MaxRecordBytes>>20))
+		if size += more; size > audit.MaxRecordBytes || item.tooLarge {
+			item.tooLarge = true
+			take()
 		}
 	}
 	if !done && !errors.Is(s.failure, io.EOF) {
 		return Item{}, unreadable(s.failure)
 	}
-	item.JSON, s.unread = s.unread[:size:size], s.unread[size:]
-	s.line += bytes.Count(item.JSON, []byte{'\n'})
+	item.JSON = take()
 	return item, nil
 }
 

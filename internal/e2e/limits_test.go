@@ -20,6 +20,7 @@ func TestSmallJSONThatWouldSwellInMemoryIsRefused(t *testing.T) {
 	for _, c := range []struct{ path, body, limit string }{
 		{"/v1/gate", call(list("{}", 400_000)), "400,000 JSON objects"},
 		{"/v1/gate", call(list("1e20", 400_000)), "8 MiB"},
+		{"/v1/records", logLine("r", `,"v":`+list("1e20", 400_000)), "8 MiB"},
 		{"/v1/records", strings.Repeat(logLine("r", `,"v":`+list("1e20", 100_000)), 24), "48 MiB"},
 	} {
 		agent.Do(http.MethodPost, c.path, []byte(c.body)).Want(http.StatusRequestEntityTooLarge).WantWords(c.limit)

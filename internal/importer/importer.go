@@ -99,7 +99,7 @@ func (im *Import) read(file io.Reader, post func(*parcel) error) error {
 		case err != nil: // what came before the damage is still good
 			return errors.Join(err, packer.flush())
 		}
-		value, err := parse(item.JSON)
+		value, err := batch.Parse(item, parse)
 		if err != nil {
 			im.refuse(item.Place, err)
 			continue

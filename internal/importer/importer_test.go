@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"testing"
 	"unicode/utf8"
 
@@ -68,6 +69,16 @@ func TestEqualRecordsAreNumberedAndKindsAreSorted(t *testing.T) {
 	want := []string{"/v1/records 0 " + aRecord, "/v1/records 1 " + aRecord, "/v1/lineage 0 " + aLineage, "/v1/approval-events 0 " + anEvent}
 	if err != nil || !slices.Equal(names, want) || !slices.Equal(refused, []int{3}) {
 		t.Errorf("sent %q and refused %v: %v", names, refused, err)
+	}
+}
+
+func TestARecordOverTheLimitIsPassedOver(t *testing.T) {
+	large := "{\n" + strings.Repeat(`"a": "}`+strings.Repeat("x", 1<<20)+"\",\n", 9) + `"b": 1}`
+	for _, file := range []string{aRecord + "\n" + large + "\n{}\n" + aLineage, "[" + aRecord + ",\n" + large + ",\n{},\n" + aLineage + "]"} {
+		names, refused, err := sent(t, []byte(file))
+		if err != nil || len(names) != 2 || !slices.Equal(refused, []int{2, 13}) {
+			t.Errorf("sent %.200q and refused %v: %v", names, refused, err)
+		}
 	}
 }
 

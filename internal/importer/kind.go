@@ -2,6 +2,7 @@ package importer
 
 import (
 	"github.com/countersign-desk/countersign/internal/audit"
+	"github.com/countersign-desk/countersign/internal/batch"
 	"github.com/countersign-desk/countersign/internal/canon"
 )
 
@@ -21,12 +22,12 @@ type parsed struct {
 
 // parse tells an item's kind by its fields. Audit records are checked here,
 // because equal ones must be counted in the spelling that the server compares.
-func parse(raw []byte) (parsed, error) {
-	record, refusal := audit.ParseImported(raw)
+func parse(item batch.Item) (parsed, error) {
+	record, refusal := audit.ParseImported(item.JSON)
 	if refusal == nil {
 		return parsed{path: recordsPath, json: record.JSON, anonymous: record.ID == ""}, nil
 	}
-	canonical, err := canon.Canonicalize(raw)
+	canonical, err := canon.Canonicalize(item.JSON)
 	if err != nil {
 		return parsed{}, err
 	}
