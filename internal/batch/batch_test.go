@@ -98,6 +98,27 @@ func TestEveryLayoutGivesTheSameItems(t *testing.T) {
 	})
 }
 
+func TestALineThatWasCutOffTakesNoOtherWithIt(t *testing.T) {
+	const record = `{"a": [{"b": 1}, 2], "c": {"d": "e"}}`
+	for _, good := range []string{record, "{\n \"a\": [\n  {}\n ]\n}"} {
+		for cut := 1; cut < len(record); cut++ {
+			bad := record[:cut] + "\r\n"
+			file := bad + good + "\n" + bad + bad + good + "\n" + bad + good
+			scanner, err := batch.NewScanner(iotest.OneByteReader(strings.NewReader(file)), int64(len(file)))
+			var got []string
+			for err == nil {
+				var item batch.Item
+				if item, err = scanner.Next(); err == nil {
+					got = append(got, strings.TrimSpace(string(item.JSON)))
+				}
+			}
+			if bad = strings.TrimSpace(bad); !slices.Equal(got, []string{bad, good, bad, bad, good, bad, good}) {
+				t.Errorf("%q gave %q", file, got)
+			}
+		}
+	}
+}
+
 func TestRefusalsNameEveryBadLine(t *testing.T) {
 	whole := zipped([]byte(strings.Repeat(`{"a":1}`+"\n", 1000)))
 	for name, c := range map[string]struct{ input, want string }{

@@ -9,6 +9,8 @@ import (
 	"io"
 	"slices"
 
+	"github.com/go-json-experiment/json/jsontext"
+
 	"github.com/countersign-desk/countersign/internal/audit"
 	"github.com/countersign-desk/countersign/internal/fault"
 	"github.com/countersign-desk/countersign/internal/plain"
@@ -25,6 +27,7 @@ type Scanner struct {
 	buffer   []byte
 	unread   []byte // within buffer
 	line     int
+	broken   int // the line before which an item has proved to be several
 	state    arrayState
 	element  int
 	sawArray bool
@@ -138,7 +141,7 @@ func (s *Scanner) readItem() (Item, error) {
 		s.element++
 		s.state, item.Element = afterElement, s.element
 	}
-	end := valueEnd{inArray: s.state != outside}
+	end := valueEnd{inArray: s.state != outside, byLines: s.line < s.broken}
 	size, done := 0, false
 	take := func() (taken []byte) {
 		taken, s.unread, size = s.unread[:size:size], s.unread[size:], 0
@@ -155,6 +158,11 @@ func (s *Scanner) readItem() (Item, error) {
 	}
 	if !done && !errors.Is(s.failure, io.EOF) {
 		return Item{}, unreadable(s.failure)
+	}
+	// A line that was cut off after a comma, colon or [ runs on into the next, which may be good.
+	if text := jsontext.Value(s.unread[:size]); end.doubtful && !end.inArray && !item.tooLarge && !text.IsValid(jsontext.AllowDuplicateNames(true)) {
+		s.broken = s.line + bytes.Count(text, []byte{'\n'})
+		return s.readItem()
 	}
 	item.JSON = take()
 	return item, nil

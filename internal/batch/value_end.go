@@ -5,6 +5,9 @@ package batch
 // valid JSON could not have there.
 type valueEnd struct {
 	inArray  bool
+	byLines  bool // a { at the margin always starts another value
+	doubtful bool // one was taken for a part of this one
+	previous byte // the last of the chunk before
 	depth    int
 	inString bool
 	escaped  bool
@@ -12,7 +15,7 @@ type valueEnd struct {
 	last     byte // the last byte outside strings that was not space
 }
 
-// find takes the next bytes, and returns how many belong to the value and whether that is all.
+// find takes one or more further bytes, and returns how many belong to the value and whether that is all.
 func (v *valueEnd) find(chunk []byte) (n int, done bool) {
 	for i := 0; i < len(chunk); i++ {
 		if v.depth > 0 && !v.escaped {
@@ -29,15 +32,23 @@ func (v *valueEnd) find(chunk []byte) (n int, done bool) {
 			v.newLine = v.newLine || c == '\n'
 		case c == '{' && v.newLine && v.last != '[' && v.last != ',' && v.last != ':':
 			return i, true
+		case c == '{' && v.newLine && v.byLines && v.atMargin(chunk, i):
+			return i, true
 		case v.depth == 0 && v.inArray && (c == ',' || c == ']'):
 			return i, true
 		default:
+			v.doubtful = v.doubtful || c == '{' && v.newLine && v.atMargin(chunk, i)
 			if v.mark(c) {
 				return i + 1, true
 			}
 		}
 	}
+	v.previous = chunk[len(chunk)-1]
 	return len(chunk), false
+}
+
+func (v *valueEnd) atMargin(chunk []byte, i int) bool {
+	return i == 0 && v.previous == '\n' || i > 0 && chunk[i-1] == '\n'
 }
 
 // mark notes a byte outside strings, and reports whether it closes the value.
