@@ -43,6 +43,14 @@ func (s *Store) Purge(ctx context.Context) error {
 	return nil
 }
 
+// ResumePurge goes on with a purge whose server has died, if there is one.
+func (s *Store) ResumePurge(ctx context.Context) error {
+	if abandoned, err := s.q.EndAbandonedPurge(ctx); err != nil || abandoned == 0 {
+		return err
+	}
+	return s.Purge(ctx)
+}
+
 func (s *Store) purgeRound(ctx context.Context) (removed int64, err error) {
 	blocks, err := s.dueBlocks(ctx)
 	if err != nil || len(blocks) == 0 {

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -105,7 +106,7 @@ func (s *Store) Retention(ctx context.Context) (Retention, error) {
 	}
 	r := Retention{
 		Setting: setting, Running: run.Running, BlocksDone: run.BlocksDone, BlocksDue: run.BlocksDue,
-		FinishedAt: timeOrZero(run.FinishedAt), Removed: run.Removed, Stopped: switches.PurgesStopped, Held: totals.Held, InUse: totals.InUse,
+		FinishedAt: timeOrZero(cmp.Or(run.FinishedAt, run.SteppedAt)), Removed: run.Removed, Stopped: switches.PurgesStopped, Held: totals.Held, InUse: totals.InUse,
 	}
 	if slowest.Name != "" && slowest.NextIdx < expired {
 		r.WaitsFor, r.WaitsFrom = slowest.Name, slowest.NextIdx

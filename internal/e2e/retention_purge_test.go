@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/countersign-desk/countersign/client"
 	"github.com/countersign-desk/countersign/internal/retention"
@@ -172,5 +173,22 @@ func TestPurgeWaitsForAFollowerAndSaysSo(t *testing.T) {
 
 	k.number("DELETE FROM cursors WHERE name = 'schedule:monthly' RETURNING 0")
 	k.purge()
+	k.wantKept(0, auditEntries)
+}
+
+func TestAPurgeWhoseServerDiedGoesOn(t *testing.T) {
+	k := startKeeping(t)
+	k.importLines(logLine("old", ""))
+	k.days(366)
+	k.number("UPDATE retention SET stepped_at = db_now(), finished_at = NULL RETURNING 0")
+	k.purge()
+	testkit.Check(t, k.Store.ResumePurge(t.Context()))
+	k.wantKept(1, auditEntries) // it may yet be alive
+
+	k.Advance(3 * time.Minute)
+	if page := k.SignIn("admin").Get("/admin/retention").Want(http.StatusOK); strings.Contains(string(page.Body), "Nothing has expired") {
+		t.Error("the page denies the run that was cut short")
+	}
+	testkit.Check(t, k.Store.ResumePurge(t.Context()))
 	k.wantKept(0, auditEntries)
 }

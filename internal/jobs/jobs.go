@@ -39,6 +39,7 @@ func (r *runner) addJobs() {
 
 	r.every("legal holds", 10*time.Second, s.ReachHolds)
 	r.every("purge", 10*time.Minute, s.Purge)
+	r.every("resume a purge", 5*time.Second, s.ResumePurge)
 	r.every("ledger check", 0, func(ctx context.Context) error {
 		sleep.For(ctx, time.Minute) // a server has better things to do in its first minute than read the whole ledger
 		return s.CheckLedgerIfDue(ctx)

@@ -121,6 +121,18 @@ func (q *Queries) DueBlocks(ctx context.Context, entriesCutoff time.Time, lineag
 	return items, nil
 }
 
+const endAbandonedPurge = `-- name: EndAbandonedPurge :execrows
+UPDATE retention SET finished_at = stepped_at WHERE finished_at IS NULL AND stepped_at < db_now() - interval '2 minutes'
+`
+
+func (q *Queries) EndAbandonedPurge(ctx context.Context) (int64, error) {
+	result, err := q.db.Exec(ctx, endAbandonedPurge)
+	if err != nil {
+		return 0, err
+	}
+	return result.RowsAffected(), nil
+}
+
 const expireSessions = `-- name: ExpireSessions :exec
 WITH steps_gone AS (
     DELETE FROM session_steps WHERE session_key = ANY ($1::uuid[])

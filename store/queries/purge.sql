@@ -10,6 +10,9 @@ UPDATE retention SET setting = $1;
 UPDATE retention SET stepped_at = db_now(), finished_at = NULL, blocks_due = $1, blocks_done = 0
 WHERE stepped_at IS NULL OR finished_at IS NOT NULL OR stepped_at < db_now() - interval '2 minutes';
 
+-- name: EndAbandonedPurge :execrows
+UPDATE retention SET finished_at = stepped_at WHERE finished_at IS NULL AND stepped_at < db_now() - interval '2 minutes';
+
 -- name: StepPurge :exec
 UPDATE retention SET stepped_at = db_now(), blocks_done = least(blocks_done + 1, blocks_due), removed = removed + $1;
 
