@@ -130,7 +130,7 @@ func saveFindings(ctx context.Context, q *db.Queries, ruleID int64, tracker *ale
 		if f.New {
 			err = q.AddAlert(ctx, db.AddAlertParams{
 				RuleID: ruleID, TriggerIdx: f.Trigger, RuleName: tracker.Rule.Name, Storm: f.Storm,
-				Matches: int64(f.Count), Links: f.Links, RaisedAt: f.At,
+				Matches: int64(f.Count), Links: f.Links,
 			})
 		} else {
 			err = q.ExtendAlert(ctx, db.ExtendAlertParams{

@@ -98,9 +98,12 @@ func TestImportingLastYearsLogPagesNobody(t *testing.T) {
 	if s.drain(id); len(alerts) > 0 || len(room.Messages()) > 0 {
 		t.Fatalf("history raised %+v and sent %v", alerts, room.Messages())
 	}
-	s.importRecords(3, "live", time.Now())
+	s.importRecords(3, "live", time.Now().Add(-50*time.Minute))
 	s.importRecords(300, "old", lastYear) // the rules may meet both in one step
 	s.wantMessage(room, "Repeated blocked write-downs", "/compliance/alerts/1", "admin@example.com")
+	if raised := s.alerts()[0].Alert.RaisedAt; time.Since(raised) > 10*time.Minute {
+		t.Errorf("the alert is dated %s, by its records", raised)
+	}
 }
 
 func TestShippedRulesSeeBreakGlassUnpermittedCallsAndAFailedCheck(t *testing.T) {

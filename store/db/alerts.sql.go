@@ -50,7 +50,7 @@ func (q *Queries) AcknowledgeAlert(ctx context.Context, arg AcknowledgeAlertPara
 }
 
 const addAlert = `-- name: AddAlert :exec
-INSERT INTO alerts (rule_id, trigger_idx, rule_name, storm, matches, links, raised_at) VALUES ($1, $2, $3, $4, $5, $6, $7)
+INSERT INTO alerts (rule_id, trigger_idx, rule_name, storm, matches, links, raised_at) VALUES ($1, $2, $3, $4, $5, $6, db_now())
 ON CONFLICT (rule_id, trigger_idx) DO NOTHING
 `
 
@@ -61,7 +61,6 @@ type AddAlertParams struct {
 	Storm      bool
 	Matches    int64
 	Links      []int64
-	RaisedAt   time.Time
 }
 
 func (q *Queries) AddAlert(ctx context.Context, arg AddAlertParams) error {
@@ -72,7 +71,6 @@ func (q *Queries) AddAlert(ctx context.Context, arg AddAlertParams) error {
 		arg.Storm,
 		arg.Matches,
 		arg.Links,
-		arg.RaisedAt,
 	)
 	return err
 }

@@ -30,7 +30,7 @@ DELETE FROM alert_groups WHERE forget_at < (
 );
 
 -- name: AddAlert :exec
-INSERT INTO alerts (rule_id, trigger_idx, rule_name, storm, matches, links, raised_at) VALUES ($1, $2, $3, $4, $5, $6, $7)
+INSERT INTO alerts (rule_id, trigger_idx, rule_name, storm, matches, links, raised_at) VALUES ($1, $2, $3, $4, $5, $6, db_now())
 ON CONFLICT (rule_id, trigger_idx) DO NOTHING;
 
 -- name: ExtendAlert :exec
