@@ -110,7 +110,7 @@ func tallyRecords(ctx context.Context, rows rowSource) (tally.Tally, error) {
 			return
 		}
 		if string(texts[0]) != string(audit.Block) {
-			clear(texts[3:])
+			clear(texts[3:]) // only blocks are counted by rule, agent and channel
 		}
 		bucket, finest := tally.BucketOf(row.at(), row.recordedAt())
 		key = appendTime(append(key[:0], byte(finest)), bucket)
