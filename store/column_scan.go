@@ -53,7 +53,7 @@ func newColumnScan(named ...string) columnScan {
 	scan := columnScan{columns: strings.Join(columns, ", ")}
 	for i, name := range columns {
 		format := int16(pgx.TextFormatCode) // for text that is the same bytes, and less work for the database
-		if i < namedColumns || name == "rules" || name == "record_ids" {
+		if i < namedColumns || isArrayColumn(name) {
 			format = pgx.BinaryFormatCode
 		}
 		scan.formats, scan.positions = append(scan.formats, format), append(scan.positions, slices.Index(rowColumnNames, name))

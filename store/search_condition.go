@@ -16,16 +16,20 @@ const entryTime = "coalesce(occurred_at, recorded_at)"
 func searchColumn(field search.Field) (name string, many bool) {
 	switch field {
 	case search.Rule:
-		return "rules", true
+		name = "rules"
 	case search.RecordID:
-		return "record_ids", true
+		name = "record_ids"
 	case search.Taint:
-		return "taint_after", false
+		name = "taint_after"
 	case search.Source:
-		return "source_type", false
+		name = "source_type"
+	default:
+		name = string(field)
 	}
-	return string(field), false
+	return name, isArrayColumn(name)
 }
+
+func isArrayColumn(name string) bool { return name == "rules" || name == "record_ids" }
 
 // condition builds a WHERE clause whose parts depend on a filter.
 type condition struct {

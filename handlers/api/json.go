@@ -40,8 +40,8 @@ func readCanonical(c echo.Context, v any) ([]byte, error) {
 	if body, err = canon.Canonicalize(body); err != nil {
 		return nil, err
 	}
-	if len(body) > audit.MaxRecordBytes {
-		return nil, fault.TooLarge("With its numbers written out, the body is larger than the limit of %d MiB.", audit.MaxRecordBytes>>20)
+	if err := audit.CheckCanonicalSize("body", body); err != nil {
+		return nil, err
 	}
 	return body, decodeJSON(body, v)
 }

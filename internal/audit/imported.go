@@ -56,8 +56,8 @@ func ParseImported(raw []byte) (Imported, error) {
 	if i := slices.Index(present[:], false); i >= 0 {
 		return Imported{}, missing(requiredFields[i])
 	}
-	if len(record.JSON) > MaxRecordBytes {
-		return Imported{}, fault.TooLarge("With its numbers written out, the record is larger than the limit of %d MiB.", MaxRecordBytes>>20)
+	if err := CheckCanonicalSize("record", record.JSON); err != nil {
+		return Imported{}, err
 	}
 	return record, nil
 }

@@ -27,3 +27,11 @@ func CheckID(pointer, id string) error {
 	}
 	return nil
 }
+
+// CheckCanonicalSize refuses JSON that has grown past MaxRecordBytes on being made canonical.
+func CheckCanonicalSize(what string, canonical []byte) error {
+	if len(canonical) > MaxRecordBytes {
+		return fault.TooLarge("With its numbers written out, the %s is larger than the limit of %d MiB.", what, MaxRecordBytes>>20)
+	}
+	return nil
+}

@@ -32,12 +32,15 @@ func (v *valueEnd) find(chunk []byte) (n int, done bool) {
 			v.newLine = v.newLine || c == '\n'
 		case c == '{' && v.newLine && v.last != '[' && v.last != ',' && v.last != ':':
 			return i, true
-		case c == '{' && v.newLine && v.byLines && v.atMargin(chunk, i):
-			return i, true
+		case c == '{' && v.newLine && v.atMargin(chunk, i):
+			if v.byLines {
+				return i, true
+			}
+			v.doubtful = true
+			v.mark(c)
 		case v.depth == 0 && v.inArray && (c == ',' || c == ']'):
 			return i, true
 		default:
-			v.doubtful = v.doubtful || c == '{' && v.newLine && v.atMargin(chunk, i)
 			if v.mark(c) {
 				return i + 1, true
 			}

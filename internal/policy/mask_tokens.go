@@ -98,10 +98,6 @@ func (s secretNames) maskTokens(text string) string {
 
 // shapedToken is the length of the well-known token at the start of text, or 0.
 func shapedToken(text string) int {
-	const shortest = len("xoxb-") + 10
-	if len(text) < shortest {
-		return 0
-	}
 	for _, shape := range shapesByInitial[text[0]] {
 		rest, ok := strings.CutPrefix(text, shape.prefix)
 		if !ok || len(rest) < shape.least || shape.chars.span(rest[:shape.least]) < shape.least {
@@ -174,6 +170,7 @@ func assignment(text string) (n int, quoted bool) {
 	return min(len(text), 12) - len(value), quoted
 }
 
+// trimQuoting is strings.TrimLeft, which would build its set anew for each hyphen and colon of every timestamp.
 func trimQuoting(text string) string {
 	for text != "" && (text[0] == '"' || text[0] == '\'' || text[0] == '\\' || text[0] == ' ') {
 		text = text[1:]
