@@ -30,16 +30,16 @@ generate: $(SQLC) $(TEMPL) ## Regenerate the code for queries and templates
 	$(TEMPL) generate
 
 conformance: ## Check against the published vectors and recorded calls in COUNTERSIGN_CONFORMANCE_DATA
-	go test -count=1 -v -tags conformance ./internal/conformance
+	go test -count=1 -v -tags conformance ./internal/test/conformance
 
 interop: browser ## Test with real outside programs (needs npm and micromamba)
-	go test -count=1 -timeout 30m -tags interop ./internal/interop/...
+	go test -count=1 -timeout 30m -tags interop ./internal/test/interop/...
 
 bench: ## Measure speed against PostgreSQL's own (ONLY picks benchmarks, ARGS adds flags)
-	go test -tags bench ./internal/bench -run "^$$" -bench "$(or $(ONLY),.)" -benchtime 1x -timeout 0 $(ARGS)
+	go test -tags bench ./internal/test/bench -run "^$$" -bench "$(or $(ONLY),.)" -benchtime 1x -timeout 0 $(ARGS)
 
 soak: ## Run two servers under load and faults (DURATION, default 10m), then fill the disk; needs root
-	go test -count=1 -v -timeout 0 -tags soak ./internal/soak -run "$(or $(ONLY),.)" -duration $(or $(DURATION),10m)
+	go test -count=1 -v -timeout 0 -tags soak ./internal/test/soak -run "$(or $(ONLY),.)" -duration $(or $(DURATION),10m)
 
 PLATFORMS := linux-amd64 linux-arm64 darwin-amd64 darwin-arm64
 dist: ## Build the release archives and their checksums into dist/

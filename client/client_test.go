@@ -15,7 +15,7 @@ import (
 )
 
 // These tests script the faults that a real server does not show on demand.
-// The client meets the real one in internal/e2e.
+// The client meets the real one in internal/test/e2e.
 
 const (
 	allowed  = `{"decision":"ALLOW","action_id":"act_1"}`

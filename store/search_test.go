@@ -13,7 +13,7 @@ import (
 	"github.com/countersign-desk/countersign/internal/identity"
 	"github.com/countersign-desk/countersign/internal/ledger"
 	"github.com/countersign-desk/countersign/internal/search"
-	"github.com/countersign-desk/countersign/internal/testdb"
+	"github.com/countersign-desk/countersign/internal/test/testdb"
 )
 
 // searchModel is a ledger, and what a plain reading of it says each entry can be found by.

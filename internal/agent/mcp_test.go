@@ -13,7 +13,7 @@ import (
 	"github.com/countersign-desk/countersign/client"
 )
 
-// These tests script what real servers do not do on demand. The real ones are in internal/e2e and internal/interop.
+// These tests script what real servers do not do on demand. The real ones are in internal/test/e2e and internal/test/interop.
 
 const toolCallLine = `{"jsonrpc":"2.0","id":%d,"method":"tools/call","params":{"name":"build"}}` + "\n"
 

@@ -17,13 +17,13 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/countersign-desk/countersign/internal/bundle"
-	"github.com/countersign-desk/countersign/internal/bundle/bundletest"
 	"github.com/countersign-desk/countersign/internal/canon"
 	"github.com/countersign-desk/countersign/internal/event"
 	"github.com/countersign-desk/countersign/internal/export"
 	"github.com/countersign-desk/countersign/internal/identity"
 	"github.com/countersign-desk/countersign/internal/keyring"
 	"github.com/countersign-desk/countersign/internal/ledger"
+	"github.com/countersign-desk/countersign/internal/test/bundletest"
 )
 
 var (

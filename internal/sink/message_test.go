@@ -5,7 +5,7 @@ import (
 	"testing"
 
 	"github.com/countersign-desk/countersign/internal/sink"
-	"github.com/countersign-desk/countersign/internal/sink/sinktest"
+	"github.com/countersign-desk/countersign/internal/test/sinktest"
 )
 
 func notify(t *testing.T, c sink.Config, to string, n int, title string) error {

@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/countersign-desk/countersign/internal/sink"
-	"github.com/countersign-desk/countersign/internal/sink/sinktest"
+	"github.com/countersign-desk/countersign/internal/test/sinktest"
 )
 
 var receivers = map[sink.Kind]func(testing.TB) *sinktest.Receiver{

@@ -1,0 +1,75 @@
+//go:build bench
+
+package bench
+
+import (
+	"maps"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/countersign-desk/countersign/internal/test/testdb"
+	"github.com/countersign-desk/countersign/internal/test/testkit"
+)
+
+// timeCommands runs each command once. Those that would harm the ledger get the restored copy.
+func (l *large) timeCommands() map[string]time.Duration {
+	times, dir, copyURL := map[string]time.Duration{}, l.b.TempDir(), testdb.Empty(l.b)
+	run := func(env []string, input, command string, args ...string) {
+		cmd := testkit.Command(l.b, append(strings.Fields(command), args...)...)
+		cmd.Env, cmd.Stdin = append(cmd.Env, env...), strings.NewReader(input)
+		start := time.Now()
+		if result := testkit.Finish(l.b, cmd); result.Status != 0 {
+			l.b.Fatal(command, ": ", result.Stdout, result.Stderr)
+		}
+		times[command] = time.Since(start)
+	}
+	storage := func(url, dir string) []string {
+		return []string{"COUNTERSIGN_DATABASE_URL=" + url, "COUNTERSIGN_DATA_DIR=" + dir}
+	}
+	live, restored := storage(l.Config.DatabaseURL, l.Config.DataDir), storage(copyURL, filepath.Join(dir, "restored"))
+	agent := append(l.agent.Env(), "HOME="+dir, "XDG_CACHE_HOME="+dir)
+	policy, bundle, backup := filepath.Join(dir, "policy.yaml"), filepath.Join(dir, "session.zip"), filepath.Join(dir, "backup")
+
+	run(nil, "", "policy init", "generic", "--out", policy)
+	run(nil, "", "policy check", policy)
+	run(agent, string(newGenerator(l.feeds.Add(1)).records(1000)), "import", "-")
+	run(agent, "", "export", "--filter", "session_id=sess_1_40", "--out", bundle)
+	run(nil, "", "verify", bundle, "--keys", l.agent.For(l.b).Save("/v1/keys"))
+	run(agent, `{"hook_event_name":"PreToolUse","session_id":"s","tool_use_id":"1","tool_name":"get_order","tool_input":{}}`, "hook", "claude-code")
+	run(agent, `{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"get_order"}}`+"\n", "mcp", "--", "head", "-n", "1")
+	run(live, "", "keys create", "--agent", "bench")
+	run(live, "", "migrate")
+	run(live, "", "ledger check")
+	run(live, "", "backup", "--out", backup)
+	run(restored, "", "restore", backup)
+	run(restored, "", "ledger rotate-keys")
+	conn, err := pgx.Connect(l.b.Context(), copyURL)
+	testkit.Check(l.b, err)
+	defer conn.Close(l.b.Context())
+	_, err = conn.Exec(l.b.Context(), "UPDATE ledger_head SET halted = 'as if a server had seen more'")
+	testkit.Check(l.b, err)
+	run(restored, "", "ledger acknowledge-rollback")
+
+	if l.process != nil {
+		l.process.Signal(syscall.SIGTERM)
+	}
+	start := time.Now()
+	l.process = l.Spawn()
+	times["serve"] = time.Since(start) // until it listens
+	return times
+}
+
+func reportCommands(b *testing.B, small, large map[string]time.Duration) {
+	timed := map[string]bool{}
+	for _, command := range slices.Sorted(maps.Keys(large)) {
+		timed[command] = true
+		noteGrowth("countersign "+command, small[command], large[command])
+	}
+	wantTimed(b, commandNames(b), timed)
+}

@@ -1,0 +1,227 @@
+package e2e
+
+import (
+	"fmt"
+	"maps"
+	"net/http"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/countersign-desk/countersign/client"
+	"github.com/countersign-desk/countersign/internal/identity"
+	"github.com/countersign-desk/countersign/internal/sink"
+	"github.com/countersign-desk/countersign/internal/test/sinktest"
+	"github.com/countersign-desk/countersign/internal/test/testkit"
+	"github.com/countersign-desk/countersign/store"
+)
+
+func (s sending) channel(r *sinktest.Receiver, roles string) string {
+	s.t.Helper()
+	return s.add("/admin/notifications", string(r.Config.Kind)+" "+roles, r.Config, "roles", roles)
+}
+
+// unfolded joins the long lines that mail breaks.
+func unfolded(messages []string) string {
+	return strings.ReplaceAll(strings.Join(messages, "\n"), "=\n", "")
+}
+
+func (s sending) wantMessage(r *sinktest.Receiver, texts ...string) {
+	s.t.Helper()
+	testkit.Eventually(s.t, fmt.Sprint(r.Config.Kind, " is sent ", texts), func() bool {
+		all := unfolded(r.Messages())
+		return !slices.ContainsFunc(texts, func(text string) bool { return !strings.Contains(all, text) })
+	})
+}
+
+var mailHeading = regexp.MustCompile(`(?m)^(To|Subject): <?([^\n>]+)`)
+
+// mailFor runs act, and returns the subject of the mail that it causes, by mailbox.
+func (s sending) mailFor(relay *sinktest.Receiver, id string, act func()) map[string]string {
+	s.t.Helper()
+	before := len(relay.Messages())
+	s.Advance(sink.MessageGap)
+	act()
+	s.drain(id)
+	subjects := map[string]string{}
+	for _, letter := range relay.Messages()[before:] {
+		head := map[string]string{}
+		for _, match := range mailHeading.FindAllStringSubmatch(letter, -1) {
+			head[match[1]] = match[2]
+		}
+		subjects[strings.TrimSuffix(head["To"], "@example.com")] += strings.TrimPrefix(head["Subject"], "Countersign: ")
+	}
+	return subjects
+}
+
+func TestMailGoesOnlyToThoseWhoCouldDecide(t *testing.T) {
+	s, relay, seniors := startSending(t), sinktest.Mail(t), sinktest.Webhook(t)
+	reviewer := s.SignIn("reviewer")
+	s.SignIn("senior")
+	s.SignIn("compliance")
+	s.Person("maker", identity.Reviewer, "senior") // owns the agent
+	s.Person("asker", identity.Reviewer)
+	s.Person("role-without-permission", "senior")
+	s.Person("unknown-mailbox", identity.Reviewer)
+	id, room := s.channel(relay, ""), s.channel(seniors, "Senior")
+	want := func(what string, subjects map[string]string, act func()) {
+		t.Helper()
+		if got := s.mailFor(relay, id, act); !maps.Equal(got, subjects) {
+			t.Errorf("%s: got %v, want %v", what, got, subjects)
+		}
+	}
+
+	var request string
+	want("a new request", map[string]string{"reviewer": "1 new request", "senior": "1 new request"}, func() {
+		request = s.agent.Gate(client.Call{SessionID: "s", RequestedBy: " Asker@example.com", Input: testkit.ToolInput("refund", "{}")}).Request.ID
+	})
+	s.admin.Get("/admin/notifications/"+id).WantWords("Mail to unknown-mailbox@example.com", "550")
+	if s.drain(room); len(seniors.Messages()) > 0 {
+		t.Errorf("the seniors' room heard of a request that is not theirs: %v", seniors.Messages())
+	}
+	want("an escalation", map[string]string{"senior": "1 escalated request"}, func() {
+		reviewer.Decide(request, "escalate", "role", "senior", "comment", "Too large for me").Want(http.StatusSeeOther)
+	})
+	s.wantMessage(seniors, `"topic":"request.escalated"`, `"recipients":["senior@example.com","unknown-mailbox@example.com"]`)
+	want("a request that nobody can decide", map[string]string{"admin": "1 request that nobody can decide"}, func() {
+		s.agent.Post("/v1/requests/"+request+"/cancel", nil).Want(http.StatusOK)
+		s.agent.Ask("s", "launch", "{}")
+	})
+	want("a senior's request", map[string]string{"senior": "1 new request"}, func() { s.agent.Ask("s", "wire", "{}") })
+	want("time running out", map[string]string{"senior": "1 request about to expire"}, func() {
+		s.Advance(25 * time.Minute)
+		s.wantMessage(relay, "about to expire")
+	})
+	want("more time passing", map[string]string{}, func() { s.agent.Ask("s", "search", "{}") })
+}
+
+func TestAFullMailboxDelaysNobodyElseAndRepeatsNothing(t *testing.T) {
+	s, relay := startSending(t), sinktest.Mail(t)
+	s.Person("full-mailbox", identity.Reviewer)
+	s.SignIn("reviewer")
+	id := s.channel(relay, "")
+	s.agent.Ask("s", "refund", "{}")
+	s.awaitState(id, store.DeliveryFailing)
+	s.wantMessage(relay, "To: <reviewer@example.com>")
+	s.Advance(sink.MessageGap)
+	if s.drain(id); len(relay.Messages()) != 1 || s.destination(id).SetAside != 1 {
+		t.Errorf("%d letters, %+v", len(relay.Messages()), s.destination(id))
+	}
+}
+
+func TestMailThatIsRefusedForEveryoneWaitsUntilSomeoneIsReached(t *testing.T) {
+	s, relay := startSending(t), sinktest.Mail(t)
+	s.Person("barred-mailbox", identity.Reviewer)
+	s.Person("unknown-mailbox", identity.Reviewer)
+	id := s.channel(relay, "")
+	request := s.agent.Ask("s", "refund", "{}").Request.ID
+	s.awaitAlert("Destination stalled")
+	s.admin.Get("/admin/notifications/"+id).WantWords("Paused", "Every recipient was refused")
+
+	s.SignIn("reviewer")
+	s.admin.Submit("/admin/destinations/" + id + "/resume").Want(http.StatusSeeOther)
+	s.wantMessage(relay, "To: <reviewer@example.com>", request)
+	testkit.Eventually(t, "only the two refusals are set aside", func() bool {
+		d := s.destination(id)
+		return d.State == store.DeliveryHealthy && d.SetAside == 2
+	})
+}
+
+func TestABurstBecomesAFewMessagesThatLeakNothingAndPingNobody(t *testing.T) {
+	const marker = "zq9marker"
+	s := startSending(t)
+	reviewer := s.SignIn("reviewer")
+	receivers := []*sinktest.Receiver{sinktest.Slack(t), sinktest.Teams(t), sinktest.Mail(t), sinktest.Webhook(t)}
+	var ids []string
+	for _, r := range receivers {
+		ids = append(ids, s.channel(r, "reviewer"))
+	}
+	echoing := sinktest.Webhook(t) // its refusals quote what it was sent
+	echoing.Refuse(func(it sinktest.Item) bool { return it.Session == "s-0" })
+	stream := s.stream("siem", echoing.Config)
+	server := s.Spawn()
+
+	for i := range 500 {
+		s.agent.Gate(client.Call{
+			SessionID: fmt.Sprint("s-", i), Input: testkit.ToolInput("<!channel>", `{"note":"`+marker+`"}`),
+			Summary: marker, Evidence: []client.Attachment{{Title: marker, Content: marker}},
+		})
+	}
+	for _, r := range receivers {
+		s.wantMessage(r, "new request")
+	}
+	time.Sleep(time.Second) // Slack's limit is in real time
+	s.Advance(sink.MessageGap)
+	s.drain(append(ids, stream)...)
+
+	for i, r := range receivers {
+		text, told := unfolded(r.Messages()), 0
+		for _, message := range r.Messages() {
+			var n int
+			_, _ = fmt.Sscan(regexp.MustCompile(`Countersign: (\d+) new`).FindStringSubmatch(message)[1], &n) // digits
+			told += n
+		}
+		if d := s.destination(ids[i]); told != 500 || len(r.Messages()) > 6 || d.LastError != "" || strings.Contains(text, marker) {
+			t.Errorf("%s: %d requests in %d messages, error %q, marker %v", r.Config.Kind, told, len(r.Messages()), d.LastError, strings.Contains(text, marker))
+		}
+	}
+	s.wantMessage(receivers[0], "&lt;!channel&gt;") // the stand-in fails the test on a mention
+	if strings.Contains(server.Output()+fmt.Sprint(s.admin.Get("/admin/destinations/"+stream).WantWords("Set aside").Words()), marker) {
+		t.Errorf("the marker is in the log or on a page:\n%s", server.Output())
+	}
+
+	size := s.size()
+	links := regexp.MustCompile(regexp.QuoteMeta(s.URL)+`[\w/]*`).FindAllString(unfolded(receivers[2].Messages()), -1)
+	for _, link := range links {
+		for _, visitor := range []*testkit.Caller{s.Stranger(), reviewer} {
+			visitor.Get(link)
+			visitor.Do(http.MethodHead, link, nil)
+		}
+	}
+	if len(links) < 10 || s.size() != size {
+		t.Errorf("following %d links added %d entries", len(links), s.size()-size)
+	}
+}
+
+func TestAgentIsCalledBackWithItsOwnSignedEvents(t *testing.T) {
+	s, hook := startSending(t), sinktest.Webhook(t)
+	config := hook.Config
+	config.Kind = store.ForCallback
+	id := s.add("/admin/notifications", "support", config)
+	hook.Answer(http.StatusServiceUnavailable)
+	mine, others := s.agent.Ask("s", "refund", "{}").Request.ID, s.Agent("other").Ask("s", "refund", "{}").Request.ID
+	reviewer := s.SignIn("reviewer")
+	reviewer.Approve(others).Want(http.StatusSeeOther)
+	reviewer.Reject(mine, "private words").Want(http.StatusSeeOther)
+	s.awaitState(id, store.DeliveryFailing)
+	s.Stop()
+	hook.Answer(0)
+	s.Restart()
+	s.drain(id)
+
+	var got struct {
+		Type string `json:"type"`
+		Data struct {
+			Event jsontext.Value `json:"event"`
+		} `json:"data"`
+	}
+	messages := hook.Messages()
+	testkit.Check(t, json.Unmarshal([]byte(messages[0]), &got))
+	event := s.agent.Get("/v1/requests/" + mine + "/event").Body
+	if len(messages) != 1 || got.Type != "countersign.request.ended" || string(got.Data.Event) != string(event) || strings.Contains(messages[0], "private words") {
+		t.Errorf("got %v, want only %s", messages, event)
+	}
+}
+
+func TestAHaltedLedgerIsAnnouncedThoughItCannotBeRecorded(t *testing.T) {
+	s, room := startSending(t), sinktest.Webhook(t)
+	s.add("/admin/notifications", "pager", room.Config, "alerts", "yes")
+	_, err := s.SQL().Exec(t.Context(), "UPDATE ledger_head SET checkpoint = 'forged'")
+	testkit.Check(t, err)
+	s.wantMessage(room, "The ledger is halted")
+}
