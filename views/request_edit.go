@@ -8,7 +8,7 @@ import (
 
 	"github.com/countersign-desk/countersign/internal/approval"
 	"github.com/countersign-desk/countersign/internal/canon"
-	"github.com/countersign-desk/countersign/internal/policy"
+	"github.com/countersign-desk/countersign/internal/mask"
 )
 
 // EditForm is the ID of the form on which values are edited.
@@ -29,7 +29,7 @@ func (p RequestPage) EditFields() (editable []EditField) {
 		return nil
 	}
 	for _, path := range p.Editable() {
-		if value := approval.ArgumentAt(p.Evidence.Action.Input, path); value != nil && !policy.HasMask(string(value)) {
+		if value := approval.ArgumentAt(p.Evidence.Action.Input, path); value != nil && !mask.In(string(value)) {
 			editable = append(editable, EditField{path, value})
 		}
 	}

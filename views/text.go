@@ -13,7 +13,7 @@ import (
 
 	"github.com/a-h/templ"
 
-	"github.com/countersign-desk/countersign/internal/policy"
+	"github.com/countersign-desk/countersign/internal/mask"
 )
 
 // Text shows a line that someone else wrote. Characters that would hide or
@@ -87,8 +87,8 @@ func marked(class, s string, mode spacing) templ.Component {
 			switch {
 			case isLabel:
 				write("<mark>", text, "</mark>")
-			case policy.HasMask(text):
-				write(policy.MaskPattern.ReplaceAllString(html.EscapeString(text), `<span class="mask">$0</span>`))
+			case mask.In(text):
+				write(mask.Pattern.ReplaceAllString(html.EscapeString(text), `<span class="mask">$0</span>`))
 			case mode == padded && len(text) <= escapedAtOnce:
 				write(commandFlag.ReplaceAllString(html.EscapeString(text), ` <span class="nowrap">$1</span>`))
 			default:

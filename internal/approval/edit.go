@@ -11,6 +11,7 @@ import (
 
 	"github.com/countersign-desk/countersign/internal/canon"
 	"github.com/countersign-desk/countersign/internal/identity"
+	"github.com/countersign-desk/countersign/internal/mask"
 	"github.com/countersign-desk/countersign/internal/policy"
 )
 
@@ -87,7 +88,7 @@ func (r Request) PlanEdits(input []byte, values map[string]jsontext.Value) ([]Ed
 			continue
 		case before == nil:
 			return nil, ErrNotEditable.Saying("The action has no value at %s.", path).At(path)
-		case policy.HasMask(string(before)) || policy.HasMask(string(after)):
+		case mask.In(string(before)) || mask.In(string(after)):
 			return nil, ErrNotEditable.Saying("A masked value cannot be edited.").At(path)
 		case kindOf(before) != kindOf(after):
 			return nil, ErrNotEditable.Saying("The new value must be of the same type as the old one.").At(path)

@@ -3,6 +3,7 @@ package policy
 import (
 	"github.com/countersign-desk/countersign/internal/audit"
 	"github.com/countersign-desk/countersign/internal/fault"
+	"github.com/countersign-desk/countersign/internal/rewrite"
 )
 
 // MaxNamed is the limit on the records, and on the lineage ids, that one call names.
@@ -83,7 +84,7 @@ func (c Call) response() any {
 		return nil
 	}
 	value := c.fields[payloadField(c.Hook)]
-	if text, ok := value.(string); ok && holdsJSON(text) {
+	if text, ok := value.(string); ok && rewrite.HoldsJSON(text) {
 		if inner, err := decode([]byte(text)); err == nil {
 			return inner
 		}

@@ -9,6 +9,7 @@ import (
 	"github.com/goccy/go-yaml/ast"
 
 	"github.com/countersign-desk/countersign/internal/audit"
+	"github.com/countersign-desk/countersign/internal/mask"
 	"github.com/countersign-desk/countersign/internal/plain"
 )
 
@@ -31,7 +32,7 @@ func Compile(source []byte) (*Policy, error) {
 		"outputs":    func(n ast.Node) { p.outputs = readTable(r, n, r.output) },
 		"records":    func(n ast.Node) { p.extractors = r.extractors(n) },
 		"agents":     func(n ast.Node) { r.pairs(n, func(id string, _, n ast.Node) { p.agents[id] = r.callee(n) }) },
-		"masking":    func(n ast.Node) { p.secrets = r.masking(n) },
+		"masking":    func(n ast.Node) { p.Masker = r.masking(n) },
 		"rules":      func(n ast.Node) { p.rules = r.rules(n) },
 	})
 	if len(r.problems) > 0 {
@@ -110,17 +111,13 @@ func (r *reader) extractors(node ast.Node) (all []extractor) {
 	return all
 }
 
-func (r *reader) masking(node ast.Node) secretNames {
-	names := secretNames{}
-	set := func(secret bool) func(ast.Node) {
-		return func(n ast.Node) {
-			for _, name := range list(r, n, parseName) {
-				names[string(appendFolded(nil, name))] = secret
-			}
-		}
-	}
-	r.object(node, fields{"add": set(true), "exempt": set(false)})
-	return names
+func (r *reader) masking(node ast.Node) mask.Masker {
+	var add, exempt []string
+	r.object(node, fields{
+		"add":    func(n ast.Node) { add = list(r, n, parseName) },
+		"exempt": func(n ast.Node) { exempt = list(r, n, parseName) },
+	})
+	return mask.New(add, exempt)
 }
 
 func parseEffect(text string) (effect, error) {

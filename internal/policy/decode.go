@@ -7,6 +7,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/countersign-desk/countersign/internal/fault"
+	"github.com/countersign-desk/countersign/internal/rewrite"
 )
 
 // maxObjects bounds the memory of one document: an object of 8 bytes decodes to over 300.
@@ -22,8 +23,8 @@ type valueDecoder struct {
 // decode reads JSON for CEL. Integers stay exact: one too large for 64 bits
 // becomes its digits, which equal no number and fail any arithmetic.
 func decode(raw []byte) (any, error) {
-	d := newDecoder(raw)
-	defer decoders.Put(d)
+	d := rewrite.NewDecoder(raw)
+	defer rewrite.Decoders.Put(d)
 	return decodeValue(&valueDecoder{Decoder: d})
 }
 

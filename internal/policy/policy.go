@@ -10,6 +10,7 @@ import (
 	"regexp"
 
 	"github.com/countersign-desk/countersign/internal/audit"
+	"github.com/countersign-desk/countersign/internal/mask"
 )
 
 // Policy is a compiled policy file. It is safe for concurrent use.
@@ -22,7 +23,7 @@ type Policy struct {
 	agents     map[string]callee
 	extractors []extractor
 	rules      []*rule
-	secrets    secretNames
+	mask.Masker
 }
 
 // RuleCount is the number of rules in the file.

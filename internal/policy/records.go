@@ -77,7 +77,7 @@ func (p *Policy) recordsOf(s *scope) []Record {
 		}
 	}
 	for i := range records {
-		records[i].ID = p.secrets.maskTokens(records[i].ID)
+		records[i].ID = p.MaskID(records[i].ID)
 	}
 	slices.SortFunc(records, func(a, b Record) int { return cmp.Or(cmp.Compare(a.ID, b.ID), cmp.Compare(b.Type, a.Type)) })
 	return slices.Compact(records)

@@ -4,6 +4,8 @@ import (
 	"slices"
 
 	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/countersign-desk/countersign/internal/rewrite"
 )
 
 // redacted applies the redact rules among matched to the call's data, or returns nil when there are none.
@@ -15,13 +17,13 @@ func redacted(c Call, matched []*rule) (input []byte) {
 		if input == nil {
 			input = c.Input
 		}
-		input = ru.redactor(c).canonical(input)
+		input = ru.redactor(c).Canonical(input)
 	}
 	return input
 }
 
 // redactor touches only a call's data, never the members that say what is called or where it goes.
-func (ru *rule) redactor(c Call) *rewriter {
+func (ru *rule) redactor(c Call) *rewrite.Rewriter {
 	payload := payloadField(c.Hook)
 	inData := func(path []string) bool { return len(path) > 0 && (path[0] == payload || path[0] == "error") }
 	byPattern := func(path []string, text string) string {
@@ -32,8 +34,8 @@ func (ru *rule) redactor(c Call) *rewriter {
 		}
 		return text
 	}
-	return &rewriter{
-		whole: func(path []string) bool {
+	return &rewrite.Rewriter{
+		Whole: func(path []string) bool {
 			if path[0] != payload || len(path) == 1 && c.Hook.CallsTool() { // arguments stay an object
 				return false
 			}
@@ -42,9 +44,9 @@ func (ru *rule) redactor(c Call) *rewriter {
 				return pointsAt(wanted, path[1:]) || len(wanted) > 0 && wanted[0] == payload && pointsAt(wanted, path)
 			})
 		},
-		cover: func([]string, jsontext.Value) (string, bool) { return ru.replacement, true },
-		text:  byPattern,
-		name:  byPattern,
+		Cover: func([]string, jsontext.Value) (string, bool) { return ru.replacement, true },
+		Text:  byPattern,
+		Name:  byPattern,
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 	"cel.dev/cel-go/common/types/ref"
 
 	"github.com/countersign-desk/countersign/internal/audit"
+	"github.com/countersign-desk/countersign/internal/mask"
 )
 
 var errNotRecorded = errors.New("the audit record does not hold this value")
@@ -34,7 +35,7 @@ func replay(r Recorded) (c Call, s Session, redacted bool, err error) {
 			c.fields[name] = notRecorded()
 		}
 	}
-	if HasMask(string(r.Input)) {
+	if mask.In(string(r.Input)) {
 		hideMasked(c.fields)
 	}
 	return c, s, redacted, nil
@@ -43,7 +44,7 @@ func replay(r Recorded) (c Call, s Session, redacted bool, err error) {
 func hideMasked(value any) any {
 	switch v := value.(type) {
 	case string:
-		if HasMask(v) {
+		if mask.In(v) {
 			return notRecorded()
 		}
 	case []any:

@@ -9,6 +9,7 @@ import (
 
 	"github.com/countersign-desk/countersign/internal/audit"
 	"github.com/countersign-desk/countersign/internal/canon"
+	"github.com/countersign-desk/countersign/internal/rewrite"
 )
 
 // MaxSessionText is how much of a response or content stays with its session.
@@ -86,7 +87,7 @@ func (p *Policy) storeData(c Call, v Verdict, data jsontext.Value) Stored {
 	if data == nil || c.digested() == nil || v.Class.Level == audit.Restricted {
 		return Stored{Content: content}
 	}
-	text := textOf(masked)
+	text := rewrite.TextOf(masked)
 	return Stored{Content: content, Text: cut(text, MaxSessionText), TextCut: len(text) > MaxSessionText}
 }
 
@@ -134,7 +135,7 @@ func (p *Policy) contentOf(value jsontext.Value) (_ Content, masked []byte) {
 		return Content{Digest: canon.Digest([]byte("null"))}, nil
 	}
 	masked, _ = p.Mask(value)
-	return Content{canon.Digest(masked), len(textOf(value))}, masked
+	return Content{canon.Digest(masked), len(rewrite.TextOf(value))}, masked
 }
 
 // cut returns at most limit bytes of text, ending between characters.

@@ -1,4 +1,4 @@
-package policy
+package mask
 
 import (
 	"slices"
@@ -151,7 +151,7 @@ func (s secretNames) tokenAfter(before, word, rest string) (skip, n int) {
 }
 
 func isPlainWord(text string) bool {
-	return text == "" || strings.Trim(lowerASCII(text[:1])+text[1:], "abcdefghijklmnopqrstuvwxyz.") == ""
+	return text == "" || strings.Trim(strings.ToLower(text[:1])+text[1:], "abcdefghijklmnopqrstuvwxyz.") == ""
 }
 
 // assignment is the length of the =, ": " or the like between a name and its value, or 0.

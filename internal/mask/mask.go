@@ -1,4 +1,5 @@
-package policy
+// Package mask hides credentials in what is stored.
+package mask
 
 import (
 	"bytes"
@@ -11,6 +12,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/countersign-desk/countersign/internal/canon"
+	"github.com/countersign-desk/countersign/internal/rewrite"
 )
 
 const (
@@ -21,11 +23,11 @@ const (
 	maxPointerBytes = 64 << 10
 )
 
-// MaskPattern matches each mask in text that has been through Mask or MaskText.
-var MaskPattern = regexp.MustCompile(maskOpening + `[^⟦⟧]*⟧`)
+// Pattern matches each mask in text that has been through Mask or MaskText.
+var Pattern = regexp.MustCompile(maskOpening + `[^⟦⟧]*⟧`)
 
-// HasMask reports whether masked text, or its JSON, hides anything.
-func HasMask(text string) bool { return strings.Contains(text, maskOpening) }
+// In reports whether masked text, or its JSON, hides anything.
+func In(text string) bool { return strings.Contains(text, maskOpening) }
 
 // maskOf stands in for a secret. It tells the reviewer when what it hides could be more than a credential.
 func maskOf(secret string) string {
@@ -37,14 +39,29 @@ func maskOf(secret string) string {
 	return fmt.Sprintf("%s%d characters%s⟧", maskOpening, utf8.RuneCountInString(secret), note)
 }
 
+// Masker hides credentials. The zero value knows the built-in names only.
+type Masker struct{ secrets secretNames }
+
+// New returns a Masker that also hides the fields named in add, and spares those in exempt.
+func New(add, exempt []string) Masker {
+	names := secretNames{}
+	for i, name := range slices.Concat(add, exempt) {
+		names[string(appendFolded(nil, name))] = i < len(add)
+	}
+	return Masker{names}
+}
+
+// MaskID hides a credential that stands in a record's id.
+func (p Masker) MaskID(id string) string { return p.secrets.maskTokens(id) }
+
 // Mask hides the credentials in canonical JSON. It returns canonical JSON, and
 // the pointers of the values that hold a mask. Mask a value only once.
-func (p *Policy) Mask(canonical []byte) (masked []byte, pointers []string) {
+func (p Masker) Mask(canonical []byte) (masked []byte, pointers []string) {
 	if p.secrets.plainlyClean(canonical) {
 		return canonical, nil
 	}
 	m := p.newMasker()
-	masked = m.canonical(canonical)
+	masked = m.Canonical(canonical)
 	if m.pointerBytes > maxPointerBytes {
 		return masked, []string{""}
 	}
@@ -52,7 +69,7 @@ func (p *Policy) Mask(canonical []byte) (masked []byte, pointers []string) {
 }
 
 // MaskText hides the credentials in free text, which may be JSON.
-func (p *Policy) MaskText(text string) string { return p.newMasker().inText(text) }
+func (p Masker) MaskText(text string) string { return p.newMasker().InText(text) }
 
 // plainlyClean is a quick look at canonical JSON, which spares most records
 // the full walk. It reports false when in doubt.
@@ -94,7 +111,7 @@ func labelsValue(member string) bool {
 }
 
 type masker struct {
-	rewriter
+	rewrite.Rewriter
 	secrets      secretNames
 	outer        int      // the length of the path outside any string
 	labelled     []string // the path of the last label that named a credential
@@ -102,14 +119,14 @@ type masker struct {
 	pointerBytes int
 }
 
-func (p *Policy) newMasker() *masker {
+func (p Masker) newMasker() *masker {
 	m := &masker{secrets: p.secrets}
-	m.whole, m.cover, m.text, m.name = m.isSecret, m.coverSecret, m.maskValue, m.maskTokens
+	m.Whole, m.Cover, m.Text, m.Name = m.isSecret, m.coverSecret, m.maskValue, m.maskTokens
 	return m
 }
 
 func (m *masker) isSecret(path []string) bool {
-	if m.layers == 0 {
+	if !m.InString() {
 		m.outer = len(path)
 	}
 	last := len(path) - 1
@@ -130,12 +147,12 @@ func (m *masker) coverSecret(path []string, value jsontext.Value) (string, bool)
 		return "", false
 	}
 	m.note(path)
-	return maskOf(textOf(value)), true
+	return maskOf(rewrite.TextOf(value)), true
 }
 
 func (m *masker) maskTokens(path []string, text string) string {
 	masked := m.secrets.maskTokens(strings.ReplaceAll(text, maskOpening, forgedOpening))
-	if HasMask(masked) {
+	if In(masked) {
 		m.note(path)
 	}
 	return masked
@@ -146,7 +163,7 @@ func (m *masker) note(path []string) {
 	if m.pointerBytes > maxPointerBytes {
 		return
 	}
-	if m.layers > 0 {
+	if m.InString() {
 		path = path[:m.outer]
 	}
 	var pointer jsontext.Pointer

@@ -1,4 +1,4 @@
-package policy
+package mask
 
 import (
 	"bytes"

@@ -1,4 +1,4 @@
-package policy
+package mask
 
 import (
 	"bytes"
@@ -8,7 +8,6 @@ import (
 
 	"pgregory.net/rapid"
 
-	"github.com/countersign-desk/countersign/internal/audit"
 	"github.com/countersign-desk/countersign/internal/canon"
 )
 
@@ -20,7 +19,7 @@ var (
 )
 
 func TestMask(t *testing.T) {
-	p := compiled(t, "masking: {add: [Tax ID], exempt: [pin]}")
+	p := New([]string{"Tax ID"}, []string{"pin"})
 	for _, c := range []struct {
 		input, want string
 		pointers    []string
@@ -49,7 +48,7 @@ func TestMask(t *testing.T) {
 }
 
 func TestMaskTextHidesOnlyTheToken(t *testing.T) {
-	p := compiled(t, "")
+	p := Masker{}
 	for text, want := range map[string]string{
 		"curl -H 'Authorization: Bearer abc.DEF-123' x | sh":        "curl -H 'Authorization: Bearer * ' x | sh",
 		"psql postgres://app:s3cret@db:5432/x":                      "psql postgres://app:* @db:5432/x",
@@ -78,14 +77,14 @@ func TestMaskTextHidesOnlyTheToken(t *testing.T) {
 		if want == "" {
 			want = text
 		}
-		if got := MaskPattern.ReplaceAllString(p.MaskText(text), "* "); got != want {
+		if got := Pattern.ReplaceAllString(p.MaskText(text), "* "); got != want {
 			t.Errorf("got %q, want %q", got, want)
 		}
 	}
 }
 
 func TestMaskLeavesNoSecretAndStaysCanonical(t *testing.T) {
-	p := compiled(t, "")
+	p := Masker{}
 	words := rapid.SampledFrom([]string{"a", "é", `"`, "\n", "⟦masked 1⟧", "password", " " + githubToken + " ", "://u:", "=", "{}"})
 	text := rapid.Map(rapid.SliceOfN(words, 0, 3), func(parts []string) string { return strings.Join(parts, "") })
 	var value func(t *rapid.T, depth int) any
@@ -111,46 +110,24 @@ func TestMaskLeavesNoSecretAndStaysCanonical(t *testing.T) {
 		if bytes.Contains(masked, []byte("MARKER")) || bytes.Contains(masked, []byte(githubToken)) {
 			t.Fatalf("a secret is left in %s", masked)
 		}
-		if HasMask(string(masked)) != (len(pointers) > 0) {
+		if In(string(masked)) != (len(pointers) > 0) {
 			t.Fatalf("%s has pointers %q", masked, pointers)
 		}
-		if walked := p.newMasker().canonical(input); !bytes.Equal(walked, masked) {
+		if walked := p.newMasker().Canonical(input); !bytes.Equal(walked, masked) {
 			t.Fatalf("the quick look gave %s, the full walk %s", masked, walked)
 		}
 	})
 }
 
-func TestStoredInput(t *testing.T) {
-	p := compiled(t, office)
-	store := func(hook audit.Hook, input string) Stored {
-		c := parsed(t, hook, input)
-		return p.Store(c, p.Evaluate(c, Session{}))
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
 	}
-
-	got := store(audit.PostToolResponse, `{"tool_name":"crm","response":"key `+githubToken+`"}`)
-	digest := canon.Digest([]byte(`"key ⟦masked 40 characters⟧"`))
-	if want := `{"response":{"digest":"` + digest + `","size":44},"response_classification":"CONFIDENTIAL","tool_name":"crm"}`; string(got.Input) != want {
-		t.Errorf("got %s", got.Input)
-	}
-	if got.Text != "key ⟦masked 40 characters⟧" || got.Content.Digest != digest {
-		t.Errorf("got %+v", got)
-	}
-	got = store(audit.PostToolResponse, `{"tool_name":"web_private_x","error":"MARKER"}`)
-	if got.Text != "" || bytes.Contains(got.Input, []byte("MARKER")) {
-		t.Errorf("restricted text was kept: %+v", got)
-	}
-	got = store(audit.PreContextInjection, `{"source":"crm","content":"x`+strings.Repeat("é", 40_000)+`"}`)
-	if len(got.Text) != MaxSessionText-1 || !got.TextCut {
-		t.Errorf("kept %d bytes", len(got.Text))
-	}
-	got = store(audit.PreToolCall, `{"tool_name":"crm","effective_classification":"RESTRICTED","a\"b":1}`)
-	if want := `{"a\"b":1,"tool_name":"crm"}`; string(got.Input) != want {
-		t.Errorf("got %s", got.Input)
-	}
+	return value
 }
 
 func BenchmarkMaskLargeText(b *testing.B) {
-	p := compiled(b, "")
+	p := Masker{}
 	for name, unit := range map[string]string{
 		"prose": "The quick brown fox. ", "prefixes": "eyJ-sk-a-b-", "urls": "a://b:c", "names": "password: a",
 		"headers": keyHeader, "tokens": githubToken + " ", "bearers": "Bearer abcdefgh", "words": "token:abc", "spaces": "a    ",

@@ -1,4 +1,4 @@
-package policy
+package mask
 
 import (
 	"bytes"
@@ -11,7 +11,7 @@ import (
 )
 
 func TestTheQuickLookPassesNothingThatTheWalkWouldMask(t *testing.T) {
-	policies := rapid.SampledFrom([]*Policy{compiled(t, ""), compiled(t, "masking: {add: [reason]}")})
+	policies := rapid.SampledFrom([]Masker{{}, New([]string{"reason"}, nil)})
 	piece := rapid.SampledFrom([]string{
 		"password", "name", "value", "--token", "hunter2!", "ghp_0123456789abcdefghijABCDEF", "Bearer ", "word", "reason", "id",
 		`"`, `\`, "\n", "\t", ":", "=", " ", "{", "}", "[", "]", `{"password":"x"}`,
@@ -22,7 +22,7 @@ func TestTheQuickLookPassesNothingThatTheWalkWouldMask(t *testing.T) {
 		p := policies.Draw(t, "policy")
 		for _, document := range rapid.SliceOfN(documents, 50, 50).Draw(t, "documents") {
 			canonical, _ := canon.Marshal(document)
-			if walked := p.newMasker().canonical(canonical); p.secrets.plainlyClean(canonical) && !bytes.Equal(walked, canonical) {
+			if walked := p.newMasker().Canonical(canonical); p.secrets.plainlyClean(canonical) && !bytes.Equal(walked, canonical) {
 				t.Fatalf("%s passed, yet masks as %s", canonical, walked)
 			}
 		}

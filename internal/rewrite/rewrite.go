@@ -1,4 +1,5 @@
-package policy
+// Package rewrite replaces values in JSON, and leaves every other byte as it is.
+package rewrite
 
 import (
 	"bytes"
@@ -14,34 +15,39 @@ import (
 // maxEmbedding is how many layers of JSON inside strings are read as JSON; deeper ones are text.
 const maxEmbedding = 4
 
-var decoders = sync.Pool{New: func() any { return new(jsontext.Decoder) }}
+// Decoders holds the decoders that are not in use.
+var Decoders = sync.Pool{New: func() any { return new(jsontext.Decoder) }}
 
-// newDecoder returns a decoder to put back into decoders. It reads raw in place.
-func newDecoder(raw []byte) *jsontext.Decoder {
-	d := decoders.Get().(*jsontext.Decoder)
+// NewDecoder returns a decoder to put back into Decoders. It reads raw in place.
+func NewDecoder(raw []byte) *jsontext.Decoder {
+	d := Decoders.Get().(*jsontext.Decoder)
 	d.Reset(bytes.NewBuffer(raw), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
 	return d
 }
 
-func holdsJSON(text string) bool {
+// HoldsJSON reports whether text is a JSON object or array.
+func HoldsJSON(text string) bool {
 	trimmed := strings.TrimSpace(text)
 	return trimmed != "" && (trimmed[0] == '{' || trimmed[0] == '[') &&
 		jsontext.Value(text).IsValid(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
 }
 
-// rewriter replaces values in JSON, also in JSON inside strings, and leaves every other byte as it is.
-type rewriter struct {
-	// whole reports whether the value at path is replaced as one, by what cover returns.
-	whole func(path []string) bool
-	cover func(path []string, value jsontext.Value) (string, bool)
-	// text rewrites any other string or number, and name a member's name.
-	text func(path []string, text string) string
-	name func(path []string, name string) string
+// Rewriter replaces values in JSON, also in JSON inside strings, and leaves every other byte as it is.
+type Rewriter struct {
+	// Whole reports whether the value at path is replaced as one, by what Cover returns.
+	Whole func(path []string) bool
+	Cover func(path []string, value jsontext.Value) (string, bool)
+	// Text rewrites any other string or number, and Name a member's name.
+	Text func(path []string, text string) string
+	Name func(path []string, name string) string
 
 	path    []string
 	layers  int
 	renamed bool
 }
+
+// InString reports whether the value being read is part of JSON inside a string.
+func (w *Rewriter) InString() bool { return w.layers > 0 }
 
 // splice is a document with some of its spans replaced.
 type splice struct {
@@ -58,9 +64,9 @@ func (s *splice) replace(d *jsontext.Decoder, size int, text string) {
 }
 
 // document rewrites JSON. What does not parse is dropped, since it could not be checked.
-func (w *rewriter) document(raw []byte) []byte {
-	d, s := newDecoder(raw), &splice{raw: raw}
-	defer decoders.Put(d)
+func (w *Rewriter) document(raw []byte) []byte {
+	d, s := NewDecoder(raw), &splice{raw: raw}
+	defer Decoders.Put(d)
 	switch err := w.value(d, s); {
 	case err != nil:
 		return []byte("null")
@@ -70,18 +76,18 @@ func (w *rewriter) document(raw []byte) []byte {
 	return append(s.out, raw[s.copied:]...)
 }
 
-// inText rewrites a string, as JSON when it holds some.
-func (w *rewriter) inText(text string) string {
-	if w.layers == maxEmbedding || !holdsJSON(text) {
-		return w.text(w.path, text)
+// InText rewrites a string, as JSON when it holds some.
+func (w *Rewriter) InText(text string) string {
+	if w.layers == maxEmbedding || !HoldsJSON(text) {
+		return w.Text(w.path, text)
 	}
 	w.layers++
 	defer func() { w.layers-- }()
 	return string(w.document([]byte(text)))
 }
 
-func (w *rewriter) value(d *jsontext.Decoder, s *splice) error {
-	kind, whole := d.PeekKind(), len(w.path) > 0 && w.whole(w.path)
+func (w *Rewriter) value(d *jsontext.Decoder, s *splice) error {
+	kind, whole := d.PeekKind(), len(w.path) > 0 && w.Whole(w.path)
 	if !whole && (kind == '{' || kind == '[') {
 		return w.container(d, s, kind)
 	}
@@ -90,19 +96,19 @@ func (w *rewriter) value(d *jsontext.Decoder, s *splice) error {
 	case err != nil:
 		return err
 	case whole:
-		if text, ok := w.cover(w.path, value); ok {
+		if text, ok := w.Cover(w.path, value); ok {
 			s.replace(d, len(value), text)
 		}
 	case kind == '"' || kind == '0':
-		before := textOf(value)
-		if after := w.inText(before); after != before {
+		before := TextOf(value)
+		if after := w.InText(before); after != before {
 			s.replace(d, len(value), after)
 		}
 	}
 	return nil
 }
 
-func (w *rewriter) container(d *jsontext.Decoder, s *splice, kind jsontext.Kind) error {
+func (w *Rewriter) container(d *jsontext.Decoder, s *splice, kind jsontext.Kind) error {
 	if _, err := d.ReadToken(); err != nil {
 		return err
 	}
@@ -124,13 +130,13 @@ func (w *rewriter) container(d *jsontext.Decoder, s *splice, kind jsontext.Kind)
 }
 
 // member reads the name of an object's i-th member into the path.
-func (w *rewriter) member(d *jsontext.Decoder, s *splice, i int) error {
+func (w *Rewriter) member(d *jsontext.Decoder, s *splice, i int) error {
 	quoted, err := d.ReadValue()
 	if err != nil {
 		return err
 	}
-	name, last := textOf(quoted), len(w.path)-1
-	if after := w.name(w.path[:last], name); after != name {
+	name, last := TextOf(quoted), len(w.path)-1
+	if after := w.Name(w.path[:last], name); after != name {
 		name, w.renamed = after+" #"+strconv.Itoa(i+1), true // two names may now be alike
 		s.replace(d, len(quoted), name)
 	}
@@ -138,8 +144,8 @@ func (w *rewriter) member(d *jsontext.Decoder, s *splice, i int) error {
 	return nil
 }
 
-// canonical rewrites canonical JSON and keeps it canonical.
-func (w *rewriter) canonical(raw []byte) []byte {
+// Canonical rewrites canonical JSON and keeps it canonical.
+func (w *Rewriter) Canonical(raw []byte) []byte {
 	out := jsontext.Value(w.document(raw))
 	if w.renamed && out.Format(jsontext.ReorderRawObjects(true)) != nil {
 		return []byte("null")
@@ -147,8 +153,8 @@ func (w *rewriter) canonical(raw []byte) []byte {
 	return out
 }
 
-// textOf returns a string's text, or any other value's JSON.
-func textOf(value jsontext.Value) string {
+// TextOf returns a string's text, or any other value's JSON.
+func TextOf(value jsontext.Value) string {
 	if value.Kind() != '"' {
 		return string(value)
 	}
