@@ -20,6 +20,18 @@ type Key struct {
 	CreatedBy   string // the person who made it on the admin page, if anyone did
 	CreatorName string
 	ExpiresAt   time.Time // zero for never
+	Holder      *Person   // whose personal credential it is; nil for a plain key
+}
+
+// Personal reports whether a person holds the key on their own machine, where their agent can read it.
+func (k Key) Personal() bool { return k.Holder != nil }
+
+// Groups returns those of the verified requester. A plain key has none.
+func (k Key) Groups() []string {
+	if k.Holder == nil {
+		return nil
+	}
+	return k.Holder.Groups
 }
 
 // Has reports whether the key carries scope.
