@@ -14,15 +14,20 @@ import (
 type demoCommand struct {
 	Listen  string `default:"127.0.0.1:8080" placeholder:"HOST:PORT" help:"Loopback address to listen on. Default: ${default}."`
 	DataDir string `placeholder:"DIR" help:"The demo's own folder. Default: /var/lib/countersign-demo for root, else ~/.local/share/countersign-demo."`
-	Calls   string `placeholder:"FILE" help:"Send these recorded tool calls (JSON Lines) in place of the simulated agents."`
+	Empty   bool   `xor:"agents" help:"Start without history or simulated agents, to try your own. Its default folder ends in -empty."`
+	Calls   string `xor:"agents" placeholder:"FILE" help:"Send these recorded tool calls (JSON Lines) in place of the simulated agents."`
 	Policy  string `placeholder:"FILE" help:"Use this policy in place of the sample."`
 }
 
 func (c *demoCommand) Run(ctx context.Context) (err error) {
 	memory.Pace()
-	config := demo.Config{Listen: c.Listen, DataDir: c.DataDir, Out: os.Stdout}
+	config := demo.Config{Listen: c.Listen, DataDir: c.DataDir, Empty: c.Empty, Out: os.Stdout}
 	if c.DataDir == "" {
-		if config.DataDir, err = app.DefaultDataDir("countersign-demo"); err != nil {
+		folder := "countersign-demo"
+		if c.Empty {
+			folder += "-empty"
+		}
+		if config.DataDir, err = app.DefaultDataDir(folder); err != nil {
 			return err
 		}
 	}

@@ -31,6 +31,7 @@ type Config struct {
 	DataDir string
 	Policy  []byte         // in place of the sample policy
 	Calls   []RecordedCall // in place of the simulated agents
+	Empty   bool           // no history and no agents
 	Out     io.Writer
 }
 
@@ -63,8 +64,10 @@ func Run(ctx context.Context, config Config) (err error) {
 		Listen:  config.Listen, Policy: samplePolicy, Demo: true,
 	}
 	provider.Register(&settings)
-	if err := ensureHistory(ctx, settings, config.Out); err != nil {
-		return fmt.Errorf("write the sample history: %w", err)
+	if !config.Empty {
+		if err := ensureHistory(ctx, settings, config.Out); err != nil {
+			return fmt.Errorf("write the sample history: %w", err)
+		}
 	}
 	if config.Policy != nil {
 		settings.Policy = config.Policy
@@ -83,9 +86,11 @@ func serve(ctx context.Context, server *app.App, config Config) (err error) {
 		agents.stop()
 		err = errors.Join(err, server.Close())
 	}()
-	if config.Calls == nil {
+	switch {
+	case config.Empty:
+	case config.Calls == nil:
 		err = agents.simulate()
-	} else {
+	default:
 		fmt.Fprintf(config.Out, "Sending %d recorded calls…\n", len(config.Calls))
 		err = agents.replay(config.Calls)
 	}

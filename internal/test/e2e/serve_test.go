@@ -115,3 +115,14 @@ func TestTheDemoFromItsFirstRunToItsSecond(t *testing.T) {
 		t.Errorf("serve on the demo's folder: %+v", result)
 	}
 }
+
+func TestTheEmptyDemoHoldsOnlyWhatIsSentToIt(t *testing.T) {
+	t.Parallel()
+	demo := testkit.Spawn(t, testkit.Command(t, "demo", "--empty", "--listen", "127.0.0.1:0", "--data-dir", t.TempDir()))
+	agent := testkit.NewCaller(t, demo.Await(`COUNTERSIGN_URL=(\S+)`))
+	agent.Key = demo.Await(`COUNTERSIGN_API_KEY=(\S+)`)
+	agent.Ask("mine", "issue_refund", `{"amount": 120}`)
+	if found := agent.Get("/v1/records").Want(http.StatusOK); found.Text("records", "0", "record", "session_id") != "mine" || found.Text("records", "1") != "" {
+		t.Errorf("the records are %.500s", found.Body)
+	}
+}
