@@ -77,8 +77,9 @@ func (rp *relyingParty) authorizeURL(ctx context.Context, a attempt, fresh bool,
 	}
 	options := []oauth2.AuthCodeOption{oidc.Nonce(a.nonce), oauth2.S256ChallengeOption(a.verifier)}
 	if fresh {
-		// The browser can strip these, so rules look only at the token's auth_time.
-		options = append(options, oauth2.SetAuthURLParam("prompt", "login"), oauth2.SetAuthURLParam("max_age", "0"))
+		// The browser can strip these, so rules look only at the token's auth_time. It is prompt that
+		// forces the login, and max_age that demands auth_time. Entra ID also makes max_age the token's life.
+		options = append(options, oauth2.SetAuthURLParam("prompt", "login"), oauth2.SetAuthURLParam("max_age", "300"))
 	}
 	if hint != "" {
 		options = append(options, oauth2.SetAuthURLParam("login_hint", hint))

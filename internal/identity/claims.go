@@ -29,7 +29,7 @@ func (c Claims) Person(groupsClaim string) (Person, error) {
 	p := Person{
 		Issuer: c.Text("iss"), Subject: subject, Name: c.Text("name"),
 		Email: c.Text("email"), EmailVerified: c.emailVerified(),
-		Username: c.Text("preferred_username"), Groups: c.Groups(groupsClaim),
+		Username: c.Text("preferred_username"), Groups: withoutRoot(c.Groups(groupsClaim)),
 	}
 	p.ID = PersonID(p.Issuer, p.Subject)
 	// Handles only ever bar someone from deciding, so an unverified address counts too.
@@ -76,6 +76,17 @@ func (c Claims) Groups(name string) (groups []string) {
 		}
 	}
 	return groups
+}
+
+// withoutRoot adds "ops" for "/ops", the path by which Keycloak names a group. A subgroup keeps its parents.
+func withoutRoot(groups []string) []string {
+	all := slices.Clone(groups)
+	for _, group := range groups {
+		if name, isPath := strings.CutPrefix(group, "/"); isPath && name != "" && name[0] != '/' {
+			all = append(all, name)
+		}
+	}
+	return all
 }
 
 // lookUp tries every dot as the separator, since a step (a Keycloak client id) may have dots of its own.

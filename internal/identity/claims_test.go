@@ -78,3 +78,27 @@ func TestGrantsSurviveBeingListed(t *testing.T) {
 		}
 	})
 }
+
+func TestAGroupIsMatchedWithOrWithoutKeycloaksSlash(t *testing.T) {
+	p, err := claimsOf(t, `{"sub": "s", "groups": ["/ops", "/sales/admin"]}`).Person("groups")
+	if err != nil {
+		t.Fatal(err)
+	}
+	for group, want := range map[string]bool{"ops": true, "/ops": true, "sales/admin": true, "admin": false, "sales": false} {
+		if got := (Grant{Role: Admin, Kind: ByGroup, Value: group}).Covers(p); got != want {
+			t.Errorf("a grant to %s covers them: %v", group, got)
+		}
+	}
+}
+
+func TestAGrantByEmailNamesOneBareAddress(t *testing.T) {
+	for address, want := range map[string]bool{
+		"a@x.com": true, "O'Neil+desk@x.example": true, "é@x.com": true, "a@localhost": true,
+		"@example.com": false, "<a@x.com>": false, "A <a@x.com>": false, "a@": false, "a@x.com.": false, "*@x.com": false,
+		"mailto:a@x.com": false, `"a@x.com"`: false, "a@x.com,b@x.com": false, "a@x.com (A)": false, "a@b@x.com": false,
+	} {
+		if _, err := NewGrant(Admin, ByEmail, address); (err == nil) != want {
+			t.Errorf("%s: %v", address, err)
+		}
+	}
+}

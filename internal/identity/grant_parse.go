@@ -1,6 +1,7 @@
 package identity
 
 import (
+	"net/mail"
 	"regexp"
 	"slices"
 	"strings"
@@ -62,8 +63,8 @@ func NewGrant(role, kind, value string) (Grant, error) {
 		return g, refusal.Saying("A role is granted by group, email or subject.").At("/kind")
 	case !plainName(g.Value):
 		return g, refusal.Saying("Name the %s, in at most %d bytes of plain text.", g.Kind, maxGrantPartBytes).At("/value")
-	case g.Kind == ByEmail && (!strings.Contains(g.Value, "@") || strings.ContainsAny(g.Value, " ,;*")):
-		return g, refusal.Saying("%q is not one email address.", g.Value).At("/value")
+	case g.Kind == ByEmail && !isAddress(g.Value):
+		return g, refusal.Saying("%q is not one email address, such as name@example.com. For many people, grant by group.", g.Value).At("/value")
 	case g.Kind == ByEmail:
 		g.Value = Handle(g.Value)
 	}
@@ -72,4 +73,10 @@ func NewGrant(role, kind, value string) (Grant, error) {
 
 func plainName(text string) bool {
 	return text != "" && len(text) <= maxGrantPartBytes && utf8.ValidString(text) && !strings.ContainsFunc(text, unicode.IsControl)
+}
+
+// isAddress is false for a name, brackets or a wildcard around the address, with which it would match nobody.
+func isAddress(text string) bool {
+	parsed, err := mail.ParseAddress(text)
+	return err == nil && parsed.Address == text && !strings.Contains(text, "*")
 }

@@ -66,7 +66,7 @@ func TestSignInReturnsOnlyToOurOwnPages(t *testing.T) {
 	} {
 		c := s.Stranger()
 		provider := c.Get("/auth/login?fresh=1&login_hint=reviewer&next=" + url.QueryEscape(next)).Location()
-		if !strings.Contains(provider, "prompt=login") || !strings.Contains(provider, "max_age=0") {
+		if !strings.Contains(provider, "prompt=login") || !strings.Contains(provider, "max_age=") {
 			t.Errorf("a fresh login is not asked for in %s", provider)
 		}
 		if got := c.Get(c.Get(provider).Location()).Want(http.StatusSeeOther).Location(); got != want {
@@ -148,4 +148,18 @@ func TestDemoSignInInABrowser(t *testing.T) {
 	tab.Screenshots("no-role")
 	tab.Follow(testkit.Labelled("Sign out"))
 	tab.WaitText("You are signed out")
+}
+
+func TestSigningInAgainWorksWhereMaxAgeIsTheTokensLife(t *testing.T) {
+	t.Parallel()
+	s := testkit.Start(t, testkit.NoJobs)
+	c := s.Stranger()
+	provider := c.Get("/auth/login?fresh=1&login_hint=entra").Location()
+	asked, err := url.Parse(provider)
+	testkit.Check(t, err)
+	life, err := time.ParseDuration(asked.Query().Get("max_age") + "s")
+	testkit.Check(t, err)
+	s.Provider.Put(idp.Account{Subject: "entra", Groups: []string{"/reviewer"}, Claims: map[string]any{"exp": time.Now().Add(life).Unix()}})
+	c.Get(c.Get(provider).Location()).Want(http.StatusSeeOther)
+	c.Get("/").Want(http.StatusSeeOther)
 }
