@@ -15,6 +15,7 @@ type Call struct {
 	Evidence     []Attachment    `json:"evidence,omitempty"`
 	Correlation  Correlation     `json:"correlation,omitzero"`
 	AcceptsEdits bool            `json:"accepts_edits,omitzero"`
+	CanConfirm   bool            `json:"can_confirm,omitzero"` // the caller will ask its user when the decision is CONFIRM
 }
 
 // Attachment is something that the agent wants a reviewer to read.
@@ -43,8 +44,11 @@ type Answer struct {
 	Index          int64           `json:"index"`
 	Flagged        bool            `json:"flagged,omitzero"` // a warn rule matched
 	LineageID      string          `json:"lineage_id,omitempty"`
-	Input          json.RawMessage `json:"input,omitzero"` // with REDACT: what to use instead
+	Input          json.RawMessage `json:"input,omitzero"` // with REDACT, and with CONFIRM if anything was redacted: what to use instead
 	Request        *Request        `json:"request,omitzero"`
+
+	StandingApproval string `json:"standing_approval,omitempty"` // the request whose standing approval allowed the call
+	WouldHave        string `json:"would_have,omitempty"`        // of an observed call: the decision that was not enforced
 }
 
 // Request is an approval request as its agent sees it.

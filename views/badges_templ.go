@@ -32,8 +32,8 @@ var (
 	toneIcons     = map[Tone]string{Neutral: "info", Good: "check-circle", Warn: "warning", Bad: "warning", Info: "info"}
 	levelTones    = []Tone{Neutral, Info, Warn, Bad}
 	levelBars     = []string{"M2 21v-3", "M8.7 21v-8", "M15.3 21V8", "M22 21V3"}
-	decisionTones = map[audit.Decision]Tone{audit.Allow: Good, audit.Redact: Info, audit.RequireApproval: Warn, audit.Block: Bad}
-	decisionIcons = map[audit.Decision]string{audit.Allow: "check", audit.Redact: "edit", audit.RequireApproval: "person", audit.Block: "block"}
+	decisionTones = map[audit.Decision]Tone{audit.Allow: Good, audit.Redact: Info, audit.Confirm: Neutral, audit.RequireApproval: Warn, audit.Block: Bad}
+	decisionIcons = map[audit.Decision]string{audit.Allow: "check", audit.Redact: "edit", audit.Confirm: "info", audit.RequireApproval: "person", audit.Block: "block"}
 	statusTones   = map[string]Tone{
 		"approved": Good, "done": Good, "active": Good, "healthy": Good, "valid": Good,
 		"pending": Warn, "paused": Warn, "running": Info,

@@ -146,6 +146,8 @@ func nodeWords(n *lineage.Node) (what, name string) {
 		what = "Blocked " + string(n.Kind)
 	case n.Decision == audit.RequireApproval:
 		what = "Held " + string(n.Kind)
+	case n.Decision == audit.Confirm:
+		what = "User asked about " + string(n.Kind)
 	case n.Decision == audit.Redact:
 		what += ", redacted"
 	}

@@ -26,6 +26,8 @@ type Evidence struct {
 	Summary     string              `json:"summary,omitempty"`
 	Attachments []client.Attachment `json:"attachments,omitempty"`
 
+	policy.Situation `json:",inline"` // title, checks, limits and standing
+
 	Makers        []Maker              `json:"makers"`
 	Rules         []policy.Requirement `json:"rules"`
 	PolicyVersion int32                `json:"policy_version"`

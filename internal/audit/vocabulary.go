@@ -71,19 +71,21 @@ func (h Hook) CallsTool() bool { return h == PreToolCall || h == MCPToolCall }
 // Decision is what policy answered.
 type Decision string
 
-// The four decisions.
+// The decisions.
 const (
 	Allow           Decision = "ALLOW"
 	Redact          Decision = "REDACT"
+	Confirm         Decision = "CONFIRM" // the caller asks the person at the keyboard
 	RequireApproval Decision = "REQUIRE_APPROVAL"
 	Block           Decision = "BLOCK"
 )
 
 // Decisions lists every decision, weakest first.
-var Decisions = []Decision{Allow, Redact, RequireApproval, Block}
+var Decisions = []Decision{Allow, Redact, Confirm, RequireApproval, Block}
 
-// Permits reports whether the action may go ahead at once.
-func (d Decision) Permits() bool { return d == Allow || d == Redact }
+// Permits reports whether the action may go ahead without another word from the gate.
+// The gate never hears the answer to a CONFIRM, so it must take the action to have run.
+func (d Decision) Permits() bool { return d == Allow || d == Redact || d == Confirm }
 
 func find[T ~string](names []T, name, what string) (int, error) {
 	if i := slices.Index(names, T(strings.ToUpper(name))); i >= 0 {

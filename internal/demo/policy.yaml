@@ -35,7 +35,7 @@ rules:
     effect: allow
 
   - id: replies
-    when: tool == "send_email"
+    when: tool in ["send_email", "add_ticket_note"]
     effect: allow
 
   - id: phone-numbers
@@ -44,6 +44,10 @@ rules:
     patterns: ['\+\d[\d ]{8,}\d']
 
   - id: small-refunds
+    when: tool == "issue_refund" && args.amount <= 30
+    effect: allow
+
+  - id: flag-small-refunds
     when: tool == "issue_refund" && args.amount <= 30
     effect: warn
 

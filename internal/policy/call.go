@@ -14,7 +14,9 @@ type Call struct {
 	Hook        audit.Hook
 	Agent       string
 	RequestedBy string
-	Input       []byte // canonical and unmasked
+	Input       []byte   // canonical and unmasked
+	Groups      []string // of the requester, if they are verified
+	CanConfirm  bool     // the caller can ask the person at the keyboard
 
 	Tool            string   // of a tool call or a response
 	Server          string   // of an MCP tool call

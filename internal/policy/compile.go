@@ -130,7 +130,7 @@ func parseEffect(text string) (effect, error) {
 func parseFallback(text string) (effect, error) {
 	e, err := parseEffect(text)
 	if err != nil || e == redact {
-		return block, fmt.Errorf("%.64q cannot be the default effect; use allow, warn, require_approval or block", text)
+		return block, fmt.Errorf("%.64q cannot be the default effect; use allow, warn, confirm, require_approval or block", text)
 	}
 	return e, nil
 }

@@ -71,7 +71,7 @@ func (r *reader) oneRule(node ast.Node) *rule {
 	}
 	for e, more := range only {
 		for name := range more {
-			if key := seen[name]; key != nil && e != ru.effect {
+			if key := seen[name]; key != nil && e != ru.effect && (e != requireApproval || !ru.effect.asks()) {
 				r.fail(key, "%s needs effect: %s", name, effectNames[e])
 			}
 		}
@@ -80,7 +80,7 @@ func (r *reader) oneRule(node ast.Node) *rule {
 		r.fail(node, "%v", err)
 	}
 	if ru.reason == "" {
-		verb := [...]string{"allows this", "allows this and flags it", "redacts part of this", "requires approval", "blocks this"}[ru.effect]
+		verb := [...]string{"allows this", "allows this and flags it", "redacts part of this", "asks for confirmation", "requires approval", "blocks this"}[ru.effect]
 		ru.reason = fmt.Sprintf("Rule %s %s.", ru.id, verb)
 	}
 	ru.requirement.Reason = ru.reason

@@ -4,6 +4,9 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
+
+	"cel.dev/cel-go/common/types"
 
 	"github.com/countersign-desk/countersign/internal/audit"
 )
@@ -16,10 +19,21 @@ type Session struct {
 	Depth int
 	// Arguments, for a response, are those of the call that it answers.
 	Arguments []byte
+	// Server, for a response, is that of the call that it answers.
+	Server string
 	// CalleeTaint, for a response, is the taint of the sessions that this one delegated to.
 	CalleeTaint audit.Level
 	// Cited, for an output, is the highest level of the lineage that it names.
 	Cited audit.Level
+	// Now is the gate's time. A caller has no say in it.
+	Now time.Time
+}
+
+func (s Session) now() any {
+	if s.Now.IsZero() {
+		return types.NewErr("the time is not known")
+	}
+	return s.Now
 }
 
 // Verdict is policy's answer to a call.
@@ -37,7 +51,7 @@ type Verdict struct {
 	Output  *Output        // where it sends data; nil when it sends none
 	Records []Record
 
-	Redacted     []byte        // the canonical input after redaction; nil when no redact rule matched
+	Redacted     []byte        // the canonical input after redaction; nil when nothing was redacted
 	Requirements []Requirement // with REQUIRE_APPROVAL, at least one
 
 	effect     effect
@@ -59,14 +73,17 @@ func (p *Policy) Evaluate(c Call, s Session) Verdict {
 	sc := newScope(c, s)
 	p.applyBuiltins(&v, sc, s)
 	matched := p.applyRules(&v, sc)
-	if len(matched) == 0 {
+	if !slices.ContainsFunc(matched, func(ru *rule) bool { return ru.effect.settles() }) {
 		p.applyFallback(&v, c.Hook)
+	}
+	// The gate never hears the user's answer, so it cannot clear a taint on the strength of it.
+	if v.effect == confirm && (!c.CanConfirm || c.Hook == audit.SessionReset) {
+		v.effect = requireApproval
 	}
 	if v.effect != requireApproval {
 		v.Requirements = nil
 	}
 	v.Decision = v.effect.decision()
-	v.Redacted = redacted(c, matched)
 	sc.spent = 0 // a costly condition must not hide whose data the call touched
 	v.Records = p.recordsOf(sc)
 	// A response is already in the caller's hands, whatever we answer.
@@ -106,8 +123,11 @@ func (p *Policy) applyRules(v *Verdict, sc *scope) (matched []*rule) {
 			}
 			continue
 		}
+		if ru.effect == redact && !v.redactBy(ru, sc.call) {
+			continue
+		}
 		v.consider(ru.effect, ru.id, ru.reason)
-		if ru.effect == requireApproval {
+		if ru.effect.asks() {
 			v.Requirements = append(v.Requirements, ru.requirement)
 		}
 	}
@@ -117,25 +137,27 @@ func (p *Policy) applyRules(v *Verdict, sc *scope) (matched []*rule) {
 // cause words an evaluation error for the record; such errors can quote the input.
 func (p *Policy) cause(err error) string { return cut(p.MaskText(err.Error()), 200) }
 
-// applyFallback decides a call that no rule of the file matched.
+// applyFallback decides a call that no rule of the file settles.
 func (p *Policy) applyFallback(v *Verdict, hook audit.Hook) {
-	var (
-		e            effect
-		rule, reason string
-	)
-	switch {
-	case hook.CallsTool():
-		e, rule, reason = p.fallback, RuleDefault, "No rule matches this call, and the default is "+effectNames[p.fallback]+"."
-	case hook == audit.SecretAccess:
-		e, rule, reason = block, RuleSecretAccess, "No rule allows access to this secret."
-	case hook == audit.SessionReset:
-		e, rule, reason = requireApproval, RuleSessionReset, "A reset clears the session's taint, so it needs approval."
-	default:
+	e, rule, reason := p.fallbackAt(hook)
+	if rule == "" {
 		return
 	}
 	v.RulesEvaluated = append(v.RulesEvaluated, rule)
 	v.consider(e, rule, reason)
-	if e == requireApproval {
+	if e.asks() {
 		v.Requirements = []Requirement{DefaultRequirement(rule, reason)}
 	}
+}
+
+func (p *Policy) fallbackAt(hook audit.Hook) (e effect, rule, reason string) {
+	switch {
+	case hook.CallsTool():
+		return p.fallback, RuleDefault, "No rule decides this call, and the default is " + effectNames[p.fallback] + "."
+	case hook == audit.SecretAccess:
+		return block, RuleSecretAccess, "No rule allows access to this secret."
+	case hook == audit.SessionReset:
+		return requireApproval, RuleSessionReset, "A reset clears the session's taint, so it needs approval."
+	}
+	return allow, "", ""
 }

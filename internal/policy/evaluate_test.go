@@ -144,7 +144,7 @@ func TestRequirementsHaveTheirDefaults(t *testing.T) {
 
 func TestStrongestEffectWinsInAnyOrder(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		source, strongest, approvals, redactions := "rules:\n", allow, 0, 0
+		source, strongest, approvals, redactions := "default: allow\nrules:\n", allow, 0, 0
 		for i, e := range rapid.SliceOfN(rapid.SampledFrom([]effect{allow, warn, redact, requireApproval, block}), 1, 6).Draw(t, "effects") {
 			more := ""
 			if e == redact {
@@ -183,7 +183,8 @@ func TestRecordsComeFromTheCallerTheArgumentsAndTheResponse(t *testing.T) {
 }
 
 func TestRedaction(t *testing.T) {
-	p := compiled(t, `rules:
+	p := compiled(t, `default: allow
+rules:
   - {id: a, hooks: [PRE_TOOL_CALL, POST_TOOL_RESPONSE], effect: redact, paths: [/people/*/born, /a~1b, /arguments/ssn]}
   - {id: b, hooks: [PRE_TOOL_CALL, PRE_OUTPUT], effect: redact, patterns: ['\d{4}'], replacement: "$1"}`)
 	for _, c := range []struct {

@@ -24,21 +24,13 @@ const costLimit = 1_000_000
 var errCost = fmt.Errorf("the cost limit of %d was exceeded", costLimit)
 
 var conditionEnv = sync.OnceValue(func() *cel.Env {
-	object := cel.MapType(cel.StringType, cel.DynType)
-	return must(cel.NewEnv(
-		cel.Variable("hook", cel.StringType),
-		cel.Variable("tool", cel.StringType),
-		cel.Variable("args", object),
-		cel.Variable("input", object),
-		cel.Variable("agent", cel.StringType),
-		cel.Variable("requested_by", cel.StringType),
-		cel.Variable("taint", cel.StringType),
+	return must(cel.NewEnv(append(declarations(),
 		cel.Function("level", cel.Overload("level_string", []*cel.Type{cel.StringType}, cel.IntType, cel.UnaryBinding(rankOfLevel))),
 		cel.CrossTypeNumericComparisons(true),
 		cel.OptionalTypes(),
 		cel.ASTValidators(cel.ValidateRegexLiterals(), cel.ValidateDurationLiterals(), cel.ValidateTimestampLiterals(), levelCheck{}),
 		ext.Strings(),
-	))
+	)...))
 })
 
 var recordEnv = sync.OnceValue(func() *cel.Env {
@@ -62,8 +54,12 @@ func rankOfLevel(name ref.Val) ref.Val {
 }
 
 type expression struct {
+	source  string
 	program cel.Program
-	hooks   []string // the texts for which it tests hook
+	tools   toolTest
+	// needsServer marks one that reads input.server unguarded, which a call outside MCP lacks.
+	needsServer bool
+	hooks       []string // the texts for which it tests hook
 }
 
 // expression compiles the CEL at node, or reports why not and returns nil.
@@ -93,7 +89,8 @@ func (r *reader) expression(node ast.Node, env *cel.Env, isCondition bool) *expr
 		r.fail(node, "%v", err)
 		return nil
 	}
-	return &expression{program, hooksTested(checked.NativeRep())}
+	tree := checked.NativeRep()
+	return &expression{source: source, program: program, tools: toolTestOf(tree.Expr()), needsServer: needsServer(tree), hooks: hooksTested(tree)}
 }
 
 // hooksTested returns the literals in each hook == … and hook in […].
@@ -108,6 +105,24 @@ func hooksTested(tree *celast.AST) (names []string) {
 		}
 	}
 	return names
+}
+
+// needsServer reports whether the expression reads input.server and never asks whether there is one.
+func needsServer(tree *celast.AST) (reads bool) {
+	for _, input := range celast.MatchDescendants(celast.NavigateAST(tree), func(e celast.NavigableExpr) bool { return e.AsIdent() == "input" }) {
+		switch use, _ := input.Parent(); {
+		case use == nil:
+		case use.AsSelect().FieldName() == "server":
+			if reads = true; use.AsSelect().IsTestOnly() {
+				return false
+			}
+		case slices.ContainsFunc(use.AsCall().Args(), func(e celast.Expr) bool { return e.AsLiteral() == types.String("server") }):
+			if reads = true; use.AsCall().FunctionName() != operators.Index {
+				return false
+			}
+		}
+	}
+	return reads
 }
 
 // literals returns the literals among operands, and in the lists among them.
@@ -161,6 +176,7 @@ func (e *expression) eval(s *scope) (ref.Val, error) {
 	if s.spent > costLimit {
 		return nil, errCost
 	}
+	s.running = e
 	value, details, err := e.program.Eval(s)
 	if details != nil && details.ActualCost() != nil {
 		s.spent += *details.ActualCost()
@@ -174,6 +190,11 @@ func (e *expression) eval(s *scope) (ref.Val, error) {
 func (e *expression) holds(s *scope) (bool, error) {
 	if e == nil {
 		return true, nil
+	}
+	if e.tools.passes != nil {
+		if passes := e.tools.passes(s.call.Tool); !passes || e.tools.whole {
+			return passes, nil
+		}
 	}
 	value, err := e.eval(s)
 	if err != nil {

@@ -36,15 +36,23 @@ const (
 	allow effect = iota
 	warn
 	redact
+	confirm
 	requireApproval
 	block
 )
 
-var effectNames = []string{"allow", "warn", "redact", "require_approval", "block"}
+var effectNames = []string{"allow", "warn", "redact", "confirm", "require_approval", "block"}
 
 func (e effect) decision() audit.Decision {
-	return [...]audit.Decision{audit.Allow, audit.Allow, audit.Redact, audit.RequireApproval, audit.Block}[e]
+	return [...]audit.Decision{audit.Allow, audit.Allow, audit.Redact, audit.Confirm, audit.RequireApproval, audit.Block}[e]
 }
+
+// asks reports whether the effect puts a question to someone.
+func (e effect) asks() bool { return e == confirm || e == requireApproval }
+
+// settles reports whether a rule with the effect takes the place of the default.
+// One that only flags or redacts says nothing on whether the call may run.
+func (e effect) settles() bool { return e != warn && e != redact }
 
 type rule struct {
 	id          string

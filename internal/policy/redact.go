@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"bytes"
 	"slices"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -8,18 +9,15 @@ import (
 	"github.com/countersign-desk/countersign/internal/rewrite"
 )
 
-// redacted applies the redact rules among matched to the call's data, or returns nil when there are none.
-func redacted(c Call, matched []*rule) (input []byte) {
-	for _, ru := range matched {
-		if ru.effect != redact {
-			continue
-		}
-		if input == nil {
-			input = c.Input
-		}
-		input = ru.redactor(c).Canonical(input)
+// redactBy applies a redact rule to the call's data, and reports whether it found anything.
+func (v *Verdict) redactBy(ru *rule, c Call) bool {
+	before := v.Input(c)
+	after := ru.redactor(c).Canonical(before)
+	if bytes.Equal(before, after) {
+		return false
 	}
-	return input
+	v.Redacted = after
+	return true
 }
 
 // redactor touches only a call's data, never the members that say what is called or where it goes.

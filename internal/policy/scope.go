@@ -1,7 +1,10 @@
 package policy
 
 import (
+	"cmp"
 	"errors"
+	"maps"
+	"slices"
 
 	"cel.dev/cel-go/cel"
 	"cel.dev/cel-go/common/types"
@@ -13,54 +16,51 @@ import (
 
 // scope is what the expressions of one call see, and what they have spent.
 type scope struct {
-	call                Call
-	taint               audit.Level
-	tool, args          ref.Val
-	input, responseOnce ref.Val
-	spent               uint64
+	call    Call
+	session Session
+	values  []ref.Val // each is worked out when an expression first needs it
+	spent   uint64
+	running *expression
 }
 
 func newScope(c Call, s Session) *scope {
-	args, _ := c.fields["arguments"].(map[string]any)
-	if c.Hook == audit.PostToolResponse && len(s.Arguments) > 0 {
-		original, _ := decode(s.Arguments)
-		args, _ = original.(map[string]any)
-	}
-	sc := &scope{call: c, taint: s.Taint, tool: types.String(c.Tool), args: types.NewStringInterfaceMap(types.DefaultTypeAdapter, args)}
-	if c.replayed && c.Hook == audit.PostToolResponse {
-		sc.args = notRecorded()
-	}
-	return sc
+	c.Server = cmp.Or(c.Server, s.Server)
+	return &scope{call: c, session: s}
 }
 
 func (s *scope) Parent() cel.Activation { return nil }
 
 func (s *scope) ResolveName(name string) (any, bool) {
-	switch name {
-	case "tool":
-		return s.tool, true
-	case "args":
-		return s.args, true
-	case "hook":
-		return types.String(s.call.Hook), true
-	case "agent":
-		return types.String(s.call.Agent), true
-	case "requested_by":
-		return types.String(s.call.RequestedBy), true
-	case "taint":
-		return types.String(s.taint.String()), true
-	case "input":
-		if s.input == nil {
-			s.input = types.NewStringInterfaceMap(types.DefaultTypeAdapter, s.call.fields)
-		}
-		return s.input, true
-	case "response":
-		if s.responseOnce == nil {
-			s.responseOnce = types.DefaultTypeAdapter.NativeToValue(s.call.response())
-		}
-		return s.responseOnce, true
+	if name == "input" && s.running.needsServer && s.call.fields["server"] == nil {
+		fields := maps.Clone(s.call.fields)
+		fields["server"] = s.call.Server
+		return fields, true
 	}
-	return nil, false
+	i := slices.IndexFunc(variables, func(v variable) bool { return v.name == name })
+	if i < 0 {
+		return nil, false
+	}
+	if s.values == nil {
+		s.values = make([]ref.Val, len(variables))
+	}
+	if s.values[i] == nil {
+		s.values[i] = types.DefaultTypeAdapter.NativeToValue(variables[i].value(s))
+	}
+	return s.values[i], true
+}
+
+// arguments are the tool's; for a response, those of the call that it answers.
+func (s *scope) arguments() any {
+	value := s.call.fields["arguments"]
+	switch {
+	case s.call.Hook != audit.PostToolResponse:
+	case s.call.replayed:
+		return notRecorded()
+	case len(s.session.Arguments) > 0:
+		value, _ = decode(s.session.Arguments)
+	}
+	members, _ := value.(map[string]any)
+	return members
 }
 
 // flatten returns the text, the numbers and the lists of them in value, as text.

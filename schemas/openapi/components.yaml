@@ -21,7 +21,7 @@ components:
     Digest: {type: string, pattern: "^sha256:[0-9a-f]{64}$"}
     Hashes: {type: array, items: {type: string, contentEncoding: base64}}
     Level: {type: string, enum: [PUBLIC, INTERNAL, CONFIDENTIAL, RESTRICTED]}
-    Decision: {type: string, enum: [ALLOW, REDACT, REQUIRE_APPROVAL, BLOCK]}
+    Decision: {type: string, enum: [ALLOW, REDACT, CONFIRM, REQUIRE_APPROVAL, BLOCK]}
     Hook:
       type: string
       enum: [PRE_CONTEXT_INJECTION, PRE_TOOL_CALL, MCP_TOOL_CALL, POST_TOOL_RESPONSE, PRE_OUTPUT, SECRET_ACCESS, AGENT_INVOCATION, SESSION_RESET]

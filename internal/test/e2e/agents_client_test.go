@@ -16,7 +16,7 @@ import (
 
 const agentsPolicy = `
 rules:
-  - {id: reads, when: 'tool == "lookup"', effect: allow}
+  - {id: reads, when: 'tool in ["lookup", "note"]', effect: allow}
   - {id: refunds, when: 'tool == "refund"', effect: require_approval, editable: [/amount]}
   - {id: never, when: 'tool == "wipe"', effect: block, reason: Nobody wipes.}
   - {id: cards, when: 'tool == "note"', effect: redact, paths: [/card]}

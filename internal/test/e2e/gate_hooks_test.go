@@ -97,7 +97,8 @@ func TestRetryIsNotBlockedByItsOwnTaint(t *testing.T) {
 func TestRedactionAppliesWhenApprovalWins(t *testing.T) {
 	t.Parallel()
 	s := testkit.Start(t)
-	s.Publish(`rules:
+	s.Publish(`default: allow
+rules:
   - {id: ssn, effect: redact, paths: [/ssn], patterns: ['\d{3}-\d{2}-\d{4}']}
   - {id: review, when: 'tool == "file"', effect: require_approval}`)
 	a := s.Agent("support", "gate", "read")
