@@ -37,12 +37,56 @@ linters:
             - {pkg: github.com/countersign-desk/countersign/store, desc: the store calls the rules}
             - {pkg: github.com/countersign-desk/countersign/views, desc: views show the rules' types}
         store:
-          files: ["**/store/*.go", "**/internal/jobs/*.go", "!$test"]
+          files: ["**/store/*.go", "**/store/*/*.go", "**/internal/jobs/*.go", "!$test"]
           deny:
             - {pkg: github.com/labstack/echo, desc: HTTP ends at the handlers}
             - {pkg: github.com/countersign-desk/countersign/views, desc: pages are the handlers' job}
             - {pkg: github.com/countersign-desk/countersign/handlers, desc: handlers call the store}
             - {pkg: github.com/countersign-desk/countersign/web, desc: the edge calls inwards}
+        # A part of the store imports only lower tiers: each rule keeps one tier from itself and from those below it.
+        store-tier-1:
+          files: ["**/store/{database,writer}/*.go", "!$test"]
+          deny:
+            - pkg: github.com/countersign-desk/countersign/store/writer
+        store-tier-2:
+          files: ["**/store/{database,writer,index,people,replays,sessions}/*.go", "!$test"]
+          deny:
+            - pkg: github.com/countersign-desk/countersign/store/index
+            - pkg: github.com/countersign-desk/countersign/store/people
+            - pkg: github.com/countersign-desk/countersign/store/replays
+            - pkg: github.com/countersign-desk/countersign/store/sessions
+        store-tier-3:
+          files: ["**/store/{database,writer,index,people,replays,sessions,approvals,graph}/*.go", "!$test"]
+          deny:
+            - pkg: github.com/countersign-desk/countersign/store/approvals
+            - pkg: github.com/countersign-desk/countersign/store/graph
+        store-tier-4:
+          files: ["**/store/{database,writer,index,people,replays,sessions,approvals,graph,gate,access,policies,intake,delivery,alerts,dashboard}/*.go", "!$test"]
+          deny:
+            - pkg: github.com/countersign-desk/countersign/store/gate
+            - pkg: github.com/countersign-desk/countersign/store/access
+            - pkg: github.com/countersign-desk/countersign/store/policies
+            - pkg: github.com/countersign-desk/countersign/store/intake
+            - pkg: github.com/countersign-desk/countersign/store/delivery
+            - pkg: github.com/countersign-desk/countersign/store/alerts
+            - pkg: github.com/countersign-desk/countersign/store/dashboard
+        store-tier-5:
+          files: ["**/store/{database,writer,index,people,replays,sessions,approvals,graph,gate,access,policies,intake,delivery,alerts,dashboard,trace}/*.go", "!$test"]
+          deny:
+            - pkg: github.com/countersign-desk/countersign/store/trace
+        store-tier-6:
+          files: ["**/store/{database,writer,index,people,replays,sessions,approvals,graph,gate,access,policies,intake,delivery,alerts,dashboard,trace,purge}/*.go", "!$test"]
+          deny:
+            - pkg: github.com/countersign-desk/countersign/store/purge
+        store-tier-7:
+          files: ["**/store/{database,writer,index,people,replays,sessions,approvals,graph,gate,access,policies,intake,delivery,alerts,dashboard,trace,purge,desk,integrity}/*.go", "!$test"]
+          deny:
+            - pkg: github.com/countersign-desk/countersign/store/desk
+            - pkg: github.com/countersign-desk/countersign/store/integrity
+        store-tier-8:
+          files: ["**/store/{database,writer,index,people,replays,sessions,approvals,graph,gate,access,policies,intake,delivery,alerts,dashboard,trace,purge,desk,integrity,exports}/*.go", "!$test"]
+          deny:
+            - pkg: github.com/countersign-desk/countersign/store/exports
         pages:
           files: ["**/views/*.go", "**/handlers/**.go", "**/web/*.go", "!$test"]
           deny:

@@ -12,7 +12,7 @@ import (
 
 	"github.com/countersign-desk/countersign/internal/fault"
 	"github.com/countersign-desk/countersign/internal/identity"
-	"github.com/countersign-desk/countersign/store"
+	"github.com/countersign-desk/countersign/store/access"
 	"github.com/countersign-desk/countersign/views"
 )
 
@@ -21,11 +21,11 @@ func (p *Pages) Agents(c echo.Context) error { return p.showAgents(c, http.Statu
 
 func (p *Pages) showAgents(c echo.Context, status int, form views.Form) error {
 	ctx := c.Request().Context()
-	agents, err := p.Store.Agents(ctx)
+	agents, err := p.Store.Access.Agents(ctx)
 	if err != nil {
 		return err
 	}
-	switches, err := p.Store.Switches(ctx)
+	switches, err := p.Store.Access.Switches(ctx)
 	if err != nil {
 		return err
 	}
@@ -35,7 +35,7 @@ func (p *Pages) showAgents(c echo.Context, status int, form views.Form) error {
 // AddAgent registers an agent.
 func (p *Pages) AddAgent(c echo.Context) error {
 	name := strings.TrimSpace(c.FormValue("name"))
-	err := p.Store.AddAgent(c.Request().Context(), person(c), name, strings.TrimSpace(c.FormValue("owner")))
+	err := p.Store.Access.AddAgent(c.Request().Context(), person(c), name, strings.TrimSpace(c.FormValue("owner")))
 	if form, refused := refusedForm(c, err); refused {
 		return p.showAgents(c, form.Err.Status, form)
 	} else if err != nil {
@@ -49,13 +49,13 @@ func (p *Pages) Agent(c echo.Context) error { return p.showAgent(c, http.StatusO
 
 func (p *Pages) showAgent(c echo.Context, status int, form views.Form, newKey string) (err error) {
 	ctx, page := c.Request().Context(), views.AgentPage{NewKey: newKey}
-	if page.Agent, err = p.Store.Agent(ctx, agentName(c)); err != nil {
+	if page.Agent, err = p.Store.Access.Agent(ctx, agentName(c)); err != nil {
 		return err
 	}
-	if page.Keys, err = p.Store.APIKeys(ctx, page.Agent.ID); err != nil {
+	if page.Keys, err = p.Store.Access.APIKeys(ctx, page.Agent.ID); err != nil {
 		return err
 	}
-	switches, err := p.Store.Switches(ctx)
+	switches, err := p.Store.Access.Switches(ctx)
 	if err != nil {
 		return err
 	}
@@ -75,7 +75,7 @@ func agentName(c echo.Context) string {
 
 // ChangeOwner gives an agent another owner, or asks a second admin to.
 func (p *Pages) ChangeOwner(c echo.Context) error {
-	requestID, err := p.Store.ChangeOwner(c.Request().Context(), person(c), agentName(c), strings.TrimSpace(c.FormValue("owner")))
+	requestID, err := p.Store.Access.ChangeOwner(c.Request().Context(), person(c), agentName(c), strings.TrimSpace(c.FormValue("owner")))
 	if form, refused := refusedForm(c, err); refused {
 		return p.showAgent(c, form.Err.Status, form, "")
 	} else if err != nil {
@@ -89,7 +89,7 @@ func (p *Pages) CreateKey(c echo.Context) error {
 	var secret string
 	key, err := keyOfForm(c)
 	if err == nil {
-		secret, err = p.Store.CreateKey(c.Request().Context(), person(c), key)
+		secret, err = p.Store.Access.CreateKey(c.Request().Context(), person(c), key)
 	}
 	if form, refused := refusedForm(c, err); refused {
 		return p.showAgent(c, form.Err.Status, form, "")
@@ -99,8 +99,8 @@ func (p *Pages) CreateKey(c echo.Context) error {
 	return p.showAgent(c, http.StatusOK, views.Form{}, secret)
 }
 
-func keyOfForm(c echo.Context) (key store.NewKey, err error) {
-	key = store.NewKey{Agent: agentName(c), Scopes: c.Request().PostForm["scope"]}
+func keyOfForm(c echo.Context) (key access.NewKey, err error) {
+	key = access.NewKey{Agent: agentName(c), Scopes: c.Request().PostForm["scope"]}
 	if len(key.Scopes) == 0 {
 		return key, fault.Incomplete("invalid_scope", "Choose what the key may do.").At("/scope")
 	}
@@ -112,7 +112,7 @@ func keyOfForm(c echo.Context) (key store.NewKey, err error) {
 
 // RevokeKey ends a key.
 func (p *Pages) RevokeKey(c echo.Context) error {
-	if err := p.Store.RevokeKey(c.Request().Context(), person(c).Actor(), c.Param("key")); err != nil {
+	if err := p.Store.Access.RevokeKey(c.Request().Context(), person(c).Actor(), c.Param("key")); err != nil {
 		return err
 	}
 	return redirect(c, views.AgentPath(agentName(c)), "Revoked the key. It no longer works.")
@@ -129,7 +129,7 @@ func (p *Pages) SwitchAllAgents(c echo.Context) error { return p.switchAgents(c,
 // switchAgents stops unless the form plainly says to resume.
 func (p *Pages) switchAgents(c echo.Context, name, back string) error {
 	stop := c.FormValue("action") != "resume"
-	if err := p.Store.SetStopped(c.Request().Context(), person(c).Actor(), name, stop); err != nil {
+	if err := p.Store.Access.SetStopped(c.Request().Context(), person(c).Actor(), name, stop); err != nil {
 		return err
 	}
 	if stop {

@@ -13,7 +13,7 @@ import (
 	"github.com/countersign-desk/countersign/internal/alert"
 	"github.com/countersign-desk/countersign/internal/canon"
 	"github.com/countersign-desk/countersign/internal/policy"
-	"github.com/countersign-desk/countersign/store"
+	"github.com/countersign-desk/countersign/store/alerts"
 	"github.com/countersign-desk/countersign/views"
 )
 
@@ -21,7 +21,7 @@ const alertRulesPath = "/admin/alert-rules"
 
 // AlertRules lists the rules.
 func (p *Pages) AlertRules(c echo.Context) error {
-	rules, err := p.Store.AlertRules(c.Request().Context())
+	rules, err := p.Store.Alerts.AlertRules(c.Request().Context())
 	if err != nil {
 		return err
 	}
@@ -29,11 +29,11 @@ func (p *Pages) AlertRules(c echo.Context) error {
 }
 
 // alertRule returns the rule in the address. For "new" it is a rule with no id.
-func (p *Pages) alertRule(c echo.Context) (store.AlertRule, error) {
+func (p *Pages) alertRule(c echo.Context) (alerts.AlertRule, error) {
 	if c.Param("id") == "new" {
-		return store.AlertRule{Rule: alert.Rule{Threshold: 1, Window: 5 * time.Minute}}, nil
+		return alerts.AlertRule{Rule: alert.Rule{Threshold: 1, Window: 5 * time.Minute}}, nil
 	}
-	return p.Store.AlertRule(c.Request().Context(), wholeNumberOr(c.Param("id"), 0))
+	return p.Store.Alerts.AlertRule(c.Request().Context(), wholeNumberOr(c.Param("id"), 0))
 }
 
 // AlertRule shows the form for a rule.
@@ -61,11 +61,11 @@ func (p *Pages) SubmitAlertRule(c echo.Context) error {
 	var requestID string
 	switch {
 	case !save:
-		page.Trial, err = p.Store.TryAlertRule(ctx, r, effortOf(c.FormValue("action")))
+		page.Trial, err = p.Store.Alerts.TryAlertRule(ctx, r, effortOf(c.FormValue("action")))
 	case saved.ID == 0:
-		err = p.Store.AddAlertRule(ctx, person(c), r)
+		err = p.Store.Alerts.AddAlertRule(ctx, person(c), r)
 	default:
-		requestID, err = p.Store.ChangeAlertRule(ctx, person(c), saved, store.AlertRule{Rule: r, Enabled: saved.Enabled})
+		requestID, err = p.Store.Alerts.ChangeAlertRule(ctx, person(c), saved, alerts.AlertRule{Rule: r, Enabled: saved.Enabled})
 	}
 	var refused bool
 	switch page.Form, refused = refusedForm(c, err); {
@@ -90,13 +90,13 @@ func postedAlertRule(c echo.Context) alert.Rule {
 
 // SwitchAlertRule turns a rule on or off.
 func (p *Pages) SwitchAlertRule(c echo.Context) error {
-	was, err := p.Store.AlertRule(c.Request().Context(), wholeNumberOr(c.Param("id"), 0))
+	was, err := p.Store.Alerts.AlertRule(c.Request().Context(), wholeNumberOr(c.Param("id"), 0))
 	if err != nil {
 		return err
 	}
 	r := was
 	r.Enabled = c.FormValue("on") == "yes"
-	requestID, err := p.Store.ChangeAlertRule(c.Request().Context(), person(c), was, r)
+	requestID, err := p.Store.Alerts.ChangeAlertRule(c.Request().Context(), person(c), was, r)
 	if err != nil {
 		return err
 	}
@@ -105,11 +105,11 @@ func (p *Pages) SwitchAlertRule(c echo.Context) error {
 
 // RemoveAlertRule removes a rule, or asks a second admin to agree.
 func (p *Pages) RemoveAlertRule(c echo.Context) error {
-	r, err := p.Store.AlertRule(c.Request().Context(), wholeNumberOr(c.Param("id"), 0))
+	r, err := p.Store.Alerts.AlertRule(c.Request().Context(), wholeNumberOr(c.Param("id"), 0))
 	if err != nil {
 		return err
 	}
-	requestID, err := p.Store.RemoveAlertRule(c.Request().Context(), person(c), r)
+	requestID, err := p.Store.Alerts.RemoveAlertRule(c.Request().Context(), person(c), r)
 	if err != nil {
 		return err
 	}

@@ -17,8 +17,8 @@ const alertsPerPage = 50
 func (p *Pages) Alerts(c echo.Context) error {
 	ctx := c.Request().Context()
 	page := views.AlertsPage{All: c.QueryParam("show") == "all"}
-	alerts, listErr := p.Store.Alerts(ctx, !page.All, wholeNumberOr(c.QueryParam("from"), math.MaxInt64), alertsPerPage+1)
-	open, countErr := p.Store.OpenAlerts(ctx)
+	alerts, listErr := p.Store.Alerts.Alerts(ctx, !page.All, wholeNumberOr(c.QueryParam("from"), math.MaxInt64), alertsPerPage+1)
+	open, countErr := p.Store.Alerts.OpenAlerts(ctx)
 	if err := errors.Join(listErr, countErr); err != nil {
 		return err
 	}
@@ -33,7 +33,7 @@ func (p *Pages) Alerts(c echo.Context) error {
 func (p *Pages) Alert(c echo.Context) error { return p.showAlert(c, http.StatusOK, views.Form{}) }
 
 func (p *Pages) showAlert(c echo.Context, status int, form views.Form) error {
-	alert, entries, err := p.Store.Alert(c.Request().Context(), wholeNumberOr(c.Param("id"), 0))
+	alert, entries, err := p.Store.Alerts.Alert(c.Request().Context(), wholeNumberOr(c.Param("id"), 0))
 	if err != nil {
 		return err
 	}
@@ -42,7 +42,7 @@ func (p *Pages) showAlert(c echo.Context, status int, form views.Form) error {
 
 // AcknowledgeAlert records that the person has seen to an alert.
 func (p *Pages) AcknowledgeAlert(c echo.Context) error {
-	err := p.Store.AcknowledgeAlert(c.Request().Context(), person(c), wholeNumberOr(c.Param("id"), 0), strings.TrimSpace(c.FormValue("comment")))
+	err := p.Store.Alerts.AcknowledgeAlert(c.Request().Context(), person(c), wholeNumberOr(c.Param("id"), 0), strings.TrimSpace(c.FormValue("comment")))
 	if form, refused := refusedForm(c, err); refused {
 		return p.showAlert(c, form.Err.Status, form)
 	} else if err != nil {

@@ -8,24 +8,24 @@ import (
 
 	"github.com/countersign-desk/countersign/internal/agent"
 	"github.com/countersign-desk/countersign/internal/fault"
-	"github.com/countersign-desk/countersign/store"
+	"github.com/countersign-desk/countersign/store/access"
 	"github.com/countersign-desk/countersign/views"
 )
 
 // Connect shows how to put an agent behind the gate, and its first call once that has come.
 func (p *Pages) Connect(c echo.Context) error {
 	ctx := c.Request().Context()
-	agents, err := p.Store.Agents(ctx)
+	agents, err := p.Store.Access.Agents(ctx)
 	if err != nil {
 		return err
 	}
-	page := views.Connection{URL: p.PublicURL, Agents: agents, Agent: store.Agent{ID: "my-agent"}, Integration: agent.Integrations[0]}
+	page := views.Connection{URL: p.PublicURL, Agents: agents, Agent: access.Agent{ID: "my-agent"}, Integration: agent.Integrations[0]}
 	if name := c.QueryParam("agent"); name != "" {
-		if page.Agent, err = p.Store.Agent(ctx, name); err != nil {
+		if page.Agent, err = p.Store.Access.Agent(ctx, name); err != nil {
 			return err
 		}
 	} else if len(agents) > 0 {
-		page.Agent = slices.MaxFunc(agents, func(a, b store.Agent) int { return a.CreatedAt.Compare(b.CreatedAt) })
+		page.Agent = slices.MaxFunc(agents, func(a, b access.Agent) int { return a.CreatedAt.Compare(b.CreatedAt) })
 	}
 	if id := c.QueryParam("with"); id != "" {
 		i := slices.IndexFunc(agent.Integrations, func(known agent.Integration) bool { return known.ID == id })
@@ -34,7 +34,7 @@ func (p *Pages) Connect(c echo.Context) error {
 		}
 		page.Integration = agent.Integrations[i]
 	}
-	if page.FirstCall, err = p.Store.FirstCall(ctx, page.Agent.ID); err != nil {
+	if page.FirstCall, err = p.Store.Access.FirstCall(ctx, page.Agent.ID); err != nil {
 		return err
 	}
 	return render(c, http.StatusOK, views.Connect(page))

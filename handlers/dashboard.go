@@ -9,7 +9,7 @@ import (
 
 	"github.com/countersign-desk/countersign/internal/fault"
 	"github.com/countersign-desk/countersign/internal/tally"
-	"github.com/countersign-desk/countersign/store"
+	"github.com/countersign-desk/countersign/store/delivery"
 	"github.com/countersign-desk/countersign/views"
 )
 
@@ -20,15 +20,15 @@ func (p *Pages) Dashboard(c echo.Context) error {
 		return err
 	}
 	ctx := c.Request().Context()
-	dashboard, dashboardErr := p.Store.Dashboard(ctx, window)
-	head, headErr := p.Store.Head(ctx)
-	check, checkErr := p.Store.LastCheck(ctx)
+	dashboard, dashboardErr := p.Store.Dashboard.Dashboard(ctx, window)
+	head, headErr := p.Store.Writer.Head(ctx)
+	check, checkErr := p.Store.Integrity.LastCheck(ctx)
 	if err := errors.Join(dashboardErr, headErr, checkErr); err != nil {
 		return err
 	}
 	health := views.Health{Head: head, Check: check}
-	for _, purpose := range []string{store.ForStream, store.ForChannel, store.ForCallback} {
-		destinations, err := p.Store.Destinations(ctx, purpose)
+	for _, purpose := range []string{delivery.ForStream, delivery.ForChannel, delivery.ForCallback} {
+		destinations, err := p.Store.Delivery.Destinations(ctx, purpose)
 		if err != nil {
 			return err
 		}
@@ -43,7 +43,7 @@ func (p *Pages) Oversight(c echo.Context) error {
 	if err != nil {
 		return err
 	}
-	oversight, err := p.Store.Oversight(c.Request().Context(), window)
+	oversight, err := p.Store.Dashboard.Oversight(c.Request().Context(), window)
 	if err != nil {
 		return err
 	}

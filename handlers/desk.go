@@ -22,7 +22,7 @@ func (p *Pages) Desk(c echo.Context) (err error) {
 	if mistake != nil {
 		return render(c, http.StatusBadRequest, views.Desk(page))
 	}
-	if page.Desk, err = p.Store.Desk(ctx, who, filter); err != nil {
+	if page.Desk, err = p.Store.Desk.Desk(ctx, who, filter); err != nil {
 		return err
 	}
 	// Makers need no role to see their own requests.
@@ -30,7 +30,7 @@ func (p *Pages) Desk(c echo.Context) (err error) {
 		return ErrNoRole
 	}
 	if who.Has(identity.Admin) {
-		if page.ShortRoles, err = p.Store.ShortRoles(ctx); err != nil {
+		if page.ShortRoles, err = p.Store.Desk.ShortRoles(ctx); err != nil {
 			return err
 		}
 	}
@@ -47,7 +47,7 @@ func (p *Pages) Arrivals(c echo.Context) error {
 	if err != nil {
 		return fault.Invalid("invalid_filter", "seen must be a size of the ledger.")
 	}
-	arrivals, err := p.Store.Arrivals(c.Request().Context(), person(c), filter, seen)
+	arrivals, err := p.Store.Desk.Arrivals(c.Request().Context(), person(c), filter, seen)
 	if err != nil {
 		return err
 	}

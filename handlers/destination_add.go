@@ -10,7 +10,7 @@ import (
 
 	"github.com/countersign-desk/countersign/internal/identity"
 	"github.com/countersign-desk/countersign/internal/sink"
-	"github.com/countersign-desk/countersign/store"
+	"github.com/countersign-desk/countersign/store/delivery"
 	"github.com/countersign-desk/countersign/views"
 )
 
@@ -20,7 +20,7 @@ func (p *Pages) Destinations(c echo.Context) error {
 }
 
 func (p *Pages) showStreams(c echo.Context, status int, form views.Form) error {
-	streams, err := p.Store.Destinations(c.Request().Context(), store.ForStream)
+	streams, err := p.Store.Delivery.Destinations(c.Request().Context(), delivery.ForStream)
 	if err != nil {
 		return err
 	}
@@ -35,9 +35,9 @@ func (p *Pages) Notifications(c echo.Context) error {
 
 func (p *Pages) showChannels(c echo.Context, status int, form views.Form) error {
 	ctx := c.Request().Context()
-	channels, channelsErr := p.Store.Destinations(ctx, store.ForChannel)
-	callbacks, callbacksErr := p.Store.Destinations(ctx, store.ForCallback)
-	agents, agentsErr := p.Store.Agents(ctx)
+	channels, channelsErr := p.Store.Delivery.Destinations(ctx, delivery.ForChannel)
+	callbacks, callbacksErr := p.Store.Delivery.Destinations(ctx, delivery.ForCallback)
+	agents, agentsErr := p.Store.Access.Agents(ctx)
 	if err := errors.Join(channelsErr, callbacksErr, agentsErr); err != nil {
 		return err
 	}
@@ -46,44 +46,44 @@ func (p *Pages) showChannels(c echo.Context, status int, form views.Form) error 
 
 // AddStream adds a destination of the ledger.
 func (p *Pages) AddStream(c echo.Context) error {
-	d := postedDestination(c, store.ForStream)
+	d := postedDestination(c, delivery.ForStream)
 	d.History = c.FormValue("start") != "now"
 	return p.addDestination(c, d, p.showStreams)
 }
 
 // AddChannel adds a notification channel or an agent's callback.
 func (p *Pages) AddChannel(c echo.Context) error {
-	d := postedDestination(c, store.ForChannel)
-	if d.Config.Kind == store.ForCallback {
-		d.Purpose, d.Config.Kind = store.ForCallback, sink.Webhook
+	d := postedDestination(c, delivery.ForChannel)
+	if d.Config.Kind == delivery.ForCallback {
+		d.Purpose, d.Config.Kind = delivery.ForCallback, sink.Webhook
 	} else {
 		d.Roles, d.Alerts = strings.Fields(strings.ReplaceAll(c.FormValue("roles"), ",", " ")), c.FormValue("alerts") == "yes"
 	}
 	return p.addDestination(c, d, p.showChannels)
 }
 
-func postedDestination(c echo.Context, purpose string) store.NewDestination {
+func postedDestination(c echo.Context, purpose string) delivery.NewDestination {
 	field := func(name string) string { return strings.TrimSpace(c.FormValue(name)) }
-	return store.NewDestination{Purpose: purpose, Name: field("name"), Config: sink.Config{
+	return delivery.NewDestination{Purpose: purpose, Name: field("name"), Config: sink.Config{
 		Kind: sink.Kind(field("kind")), URL: field("url"), Secret: field("secret"),
 		CA: field("ca"), Username: field("username"), From: field("from"),
 	}}
 }
 
-func (p *Pages) addDestination(c echo.Context, d store.NewDestination, again func(echo.Context, int, views.Form) error) error {
+func (p *Pages) addDestination(c echo.Context, d delivery.NewDestination, again func(echo.Context, int, views.Form) error) error {
 	var made string
 	if d.Config.Kind == sink.Webhook && d.Config.Secret == "" {
 		made = sink.NewWebhookSecret()
 		d.Config.Secret = made
 	}
-	id, err := p.Store.AddDestination(c.Request().Context(), person(c), d)
+	id, err := p.Store.Delivery.AddDestination(c.Request().Context(), person(c), d)
 	if form, refused := refusedForm(c, err); refused {
 		form.Values.Del("secret")
 		return again(c, form.Err.Status, form)
 	} else if err != nil {
 		return err
 	}
-	path := views.DestinationPath(store.Destination{ID: id, Purpose: d.Purpose})
+	path := views.DestinationPath(delivery.Destination{ID: id, Purpose: d.Purpose})
 	if made != "" {
 		return render(c, http.StatusOK, views.WebhookSecretMade(d.Name, made, path))
 	}

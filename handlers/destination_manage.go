@@ -10,7 +10,7 @@ import (
 
 	"github.com/countersign-desk/countersign/internal/fault"
 	"github.com/countersign-desk/countersign/internal/sink"
-	"github.com/countersign-desk/countersign/store"
+	"github.com/countersign-desk/countersign/store/delivery"
 	"github.com/countersign-desk/countersign/views"
 )
 
@@ -27,11 +27,11 @@ func (p *Pages) Destination(c echo.Context) error {
 func (p *Pages) showDestination(c echo.Context, status int, form views.Form) (err error) {
 	ctx := c.Request().Context()
 	page := views.DestinationPage{Form: form}
-	if page.Destination, err = p.Store.Destination(ctx, c.Param("id")); err != nil {
+	if page.Destination, err = p.Store.Delivery.Destination(ctx, c.Param("id")); err != nil {
 		return err
 	}
-	from := wholeNumberOr(c.QueryParam("from"), store.NoEntry)
-	if page.Refused, err = p.Store.SetAsideBy(ctx, page.ID, from, setAsidePerPage+1); err != nil {
+	from := wholeNumberOr(c.QueryParam("from"), delivery.NoEntry)
+	if page.Refused, err = p.Store.Delivery.SetAsideBy(ctx, page.ID, from, setAsidePerPage+1); err != nil {
 		return err
 	}
 	if len(page.Refused) > setAsidePerPage && page.Refused[setAsidePerPage].Idx > from {
@@ -41,9 +41,9 @@ func (p *Pages) showDestination(c echo.Context, status int, form views.Form) (er
 }
 
 // actOnDestination returns to the destination's page, with done or with the refusal.
-func (p *Pages) actOnDestination(c echo.Context, done string, act func(context.Context, store.Destination) error) error {
+func (p *Pages) actOnDestination(c echo.Context, done string, act func(context.Context, delivery.Destination) error) error {
 	ctx := c.Request().Context()
-	d, err := p.Store.Destination(ctx, c.Param("id"))
+	d, err := p.Store.Delivery.Destination(ctx, c.Param("id"))
 	if err != nil {
 		return err
 	}
@@ -59,14 +59,14 @@ func (p *Pages) actOnDestination(c echo.Context, done string, act func(context.C
 
 // TestDestination sends a test and waits for the answer. Email goes to the admin who asks.
 func (p *Pages) TestDestination(c echo.Context) error {
-	return p.actOnDestination(c, "The receiver took the test.", func(ctx context.Context, d store.Destination) error {
-		config, err := p.Store.DestinationConfig(ctx, d.ID)
+	return p.actOnDestination(c, "The receiver took the test.", func(ctx context.Context, d delivery.Destination) error {
+		config, err := p.Store.Delivery.DestinationConfig(ctx, d.ID)
 		if err != nil {
 			return err
 		}
 		ctx, cancel := context.WithTimeout(ctx, testTimeout)
 		defer cancel()
-		if d.Purpose == store.ForStream {
+		if d.Purpose == delivery.ForStream {
 			err = sink.SendTestItem(ctx, config)
 		} else {
 			err = sink.SendTestMessage(ctx, config, person(c).Email, p.PublicURL+"/")
@@ -80,33 +80,33 @@ func (p *Pages) TestDestination(c echo.Context) error {
 
 // ResumeDestination tries a destination again at once.
 func (p *Pages) ResumeDestination(c echo.Context) error {
-	return p.actOnDestination(c, "Trying again.", func(ctx context.Context, d store.Destination) error {
-		return p.Store.ResumeDestination(ctx, person(c), d.ID)
+	return p.actOnDestination(c, "Trying again.", func(ctx context.Context, d delivery.Destination) error {
+		return p.Store.Delivery.ResumeDestination(ctx, person(c), d.ID)
 	})
 }
 
 // ReplayDestination sends entries again from an index on.
 func (p *Pages) ReplayDestination(c echo.Context) error {
-	return p.actOnDestination(c, "Replaying. Entries keep their ids, so the receiver can drop repeats.", func(ctx context.Context, d store.Destination) error {
-		return p.Store.ReplayFrom(ctx, person(c), d.ID, wholeNumberOr(c.FormValue("from"), -1))
+	return p.actOnDestination(c, "Replaying. Entries keep their ids, so the receiver can drop repeats.", func(ctx context.Context, d delivery.Destination) error {
+		return p.Store.Delivery.ReplayFrom(ctx, person(c), d.ID, wholeNumberOr(c.FormValue("from"), -1))
 	})
 }
 
 // ReplaceDestinationSecret stores a new secret.
 func (p *Pages) ReplaceDestinationSecret(c echo.Context) error {
-	return p.actOnDestination(c, "The secret has been replaced.", func(ctx context.Context, d store.Destination) error {
-		return p.Store.ReplaceSecret(ctx, person(c), d.ID, strings.TrimSpace(c.FormValue("secret")))
+	return p.actOnDestination(c, "The secret has been replaced.", func(ctx context.Context, d delivery.Destination) error {
+		return p.Store.Delivery.ReplaceSecret(ctx, person(c), d.ID, strings.TrimSpace(c.FormValue("secret")))
 	})
 }
 
 // RemoveDestination removes a destination, or asks a second admin to agree.
 func (p *Pages) RemoveDestination(c echo.Context) error {
 	ctx := c.Request().Context()
-	d, err := p.Store.Destination(ctx, c.Param("id"))
+	d, err := p.Store.Delivery.Destination(ctx, c.Param("id"))
 	if err != nil {
 		return err
 	}
-	requestID, err := p.Store.RemoveDestination(ctx, person(c), d)
+	requestID, err := p.Store.Delivery.RemoveDestination(ctx, person(c), d)
 	if err != nil {
 		return err
 	}

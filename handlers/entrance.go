@@ -50,7 +50,7 @@ var ErrNoRole = fault.Forbidden("no_role", "You have not been granted a role yet
 
 // NoRole shows someone without a role what we were told about them, and how to let them in.
 func (p *Pages) NoRole(c echo.Context, sessionToken, groupsClaim string) error {
-	claims, err := p.Store.SessionClaims(c.Request().Context(), sessionToken)
+	claims, err := p.Store.Access.SessionClaims(c.Request().Context(), sessionToken)
 	if err != nil {
 		return p.Error(c, ErrNoRole)
 	}

@@ -18,7 +18,7 @@ func (p *Pages) EventKeys(c echo.Context) error {
 }
 
 func (p *Pages) showEventKeys(c echo.Context, status int, form views.Form) error {
-	keys, err := p.Store.EventKeys(c.Request().Context())
+	keys, err := p.Store.Intake.EventKeys(c.Request().Context())
 	if err != nil {
 		return err
 	}
@@ -27,7 +27,7 @@ func (p *Pages) showEventKeys(c echo.Context, status int, form views.Form) error
 
 // RegisterEventKeys trusts the keys of a pasted JWK Set.
 func (p *Pages) RegisterEventKeys(c echo.Context) error {
-	added, err := p.Store.RegisterEventKeys(c.Request().Context(), person(c), c.FormValue("system"), []byte(c.FormValue("keys")))
+	added, err := p.Store.Intake.RegisterEventKeys(c.Request().Context(), person(c), c.FormValue("system"), []byte(c.FormValue("keys")))
 	if form, refused := refusedForm(c, err); refused {
 		return p.showEventKeys(c, form.Err.Status, form)
 	} else if err != nil {
@@ -38,7 +38,7 @@ func (p *Pages) RegisterEventKeys(c echo.Context) error {
 
 // RemoveEventKey stops trusting a key.
 func (p *Pages) RemoveEventKey(c echo.Context) error {
-	if err := p.Store.RemoveEventKey(c.Request().Context(), person(c), c.FormValue("id")); err != nil {
+	if err := p.Store.Intake.RemoveEventKey(c.Request().Context(), person(c), c.FormValue("id")); err != nil {
 		return err
 	}
 	return redirect(c, "/admin/event-keys", "The key is removed. Events signed with it now go to quarantine.")
@@ -51,7 +51,7 @@ func (p *Pages) Quarantine(c echo.Context) error {
 		return err
 	}
 	page := views.QuarantineList{Reviewed: c.QueryParam("reviewed") == "yes"}
-	if page.Events, err = p.Store.Quarantine(c.Request().Context(), page.Reviewed, before); err != nil {
+	if page.Events, err = p.Store.Intake.Quarantine(c.Request().Context(), page.Reviewed, before); err != nil {
 		return err
 	}
 	return render(c, http.StatusOK, views.Quarantine(page))
@@ -63,7 +63,7 @@ func (p *Pages) ReviewQuarantined(c echo.Context) error {
 	if err != nil {
 		return fault.NotFound("entry")
 	}
-	if err := p.Store.ReviewQuarantined(c.Request().Context(), person(c), index, c.FormValue("comment")); err != nil {
+	if err := p.Store.Intake.ReviewQuarantined(c.Request().Context(), person(c), index, c.FormValue("comment")); err != nil {
 		return err
 	}
 	return redirect(c, "/compliance/quarantine", "Your review is recorded.")

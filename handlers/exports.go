@@ -8,7 +8,7 @@ import (
 
 	"github.com/countersign-desk/countersign/internal/export"
 	"github.com/countersign-desk/countersign/internal/fault"
-	"github.com/countersign-desk/countersign/store"
+	"github.com/countersign-desk/countersign/store/exports"
 	"github.com/countersign-desk/countersign/views"
 )
 
@@ -23,7 +23,7 @@ func (p *Pages) Exports(c echo.Context) error {
 }
 
 func (p *Pages) showExports(c echo.Context, status int, form views.Form) error {
-	exports, err := p.Store.Exports(c.Request().Context())
+	exports, err := p.Store.Exports.Exports(c.Request().Context())
 	if err != nil {
 		return err
 	}
@@ -35,7 +35,7 @@ func (p *Pages) StartExport(c echo.Context) error {
 	filter := maps.Clone(c.Request().PostForm)
 	format := filter.Get("format")
 	filter.Del("format")
-	id, err := p.Store.StartExport(c.Request().Context(), person(c).Actor(), store.NewExport{Format: format, Filter: filter})
+	id, err := p.Store.Exports.StartExport(c.Request().Context(), person(c).Actor(), exports.NewExport{Format: format, Filter: filter})
 	if form, refused := refusedForm(c, err); refused {
 		return p.showExports(c, form.Err.Status, form)
 	} else if err != nil {
@@ -46,7 +46,7 @@ func (p *Pages) StartExport(c echo.Context) error {
 
 // Export shows one export's progress, and then offers its file.
 func (p *Pages) Export(c echo.Context) error {
-	e, err := p.Store.Export(c.Request().Context(), c.Param("id"))
+	e, err := p.Store.Exports.Export(c.Request().Context(), c.Param("id"))
 	if err != nil {
 		return err
 	}

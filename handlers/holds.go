@@ -9,13 +9,13 @@ import (
 
 	"github.com/countersign-desk/countersign/internal/retention"
 	"github.com/countersign-desk/countersign/internal/search"
-	"github.com/countersign-desk/countersign/store"
+	"github.com/countersign-desk/countersign/store/purge"
 	"github.com/countersign-desk/countersign/views"
 )
 
 // Holds lists the legal holds.
 func (p *Pages) Holds(c echo.Context) error {
-	holds, err := p.Store.Holds(c.Request().Context())
+	holds, err := p.Store.Purge.Holds(c.Request().Context())
 	if err != nil {
 		return err
 	}
@@ -43,18 +43,18 @@ func (p *Pages) placeHold(c echo.Context) error {
 		return err
 	}
 	if c.FormValue("preview") != "" {
-		coverage, err := p.Store.Coverage(ctx, scope, effortOf(c.FormValue("preview")))
+		coverage, err := p.Store.Purge.Coverage(ctx, scope, effortOf(c.FormValue("preview")))
 		if err != nil {
 			return err
 		}
-		unmatched, err := p.Store.UnmatchedNames(ctx, scope)
+		unmatched, err := p.Store.Purge.UnmatchedNames(ctx, scope)
 		if err != nil {
 			return err
 		}
 		reach := views.HoldReach{Coverage: &coverage, Unmatched: unmatched}
 		return render(c, http.StatusOK, views.NewHold(views.Form{Values: c.Request().PostForm}, reach))
 	}
-	id, err := p.Store.PlaceHold(ctx, person(c), scope)
+	id, err := p.Store.Purge.PlaceHold(ctx, person(c), scope)
 	if err != nil {
 		return err
 	}
@@ -80,19 +80,19 @@ func (p *Pages) Hold(c echo.Context) error { return p.showHold(c, http.StatusOK,
 
 func (p *Pages) showHold(c echo.Context, status int, form views.Form) error {
 	ctx := c.Request().Context()
-	hold, err := p.Store.Hold(ctx, c.Param("id"))
+	hold, err := p.Store.Purge.Hold(ctx, c.Param("id"))
 	if err != nil {
 		return err
 	}
 	var reach views.HoldReach
 	if !hold.Lapsed {
-		if reach.Unmatched, err = p.Store.UnmatchedNames(ctx, hold.Scope); err != nil {
+		if reach.Unmatched, err = p.Store.Purge.UnmatchedNames(ctx, hold.Scope); err != nil {
 			return err
 		}
 	}
 	if c.QueryParam("count") != "" {
-		reach.Coverage = new(store.Coverage)
-		if *reach.Coverage, err = p.Store.CoverageOf(ctx, hold.ID, effortOf(c.QueryParam("count"))); err != nil {
+		reach.Coverage = new(purge.Coverage)
+		if *reach.Coverage, err = p.Store.Purge.CoverageOf(ctx, hold.ID, effortOf(c.QueryParam("count"))); err != nil {
 			return err
 		}
 	}
@@ -102,7 +102,7 @@ func (p *Pages) showHold(c echo.Context, status int, form views.Form) error {
 // ReleaseHold releases a hold, or asks a second admin to.
 func (p *Pages) ReleaseHold(c echo.Context) error {
 	id := c.Param("id")
-	requestID, err := p.Store.ReleaseHold(c.Request().Context(), person(c), id, c.FormValue("reason"))
+	requestID, err := p.Store.Purge.ReleaseHold(c.Request().Context(), person(c), id, c.FormValue("reason"))
 	if form, refused := refusedForm(c, err); refused {
 		return p.showHold(c, form.Err.Status, form)
 	}

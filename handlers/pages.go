@@ -13,6 +13,7 @@ import (
 	"github.com/countersign-desk/countersign/internal/fault"
 	"github.com/countersign-desk/countersign/internal/identity"
 	"github.com/countersign-desk/countersign/store"
+	"github.com/countersign-desk/countersign/store/index"
 	"github.com/countersign-desk/countersign/views"
 )
 
@@ -56,4 +57,4 @@ func wholeNumberOr(text string, otherwise int64) int64 {
 }
 
 // effortOf reads the value of a button that asks for a count or a trial.
-func effortOf(value string) store.Effort { return value == "all" }
+func effortOf(value string) index.ReadLimit { return value == "all" }

@@ -18,11 +18,11 @@ func (p *Pages) People(c echo.Context) error { return p.showPeople(c, http.Statu
 func (p *Pages) showPeople(c echo.Context, status int, form views.Form) error {
 	const shown = 100
 	ctx := c.Request().Context()
-	grants, err := p.Store.Grants(ctx)
+	grants, err := p.Store.Access.Grants(ctx)
 	if err != nil {
 		return err
 	}
-	members, err := p.Store.FindMembers(ctx, strings.TrimSpace(c.QueryParam("q")), shown+1)
+	members, err := p.Store.Access.FindMembers(ctx, strings.TrimSpace(c.QueryParam("q")), shown+1)
 	if err != nil {
 		return err
 	}
@@ -34,7 +34,7 @@ func (p *Pages) GrantRole(c echo.Context) error {
 	var requestID string
 	grant, err := identity.NewGrant(c.FormValue("role"), c.FormValue("kind"), c.FormValue("value"))
 	if err == nil {
-		requestID, err = p.Store.GrantRole(c.Request().Context(), person(c), grant)
+		requestID, err = p.Store.Access.GrantRole(c.Request().Context(), person(c), grant)
 	}
 	if form, refused := refusedForm(c, err); refused {
 		return p.showPeople(c, form.Err.Status, form)
@@ -47,7 +47,7 @@ func (p *Pages) GrantRole(c echo.Context) error {
 // RemoveGrant removes a grant. One of the admin role may need a second admin.
 func (p *Pages) RemoveGrant(c echo.Context) error {
 	grant := identity.Grant{Role: c.FormValue("role"), Kind: c.FormValue("kind"), Value: c.FormValue("value")}
-	requestID, err := p.Store.RemoveGrant(c.Request().Context(), person(c), grant)
+	requestID, err := p.Store.Access.RemoveGrant(c.Request().Context(), person(c), grant)
 	if form, refused := refusedForm(c, err); refused {
 		return p.showPeople(c, form.Err.Status, views.Form{Err: form.Err})
 	} else if err != nil {
@@ -58,7 +58,7 @@ func (p *Pages) RemoveGrant(c echo.Context) error {
 
 // RevokeSessions signs someone out everywhere.
 func (p *Pages) RevokeSessions(c echo.Context) error {
-	if err := p.Store.RevokeSessions(c.Request().Context(), person(c), c.Param("id")); err != nil {
+	if err := p.Store.Access.RevokeSessions(c.Request().Context(), person(c), c.Param("id")); err != nil {
 		return err
 	}
 	if c.Param("id") == person(c).ID {

@@ -14,7 +14,7 @@ import (
 	"github.com/countersign-desk/countersign/internal/fault"
 	"github.com/countersign-desk/countersign/internal/policy"
 	"github.com/countersign-desk/countersign/internal/search"
-	"github.com/countersign-desk/countersign/store"
+	"github.com/countersign-desk/countersign/store/policies"
 	"github.com/countersign-desk/countersign/views"
 )
 
@@ -22,7 +22,7 @@ const policyHistoryPage = 50
 
 // Policy is the editor, holding the policy in force or a starter.
 func (p *Pages) Policy(c echo.Context) error {
-	current, err := p.Store.CurrentPolicy(c.Request().Context())
+	current, err := p.Store.Policies.CurrentPolicy(c.Request().Context())
 	if err != nil {
 		return err
 	}
@@ -50,15 +50,15 @@ func (p *Pages) SubmitPolicy(c echo.Context) error {
 	if err := cmp.Or(basedOnErr, daysErr); err != nil {
 		return err
 	}
-	draft, editor := store.PolicyDraft{Source: posted.Get("source"), BasedOn: basedOn}, views.PolicyEditor{Checked: true}
+	draft, editor := policies.PolicyDraft{Source: posted.Get("source"), BasedOn: basedOn}, views.PolicyEditor{Checked: true}
 	var id string
 	switch posted.Get("action") {
 	case "publish":
-		if id, err = p.Store.PublishPolicy(ctx, person(c), draft); err == nil {
+		if id, err = p.Store.Policies.PublishPolicy(ctx, person(c), draft); err == nil {
 			return proposed(c, id, "/admin/policy", fmt.Sprintf("Version %d is now in force.", basedOn+1))
 		}
 	case "simulate":
-		if id, err = p.Store.StartSimulation(ctx, draft, days); err == nil {
+		if id, err = p.Store.Policies.StartSimulation(ctx, draft, days); err == nil {
 			return redirect(c, "/admin/policy/simulations/"+id, "")
 		}
 	default:
@@ -72,16 +72,16 @@ func (p *Pages) SubmitPolicy(c echo.Context) error {
 		return err
 	}
 	editor.Problems, _ = errors.AsType[policy.Problems](err)
-	editor.Rebase = errors.Is(err, store.ErrPolicyMoved)
+	editor.Rebase = errors.Is(err, policies.ErrPolicyMoved)
 	return p.renderEditor(c, editor.Form.Err.Status, editor)
 }
 
 func (p *Pages) renderEditor(c echo.Context, status int, editor views.PolicyEditor) (err error) {
 	ctx := c.Request().Context()
-	if editor.Current, err = p.Store.CurrentPolicy(ctx); err != nil {
+	if editor.Current, err = p.Store.Policies.CurrentPolicy(ctx); err != nil {
 		return err
 	}
-	if editor.FourEyes, err = p.Store.FourEyes(ctx); err != nil {
+	if editor.FourEyes, err = p.Store.Approvals.FourEyes(ctx); err != nil {
 		return err
 	}
 	return render(c, status, views.Policy(editor))
@@ -93,7 +93,7 @@ func (p *Pages) PolicyHistory(c echo.Context) error {
 	if err != nil {
 		return err
 	}
-	versions, err := p.Store.PolicyHistory(c.Request().Context(), cmp.Or(newest, math.MaxInt32), policyHistoryPage+1)
+	versions, err := p.Store.Policies.PolicyHistory(c.Request().Context(), cmp.Or(newest, math.MaxInt32), policyHistoryPage+1)
 	if err != nil {
 		return err
 	}
@@ -111,11 +111,11 @@ func (p *Pages) PolicyVersion(c echo.Context) error {
 	if err != nil {
 		return err
 	}
-	before, beforeErr := p.Store.PolicyVersion(ctx, version.Version-1)
+	before, beforeErr := p.Store.Policies.PolicyVersion(ctx, version.Version-1)
 	if refusal := fault.From(beforeErr); refusal != nil && refusal.Status == http.StatusNotFound { // purged
 		beforeErr = nil
 	}
-	current, currentErr := p.Store.CurrentPolicy(ctx)
+	current, currentErr := p.Store.Policies.CurrentPolicy(ctx)
 	if err := cmp.Or(beforeErr, currentErr); err != nil {
 		return err
 	}
@@ -132,8 +132,8 @@ func (p *Pages) RestorePolicy(c echo.Context) error {
 	if err != nil {
 		return err
 	}
-	id, err := p.Store.PublishPolicy(c.Request().Context(), person(c), store.PolicyDraft{Source: version.Source, BasedOn: basedOn, Restores: version.Version})
-	if errors.Is(err, store.ErrPolicyMoved) {
+	id, err := p.Store.Policies.PublishPolicy(c.Request().Context(), person(c), policies.PolicyDraft{Source: version.Source, BasedOn: basedOn, Restores: version.Version})
+	if errors.Is(err, policies.ErrPolicyMoved) {
 		return redirectWith(c, views.PolicyVersionPath(version.Version), views.Flash{Tone: views.Warn, Text: err.Error()})
 	}
 	if err != nil {
@@ -142,22 +142,22 @@ func (p *Pages) RestorePolicy(c echo.Context) error {
 	return proposed(c, id, "/admin/policy/history", fmt.Sprintf("Version %d is now in force, with the text of version %d.", basedOn+1, version.Version))
 }
 
-func (p *Pages) namedVersion(c echo.Context) (store.PolicyVersion, error) {
+func (p *Pages) namedVersion(c echo.Context) (policies.PolicyVersion, error) {
 	number, err := strconv.ParseInt(c.Param("version"), 10, 32)
 	if err != nil || number < 1 {
-		return store.PolicyVersion{}, fault.NotFound("policy version")
+		return policies.PolicyVersion{}, fault.NotFound("policy version")
 	}
-	return p.Store.PolicyVersion(c.Request().Context(), int32(number))
+	return p.Store.Policies.PolicyVersion(c.Request().Context(), int32(number))
 }
 
 // Simulation shows a simulation's progress, and then what the draft would change.
 func (p *Pages) Simulation(c echo.Context) error {
 	ctx := c.Request().Context()
-	simulation, err := p.Store.Simulation(ctx, c.Param("id"))
+	simulation, err := p.Store.Policies.Simulation(ctx, c.Param("id"))
 	if err != nil {
 		return err
 	}
-	current, err := p.Store.CurrentPolicy(ctx)
+	current, err := p.Store.Policies.CurrentPolicy(ctx)
 	if err != nil {
 		return err
 	}

@@ -12,7 +12,7 @@ import (
 	"github.com/countersign-desk/countersign/internal/fault"
 	"github.com/countersign-desk/countersign/internal/ledger"
 	"github.com/countersign-desk/countersign/internal/search"
-	"github.com/countersign-desk/countersign/store"
+	"github.com/countersign-desk/countersign/store/index"
 	"github.com/countersign-desk/countersign/views"
 )
 
@@ -37,14 +37,14 @@ func (p *Pages) Records(c echo.Context) error {
 
 	ctx := c.Request().Context()
 	var err error
-	if page.Found, err = p.Store.Search(ctx, filter, store.Scan{To: before, Backward: true, Limit: recordsPerPage}); err != nil {
+	if page.Found, err = p.Store.Index.Search(ctx, filter, index.Scan{To: before, Backward: true, Limit: recordsPerPage}); err != nil {
 		return err
 	}
 	switch {
 	case page.Found.Done && !page.Later:
 		page.Total = int64(len(page.Found.Entries))
 	case filter.Text == "":
-		page.Total, err = p.Store.CountEntries(ctx, filter)
+		page.Total, err = p.Store.Index.CountEntries(ctx, filter)
 	default:
 		page.Total = views.Uncounted
 	}
@@ -60,7 +60,7 @@ func (p *Pages) Record(c echo.Context) error {
 	if err != nil {
 		return fault.NotFound("entry")
 	}
-	entry, err := p.Store.ProveEntry(c.Request().Context(), index)
+	entry, err := p.Store.Writer.ProveEntry(c.Request().Context(), index)
 	if err != nil {
 		return err
 	}
@@ -89,8 +89,8 @@ func (p *Pages) Session(c echo.Context) error {
 		return err
 	}
 	page.Filter, page.Later = filter, from > 0
-	scan := store.Scan{From: from, Limit: stepsPerPage}
-	if page.Found, err = p.Store.Search(c.Request().Context(), filter.With(search.Kind, sessionKinds...), scan); err != nil {
+	scan := index.Scan{From: from, Limit: stepsPerPage}
+	if page.Found, err = p.Store.Index.Search(c.Request().Context(), filter.With(search.Kind, sessionKinds...), scan); err != nil {
 		return err
 	}
 	return render(c, http.StatusOK, views.Session(page))

@@ -9,7 +9,7 @@ import (
 // Assign asks one eligible person to decide.
 func (p *Pages) Assign(c echo.Context) error {
 	form := c.Request().PostForm
-	r, err := p.Store.Assign(c.Request().Context(), person(c), c.Param("id"), form.Get("assignee"), commentIn(form))
+	r, err := p.Store.Approvals.Assign(c.Request().Context(), person(c), c.Param("id"), form.Get("assignee"), commentIn(form))
 	if err != nil {
 		return p.refuse(c, views.AssignForm, err)
 	}
@@ -18,7 +18,7 @@ func (p *Pages) Assign(c echo.Context) error {
 
 // Withdraw lets a maker cancel what is still pending.
 func (p *Pages) Withdraw(c echo.Context) error {
-	r, err := p.Store.Withdraw(c.Request().Context(), person(c), c.Param("id"), commentIn(c.Request().PostForm))
+	r, err := p.Store.Approvals.Withdraw(c.Request().Context(), person(c), c.Param("id"), commentIn(c.Request().PostForm))
 	if err != nil {
 		return p.refuse(c, views.CancelForm, err)
 	}
@@ -27,7 +27,7 @@ func (p *Pages) Withdraw(c echo.Context) error {
 
 // Revoke takes back an approval that the agent has not claimed.
 func (p *Pages) Revoke(c echo.Context) error {
-	r, err := p.Store.Revoke(c.Request().Context(), person(c), c.Param("id"), commentIn(c.Request().PostForm))
+	r, err := p.Store.Approvals.Revoke(c.Request().Context(), person(c), c.Param("id"), commentIn(c.Request().PostForm))
 	if err != nil {
 		return p.refuse(c, views.RevokeForm, err)
 	}
@@ -36,7 +36,7 @@ func (p *Pages) Revoke(c echo.Context) error {
 
 // Appeal opens a second request about a rejected action.
 func (p *Pages) Appeal(c echo.Context) error {
-	appeal, err := p.Store.Appeal(c.Request().Context(), person(c), c.Param("id"), commentIn(c.Request().PostForm))
+	appeal, err := p.Store.Approvals.Appeal(c.Request().Context(), person(c), c.Param("id"), commentIn(c.Request().PostForm))
 	if err != nil {
 		return p.refuse(c, views.AppealForm, err)
 	}

@@ -11,14 +11,14 @@ import (
 
 	"github.com/countersign-desk/countersign/internal/approval"
 	"github.com/countersign-desk/countersign/internal/fault"
-	"github.com/countersign-desk/countersign/store"
+	"github.com/countersign-desk/countersign/store/approvals"
 	"github.com/countersign-desk/countersign/views"
 )
 
 // Decide takes a ballot of any sort: plain, with edits, or by break-glass.
 func (p *Pages) Decide(c echo.Context) error {
 	ctx, decision := c.Request().Context(), decisionIn(c.Request().PostForm)
-	r, err := p.Store.Decide(ctx, person(c), c.Param("id"), decision)
+	r, err := p.Store.Approvals.Decide(ctx, person(c), c.Param("id"), decision)
 	switch {
 	case err != nil && decision.BreakGlass:
 		return p.refuse(c, views.OverrideForm, err)
@@ -29,7 +29,7 @@ func (p *Pages) Decide(c echo.Context) error {
 	}
 
 	destination := "/requests"
-	if next, err := p.Store.NextRequest(ctx, person(c)); err != nil {
+	if next, err := p.Store.Desk.NextRequest(ctx, person(c)); err != nil {
 		slog.Warn("cannot find the next request", "error", err) // the decision stands, and must not look refused
 	} else if next != "" && next != r.ID {
 		destination = views.RequestURL(next)
@@ -38,8 +38,8 @@ func (p *Pages) Decide(c echo.Context) error {
 }
 
 // decisionIn reads the form. Who decides is never among its fields.
-func decisionIn(form url.Values) store.Decision {
-	d := store.Decision{
+func decisionIn(form url.Values) approvals.Decision {
+	d := approvals.Decision{
 		Ballot: approval.Ballot{
 			Action:             form.Get("action"),
 			EvidenceDigest:     form.Get("evidence_digest"),

@@ -39,7 +39,7 @@ func (p *Pages) PreviewEdit(c echo.Context) error {
 			values[field.Path] = field.Parse(page.Posted.Values.Get(field.Name()))
 		}
 	}
-	edited, err := p.Store.PreviewEdits(c.Request().Context(), page.Viewer, page.ID, values)
+	edited, err := p.Store.Approvals.PreviewEdits(c.Request().Context(), page.Viewer, page.ID, values)
 	refusal := fault.From(err)
 	switch {
 	case edited != nil && err == nil:
@@ -61,7 +61,7 @@ func (p *Pages) refuseEdited(c echo.Context, values map[string]jsontext.Value, c
 	if err != nil {
 		return err
 	}
-	if edited, err := p.Store.PreviewEdits(c.Request().Context(), page.Viewer, page.ID, values); err == nil && edited != nil {
+	if edited, err := p.Store.Approvals.PreviewEdits(c.Request().Context(), page.Viewer, page.ID, values); err == nil && edited != nil {
 		return render(c, page.Posted.Err.Status, views.ConfirmEdit(page, *edited))
 	}
 	return render(c, page.Posted.Err.Status, views.Request(page))

@@ -6,13 +6,13 @@ import (
 	"github.com/labstack/echo/v4"
 
 	"github.com/countersign-desk/countersign/internal/canon"
-	"github.com/countersign-desk/countersign/store"
+	"github.com/countersign-desk/countersign/store/approvals"
 	"github.com/countersign-desk/countersign/views"
 )
 
 func (p *Pages) requestPage(c echo.Context) (page views.RequestPage, err error) {
 	page.Viewer = person(c)
-	page.Case, err = p.Store.Case(c.Request().Context(), page.Viewer, c.Param("id"))
+	page.Case, err = p.Store.Desk.Case(c.Request().Context(), page.Viewer, c.Param("id"))
 	return page, err
 }
 
@@ -31,7 +31,7 @@ func (p *Pages) Receipt(c echo.Context) error {
 	if err != nil {
 		return err
 	}
-	receipt, err := p.Store.Receipt(c.Request().Context(), page.Request)
+	receipt, err := p.Store.Desk.Receipt(c.Request().Context(), page.Request)
 	if err != nil {
 		return err
 	}
@@ -40,11 +40,11 @@ func (p *Pages) Receipt(c echo.Context) error {
 
 // EvidenceFile sends the bytes that the evidence digest covers.
 func (p *Pages) EvidenceFile(c echo.Context) error {
-	r, _, err := p.Store.RequestForPerson(c.Request().Context(), person(c), c.Param("id"))
+	r, _, err := p.Store.Approvals.RequestForPerson(c.Request().Context(), person(c), c.Param("id"))
 	if err != nil {
 		return err
 	}
-	evidence, err := p.Store.Evidence(c.Request().Context(), r)
+	evidence, err := p.Store.Approvals.Evidence(c.Request().Context(), r)
 	if err != nil {
 		return err
 	}
@@ -73,12 +73,12 @@ func (p *Pages) SignatureFile(c echo.Context) error {
 	return sendJSONFile(c, "signature.json", signature)
 }
 
-func (p *Pages) signedEvent(c echo.Context) (store.EventRecord, error) {
-	r, _, err := p.Store.RequestForPerson(c.Request().Context(), person(c), c.Param("id"))
+func (p *Pages) signedEvent(c echo.Context) (approvals.EventRecord, error) {
+	r, _, err := p.Store.Approvals.RequestForPerson(c.Request().Context(), person(c), c.Param("id"))
 	if err != nil {
-		return store.EventRecord{}, err
+		return approvals.EventRecord{}, err
 	}
-	return p.Store.Event(c.Request().Context(), r)
+	return p.Store.Approvals.Event(c.Request().Context(), r)
 }
 
 func sendJSONFile(c echo.Context, name string, content []byte) error {

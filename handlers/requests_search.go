@@ -9,7 +9,7 @@ import (
 
 	"github.com/countersign-desk/countersign/internal/fault"
 	"github.com/countersign-desk/countersign/internal/search"
-	"github.com/countersign-desk/countersign/store"
+	"github.com/countersign-desk/countersign/store/index"
 	"github.com/countersign-desk/countersign/views"
 )
 
@@ -34,7 +34,7 @@ func (p *Pages) RequestSearch(c echo.Context) error {
 	if query.Get("count") == "all" {
 		enough = math.MaxInt64
 	}
-	found, err := p.Store.FindRequests(c.Request().Context(), filter, store.Scan{To: before, Backward: true, Limit: recordsPerPage + 1}, enough)
+	found, err := p.Store.Desk.FindRequests(c.Request().Context(), filter, index.Scan{To: before, Backward: true, Limit: recordsPerPage + 1}, enough)
 	if err != nil {
 		return err
 	}

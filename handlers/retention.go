@@ -18,7 +18,7 @@ var errNotConfirmed = fault.Incomplete("confirmation_required", "Tick the box to
 
 // Retention shows the periods, and how purging stands.
 func (p *Pages) Retention(c echo.Context) error {
-	r, err := p.Store.Retention(c.Request().Context())
+	r, err := p.Store.Purge.Retention(c.Request().Context())
 	if err != nil {
 		return err
 	}
@@ -28,7 +28,7 @@ func (p *Pages) Retention(c echo.Context) error {
 // SetRetention saves longer periods at once. For shorter ones it first shows what would go.
 func (p *Pages) SetRetention(c echo.Context) error {
 	ctx := c.Request().Context()
-	r, err := p.Store.Retention(ctx)
+	r, err := p.Store.Purge.Retention(ctx)
 	if err != nil {
 		return err
 	}
@@ -48,7 +48,7 @@ func (p *Pages) SetRetention(c echo.Context) error {
 		}
 		done = "The shorter periods take effect in 7 days."
 	}
-	requestID, err := p.Store.SetRetention(ctx, person(c), wanted)
+	requestID, err := p.Store.Purge.SetRetention(ctx, person(c), wanted)
 	if err != nil {
 		return err
 	}
@@ -57,11 +57,11 @@ func (p *Pages) SetRetention(c echo.Context) error {
 
 func (p *Pages) previewRetention(c echo.Context, old, wanted retention.Periods) error {
 	ctx := c.Request().Context()
-	expiry, err := p.Store.PreviewRetention(ctx, wanted, effortOf(c.FormValue("count")))
+	expiry, err := p.Store.Purge.PreviewRetention(ctx, wanted, effortOf(c.FormValue("count")))
 	if err != nil {
 		return err
 	}
-	fourEyes, err := p.Store.FourEyes(ctx)
+	fourEyes, err := p.Store.Approvals.FourEyes(ctx)
 	if err != nil {
 		return err
 	}
@@ -74,7 +74,7 @@ func (p *Pages) previewRetention(c echo.Context, old, wanted retention.Periods) 
 
 // ResumePurges lets purging go on after a rollback.
 func (p *Pages) ResumePurges(c echo.Context) error {
-	if err := p.Store.ResumePurges(c.Request().Context(), person(c).Actor()); err != nil {
+	if err := p.Store.Access.ResumePurges(c.Request().Context(), person(c).Actor()); err != nil {
 		return err
 	}
 	return redirect(c, retentionPath, "Purging is resumed.")

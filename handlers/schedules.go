@@ -10,7 +10,7 @@ import (
 	"github.com/countersign-desk/countersign/internal/export"
 	"github.com/countersign-desk/countersign/internal/search"
 	"github.com/countersign-desk/countersign/internal/sink"
-	"github.com/countersign-desk/countersign/store"
+	"github.com/countersign-desk/countersign/store/exports"
 	"github.com/countersign-desk/countersign/views"
 )
 
@@ -22,7 +22,7 @@ func (p *Pages) Schedules(c echo.Context) error {
 }
 
 func (p *Pages) showSchedules(c echo.Context, status int, form views.Form) error {
-	schedules, err := p.Store.Schedules(c.Request().Context())
+	schedules, err := p.Store.Exports.Schedules(c.Request().Context())
 	if err != nil {
 		return err
 	}
@@ -33,7 +33,7 @@ func (p *Pages) showSchedules(c echo.Context, status int, form views.Form) error
 func (p *Pages) AddSchedule(c echo.Context) error {
 	schedule, err := scheduleOf(c.Request().PostForm)
 	if err == nil {
-		err = p.Store.AddSchedule(c.Request().Context(), person(c), schedule)
+		err = p.Store.Exports.AddSchedule(c.Request().Context(), person(c), schedule)
 	}
 	if form, refused := refusedForm(c, err); refused {
 		return p.showSchedules(c, form.Err.Status, form)
@@ -43,10 +43,10 @@ func (p *Pages) AddSchedule(c echo.Context) error {
 	return redirect(c, views.SchedulePath(schedule.Name), "The schedule is added, and its first run is starting.")
 }
 
-func scheduleOf(form url.Values) (s store.Schedule, err error) {
+func scheduleOf(form url.Values) (s exports.Schedule, err error) {
 	const most = 1 << 53
 	field := func(name string) string { return strings.TrimSpace(form.Get(name)) }
-	s = store.Schedule{Name: strings.ToLower(field("name")), Cron: field("cron"), Zone: field("zone")}
+	s = exports.Schedule{Name: strings.ToLower(field("name")), Cron: field("cron"), Zone: field("zone")}
 	if s.Next, err = search.Number(form, export.ParamFirstIndex, 0, 0, most); err != nil {
 		return s, err
 	}
@@ -67,11 +67,11 @@ func (p *Pages) Schedule(c echo.Context) error { return p.showSchedule(c, http.S
 
 func (p *Pages) showSchedule(c echo.Context, status int, form views.Form) error {
 	ctx := c.Request().Context()
-	schedule, runs, err := p.Store.Schedule(ctx, c.Param("name"))
+	schedule, runs, err := p.Store.Exports.Schedule(ctx, c.Param("name"))
 	if err != nil {
 		return err
 	}
-	now, err := p.Store.Now(ctx)
+	now, err := p.Store.DB.Now(ctx)
 	if err != nil {
 		return err
 	}
@@ -80,7 +80,7 @@ func (p *Pages) showSchedule(c echo.Context, status int, form views.Form) error 
 
 // RunSchedule delivers what is waiting, without waiting for the timetable.
 func (p *Pages) RunSchedule(c echo.Context) error {
-	if err := p.Store.RunScheduleNow(c.Request().Context(), person(c), c.Param("name")); err != nil {
+	if err := p.Store.Exports.RunScheduleNow(c.Request().Context(), person(c), c.Param("name")); err != nil {
 		return err
 	}
 	return redirect(c, views.SchedulePath(c.Param("name")), "The run is starting.")
@@ -89,7 +89,7 @@ func (p *Pages) RunSchedule(c echo.Context) error {
 // ReplaceScheduleKey sets a new access key for a schedule's bucket.
 func (p *Pages) ReplaceScheduleKey(c echo.Context) error {
 	keyID, secret := strings.TrimSpace(c.FormValue("access_key_id")), strings.TrimSpace(c.FormValue("secret_key"))
-	err := p.Store.ReplaceScheduleKey(c.Request().Context(), person(c), c.Param("name"), keyID, secret)
+	err := p.Store.Exports.ReplaceScheduleKey(c.Request().Context(), person(c), c.Param("name"), keyID, secret)
 	if form, refused := refusedForm(c, err); refused {
 		return p.showSchedule(c, form.Err.Status, form)
 	} else if err != nil {
@@ -100,7 +100,7 @@ func (p *Pages) ReplaceScheduleKey(c echo.Context) error {
 
 // RemoveSchedule ends a schedule, or asks a second admin to.
 func (p *Pages) RemoveSchedule(c echo.Context) error {
-	requestID, err := p.Store.RemoveSchedule(c.Request().Context(), person(c), c.Param("name"))
+	requestID, err := p.Store.Exports.RemoveSchedule(c.Request().Context(), person(c), c.Param("name"))
 	if err != nil {
 		return err
 	}

@@ -10,7 +10,7 @@ import (
 
 // Setup shows the new admin's checklist.
 func (p *Pages) Setup(c echo.Context) error {
-	setup, err := p.Store.Setup(c.Request().Context())
+	setup, err := p.Store.Desk.Setup(c.Request().Context())
 	if err != nil {
 		return err
 	}
@@ -19,7 +19,7 @@ func (p *Pages) Setup(c echo.Context) error {
 
 // MarkPublicKeysSaved ticks the one step that only the admin can know of.
 func (p *Pages) MarkPublicKeysSaved(c echo.Context) error {
-	if err := p.Store.MarkPublicKeysSaved(c.Request().Context(), person(c)); err != nil {
+	if err := p.Store.Access.MarkPublicKeysSaved(c.Request().Context(), person(c)); err != nil {
 		return err
 	}
 	return redirect(c, "/admin", "")

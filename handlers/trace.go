@@ -47,7 +47,7 @@ func (p *Pages) answerTrace(c echo.Context, page *views.TracePage) (err error) {
 	if err != nil {
 		return err
 	}
-	trace, err := p.Store.Trace(c.Request().Context(), page.Question)
+	trace, err := p.Store.Trace.Trace(c.Request().Context(), page.Question)
 	if err != nil {
 		return err
 	}

@@ -31,7 +31,7 @@ func (p *Pages) Verify(c echo.Context) error {
 		return render(c, form.Err.Status, views.Verify(form, nil))
 	}
 	if err == nil && !result.Report.Valid {
-		result.Entry, err = p.Store.RecordFailedVerification(c.Request().Context(), person(c), result.Report)
+		result.Entry, err = p.Store.Intake.RecordFailedVerification(c.Request().Context(), person(c), result.Report)
 	}
 	if err != nil {
 		return err
@@ -71,7 +71,7 @@ func (p *Pages) verifyUpload(c echo.Context) (result views.Verification, err err
 
 // knownKeys returns the keys that this server trusts, and whose each is.
 func (p *Pages) knownKeys(c echo.Context) (event.KeySet, map[string]string, error) {
-	keys, err := p.Store.OwnKeySet(c.Request().Context())
+	keys, err := p.Store.Intake.OwnKeySet(c.Request().Context())
 	if err != nil {
 		return nil, nil, err
 	}
@@ -79,7 +79,7 @@ func (p *Pages) knownKeys(c echo.Context) (event.KeySet, map[string]string, erro
 	for _, key := range keys {
 		signers[key.ID] = "This server"
 	}
-	registered, err := p.Store.EventKeys(c.Request().Context())
+	registered, err := p.Store.Intake.EventKeys(c.Request().Context())
 	for _, key := range registered {
 		if signers[key.ID] == "" { // another system's key cannot borrow the id of one of ours
 			keys, signers[key.ID] = append(keys, key.Key), key.System+", a registered system"

@@ -17,7 +17,7 @@ const runtimeGrants = `
 	GRANT USAGE, SELECT ON ALL SEQUENCES IN SCHEMA :schema TO :role;
 	REVOKE DELETE ON entries, ledger_head, server_keys FROM :role;
 	REVOKE UPDATE ON tiles, server_keys FROM :role;
-	REVOKE INSERT, UPDATE, DELETE ON goose_db_version, river_migration FROM :role`
+	REVOKE INSERT, UPDATE, DELETE ON goose_db_version FROM :role`
 
 // Grant gives role what a server needs of a migrated database, and no more.
 func Grant(ctx context.Context, ownerURL, role string) error {

@@ -6,14 +6,12 @@ import (
 	"embed"
 	"errors"
 	"fmt"
-	"log/slog"
+	"slices"
 
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgxpool"
 	"github.com/jackc/pgx/v5/stdlib"
 	"github.com/pressly/goose/v3"
-	"github.com/riverqueue/river/riverdriver/riverpgxv5"
-	"github.com/riverqueue/river/rivermigrate"
 
 	"github.com/countersign-desk/countersign/internal/dbpool"
 )
@@ -26,7 +24,9 @@ var FS embed.FS
 const (
 	migrationLock         = 0x636f756e74657273 // "counters"
 	insufficientPrivilege = "42501"
-	noUsableSchema        = "3F000" // as after a restore, which makes the schema anew
+	// A role that may not use the schema, as after a restore, sees neither it nor its tables.
+	noUsableSchema = "3F000"
+	noSuchTable    = "42P01"
 )
 
 // Apply runs the migrations that the database lacks. Replicas that start together take turns.
@@ -50,10 +50,8 @@ func Apply(ctx context.Context, databaseURL string) error {
 	if _, err := turn.Exec(ctx, "SELECT pg_advisory_xact_lock($1)", migrationLock); err != nil {
 		return fmt.Errorf("wait for other servers' migrations: %w", err)
 	}
-	if err = applyQueue(ctx, pool); err == nil {
-		err = applyOwn(ctx, pool)
-	}
-	if refusal, ok := errors.AsType[*pgconn.PgError](err); ok && (refusal.Code == insufficientPrivilege || refusal.Code == noUsableSchema) {
+	err = applyMissing(ctx, pool)
+	if refusal, ok := errors.AsType[*pgconn.PgError](err); ok && slices.Contains([]string{insufficientPrivilege, noUsableSchema, noSuchTable}, refusal.Code) {
 		return fmt.Errorf("migrate the database: %w; run `countersign migrate --runtime-role %s` as its owner", err, database.Role())
 	}
 	if err != nil {
@@ -62,7 +60,7 @@ func Apply(ctx context.Context, databaseURL string) error {
 	return nil
 }
 
-func applyOwn(ctx context.Context, pool *pgxpool.Pool) error {
+func applyMissing(ctx context.Context, pool *pgxpool.Pool) error {
 	database := stdlib.OpenDBFromPool(pool)
 	defer func() { _ = database.Close() }()
 	provider, err := goose.NewProvider(goose.DialectPostgres, database, FS, goose.WithDisableGlobalRegistry(true))
@@ -76,14 +74,5 @@ func applyOwn(ctx context.Context, pool *pgxpool.Pool) error {
 	if err == nil && stored > known {
 		return fmt.Errorf("it is at version %d, from a later release; this one knows %d", stored, known)
 	}
-	return err
-}
-
-func applyQueue(ctx context.Context, pool *pgxpool.Pool) error {
-	migrator, err := rivermigrate.New(riverpgxv5.New(pool), &rivermigrate.Config{Logger: slog.New(slog.DiscardHandler)})
-	if err != nil {
-		return err
-	}
-	_, err = migrator.Migrate(ctx, rivermigrate.DirectionUp, nil)
 	return err
 }

@@ -1,23 +1,30 @@
+// Package store opens the database, and builds the parts that work on it. Each part imports only those above it here.
 package store
 
 import (
+	"cmp"
 	"context"
-	"errors"
-	"fmt"
 	"log/slog"
 	"sync"
-	"sync/atomic"
 
-	"github.com/jackc/pgx/v5"
-	"github.com/jackc/pgx/v5/pgxpool"
-	"github.com/riverqueue/river"
-	"github.com/riverqueue/river/riverdriver/riverpgxv5"
-	"golang.org/x/sync/semaphore"
-
-	"github.com/countersign-desk/countersign/internal/dbpool"
-	"github.com/countersign-desk/countersign/internal/fault"
-	"github.com/countersign-desk/countersign/internal/keyring"
-	"github.com/countersign-desk/countersign/store/db"
+	"github.com/countersign-desk/countersign/store/access"
+	"github.com/countersign-desk/countersign/store/alerts"
+	"github.com/countersign-desk/countersign/store/approvals"
+	"github.com/countersign-desk/countersign/store/dashboard"
+	"github.com/countersign-desk/countersign/store/database"
+	"github.com/countersign-desk/countersign/store/delivery"
+	"github.com/countersign-desk/countersign/store/desk"
+	"github.com/countersign-desk/countersign/store/exports"
+	"github.com/countersign-desk/countersign/store/gate"
+	"github.com/countersign-desk/countersign/store/graph"
+	"github.com/countersign-desk/countersign/store/index"
+	"github.com/countersign-desk/countersign/store/intake"
+	"github.com/countersign-desk/countersign/store/integrity"
+	"github.com/countersign-desk/countersign/store/policies"
+	"github.com/countersign-desk/countersign/store/purge"
+	"github.com/countersign-desk/countersign/store/sessions"
+	"github.com/countersign-desk/countersign/store/trace"
+	"github.com/countersign-desk/countersign/store/writer"
 )
 
 // Config says where a store keeps things.
@@ -29,139 +36,77 @@ type Config struct {
 	Log         *slog.Logger
 }
 
-// Store is the database and this process's ledger writer.
+// Store is the parts, lowest first.
 type Store struct {
-	pool  *pgxpool.Pool // for quick statements
-	q     *db.Queries
-	slow  *pgxpool.Pool // small, and on the read replica if there is one
-	slowQ *db.Queries
-	hints dbpool.Database // where to LISTEN
-	log   *slog.Logger
+	DB     *database.DB
+	Writer *writer.Writer
 
-	keyFolder keyring.Folder
-	digestKey *keyring.Key // for keyed digests
-	secretKey *keyring.Key // for secrets at rest
-	cached    atomic.Pointer[settings]
-	common    commonSets
+	Index     *index.Store
+	Approvals *approvals.Store
 
-	writer   *writer
-	seen     *seenHead
-	recent   recentRows
-	sessions sessionCache
-	waiters  waiters
-	queue    *river.Client[pgx.Tx] // inserts only
+	Gate      *gate.Store
+	Access    *access.Store
+	Policies  *policies.Store
+	Intake    *intake.Store
+	Delivery  *delivery.Store
+	Alerts    *alerts.Store
+	Dashboard *dashboard.Store
 
-	historyTurns *semaphore.Weighted
+	Trace *trace.Store
+	Purge *purge.Store
+
+	Desk      *desk.Store
+	Integrity *integrity.Store
+	Exports   *exports.Store
 
 	stop       context.CancelFunc
 	background sync.WaitGroup
 }
 
-// The sizes of the pools, which with the writer's and the listener's make 16 connections a server.
-const (
-	quickConnections = 10
-	slowConnections  = 4
-)
-
 // Open connects, and starts a new ledger if the database has none.
 // It fails if the data folder's keys are not those of the database.
-func Open(ctx context.Context, config Config) (_ *Store, err error) {
-	s := &Store{log: config.Log, keyFolder: keyring.In(config.DataDir), historyTurns: semaphore.NewWeighted(longHistories), stop: func() {}}
-	s.waiters.first = make(chan struct{})
-	if s.log == nil {
-		s.log = slog.Default()
-	}
-	defer func() {
-		if err != nil {
-			s.Close()
-		}
-	}()
-	if s.seen, err = loadSeenHead(config.DataDir); err != nil {
+func Open(ctx context.Context, config Config) (*Store, error) {
+	urls := database.URLs{Primary: config.DatabaseURL, Replica: config.ReplicaURL, Listen: config.ListenURL}
+	conns, err := database.Open(ctx, urls, cmp.Or(config.Log, slog.Default()))
+	if err != nil {
 		return nil, err
 	}
-	if err := s.connect(ctx, config); err != nil {
+	w, err := writer.Open(ctx, conns, config.DataDir)
+	if err != nil {
+		conns.Close()
 		return nil, err
 	}
-	if err := s.openLedger(ctx); err != nil {
-		return nil, err
-	}
+	s := build(conns, w)
 	running, stop := context.WithCancel(context.WithoutCancel(ctx))
 	s.stop = stop
-	s.background.Go(func() { s.watchHead(running) })
-	s.background.Go(func() { repeat(running, recentLife/4, func() { s.recent.forget(recentLife) }) })
-	s.background.Go(func() { s.wakeOnEvents(running) })
-	s.background.Go(func() { s.wakeOnHints(running) })
+	s.background.Go(func() { s.Approvals.WakeWaiters(running) })
 	return s, nil
 }
 
-func (s *Store) connect(ctx context.Context, config Config) error {
-	primary, err := dbpool.Reach(ctx, config.DatabaseURL)
-	if err != nil {
-		return err
-	}
-	reads := primary
-	if s.hints = primary; config.ListenURL != "" {
-		if s.hints, err = dbpool.Reach(ctx, config.ListenURL); err != nil {
-			return fmt.Errorf("for LISTEN: %w", err)
-		}
-	}
-	if config.ReplicaURL != "" {
-		if reads, err = dbpool.Reach(ctx, config.ReplicaURL); err != nil {
-			return fmt.Errorf("the read replica: %w", err)
-		}
-	}
-	if s.pool, err = primary.Pool(ctx, quickConnections); err != nil {
-		return err
-	}
-	if s.slow, err = reads.Pool(ctx, slowConnections); err != nil {
-		return err
-	}
-	s.q, s.slowQ = db.New(s.pool), db.New(s.slow)
-	if s.queue, err = river.NewClient(riverpgxv5.New(nil), &river.Config{Logger: s.log}); err != nil {
-		return fmt.Errorf("open the job queue: %w", err)
-	}
-	own, err := primary.Pool(ctx, 1) // so that no reader can keep a write waiting
-	if err == nil {
-		s.writer = startWriter(s, own)
-	}
-	return err
+func build(conns *database.DB, w *writer.Writer) *Store {
+	s := &Store{DB: conns, Writer: w, Index: index.New(conns)}
+	states := sessions.New(conns, w)
+	nodes := graph.New(w, states)
+	s.Approvals = approvals.New(conns, w, states)
+	s.Gate = gate.New(conns, w, states, nodes, s.Approvals)
+	s.Access = access.New(conns, w, s.Index, s.Approvals)
+	s.Policies = policies.New(conns, w, s.Index, s.Approvals)
+	s.Intake = intake.New(conns, w, nodes)
+	s.Delivery = delivery.New(conns, w, s.Approvals)
+	s.Alerts = alerts.New(conns, w, s.Approvals)
+	s.Dashboard = dashboard.New(conns, w)
+	s.Trace = trace.New(conns, w, s.Index, nodes, s.Policies)
+	s.Purge = purge.New(conns, w, s.Index, states, s.Approvals, s.Dashboard)
+	s.Desk = desk.New(conns, w, s.Approvals, s.Purge)
+	s.Integrity = integrity.New(conns, w, s.Index, s.Approvals)
+	s.Exports = exports.New(conns, w, s.Index, s.Approvals, s.Trace, s.Purge, s.Desk)
+	return s
 }
 
 // Close finishes the writes that are waiting, and disconnects.
 func (s *Store) Close() {
 	s.stop()
 	s.background.Wait()
-	if s.writer != nil {
-		s.writer.close()
-		s.saveSeenHead()
-	}
-	for _, pool := range []*pgxpool.Pool{s.pool, s.slow} {
-		if pool != nil {
-			pool.Close()
-		}
-	}
-}
-
-// Pool is the pool for quick statements, which the job queue shares.
-func (s *Store) Pool() *pgxpool.Pool { return s.pool }
-
-// Ready reports why the store cannot record anything now, or nil.
-func (s *Store) Ready(ctx context.Context) error {
-	head, err := s.Head(ctx)
-	if err != nil {
-		return err
-	}
-	if head.Halted != "" {
-		return errHalted(head.Halted)
-	}
-	_, err = s.freshSettings(ctx)
-	return err
-}
-
-// orNotFound turns the absence of a row into a refusal that names what is absent.
-func orNotFound(err error, what string) error {
-	if errors.Is(err, pgx.ErrNoRows) {
-		return fault.NotFound(what)
-	}
-	return err
+	s.Writer.Close()
+	s.DB.Close()
 }

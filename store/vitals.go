@@ -3,51 +3,28 @@ package store
 import (
 	"context"
 	"errors"
-	"time"
+
+	"github.com/countersign-desk/countersign/store/delivery"
+	"github.com/countersign-desk/countersign/store/integrity"
+	"github.com/countersign-desk/countersign/store/writer"
 )
-
-// WriterStats is what this server's writer has done since it started.
-type WriterStats struct {
-	Commits, Failures int64
-	Busy              time.Duration
-	Waiting           int
-}
-
-// WriterStats needs no database.
-func (s *Store) WriterStats() WriterStats {
-	s.writer.mu.Lock()
-	defer s.writer.mu.Unlock()
-	stats := s.writer.stats
-	stats.Waiting = len(s.writer.waiting)
-	return stats
-}
-
-func (w *writer) count(began time.Time, err error) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	w.stats.Commits++
-	w.stats.Busy += time.Since(began)
-	if err != nil {
-		w.stats.Failures++
-	}
-}
 
 // Vitals is what monitoring watches in the database.
 type Vitals struct {
-	Head      Head
+	Head      writer.Head
 	Pending   int64
-	LastCheck *Check
-	Streams   []Destination
+	LastCheck *integrity.Check
+	Streams   []delivery.Destination
 }
 
 // Vitals reads them now.
 func (s *Store) Vitals(ctx context.Context) (v Vitals, err error) {
-	if v.Head, err = s.Head(ctx); err != nil {
+	if v.Head, err = s.Writer.Head(ctx); err != nil {
 		return v, err
 	}
 	var errs [3]error
-	v.Pending, errs[0] = s.q.PendingOfAgents(ctx)
-	v.LastCheck, errs[1] = s.LastCheck(ctx)
-	v.Streams, errs[2] = s.Destinations(ctx, ForStream)
+	v.Pending, errs[0] = s.DB.Q.PendingOfAgents(ctx)
+	v.LastCheck, errs[1] = s.Integrity.LastCheck(ctx)
+	v.Streams, errs[2] = s.Delivery.Destinations(ctx, delivery.ForStream)
 	return v, errors.Join(errs[:]...)
 }

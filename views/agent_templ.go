@@ -14,13 +14,13 @@ import (
 	"strings"
 
 	"github.com/countersign-desk/countersign/internal/identity"
-	"github.com/countersign-desk/countersign/store"
+	"github.com/countersign-desk/countersign/store/access"
 )
 
 // AgentPage is what the page of one agent shows.
 type AgentPage struct {
-	Agent      store.Agent
-	Keys       []store.APIKey
+	Agent      access.Agent
+	Keys       []access.APIKey
 	AllStopped bool
 	NewKey     string // the secret of a key that was made just now
 	Form       Form
@@ -302,7 +302,7 @@ func Agent(page AgentPage) templ.Component {
 	})
 }
 
-func agentKeys(path string, keys []store.APIKey) templ.Component {
+func agentKeys(path string, keys []access.APIKey) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {

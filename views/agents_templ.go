@@ -12,7 +12,7 @@ import templruntime "github.com/a-h/templ/runtime"
 import (
 	"net/url"
 
-	"github.com/countersign-desk/countersign/store"
+	"github.com/countersign-desk/countersign/store/access"
 )
 
 // AgentPath is the address of an agent's admin page.
@@ -21,7 +21,7 @@ func AgentPath(name string) string { return "/admin/agents/" + url.PathEscape(na
 var ownerField = Field{Name: "owner", Label: "Owner", Hint: "Their email address, username or subject. They can never decide this agent's requests."}
 
 // Agents lists the agents, under the switch that stops them all.
-func Agents(agents []store.Agent, allStopped bool, form Form) templ.Component {
+func Agents(agents []access.Agent, allStopped bool, form Form) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -207,7 +207,7 @@ func Agents(agents []store.Agent, allStopped bool, form Form) templ.Component {
 	})
 }
 
-func agentRow(a store.Agent, allStopped bool) templ.Component {
+func agentRow(a access.Agent, allStopped bool) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {

@@ -13,25 +13,25 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/countersign-desk/countersign/store"
+	"github.com/countersign-desk/countersign/store/alerts"
 )
 
 // AlertRulePage is the form for a rule, and what came of trying it.
 type AlertRulePage struct {
-	Saved store.AlertRule // with no ID for a new rule
+	Saved alerts.AlertRule // with no ID for a new rule
 	Form  Form
-	Trial store.AlertTrial
+	Trial alerts.AlertTrial
 	Tried string // identifies the rule that Trial is of; empty before a trial
 }
 
-func alertRulePath(r store.AlertRule) string {
+func alertRulePath(r alerts.AlertRule) string {
 	if r.ID == 0 {
 		return "/admin/alert-rules/new"
 	}
 	return fmt.Sprintf("/admin/alert-rules/%d", r.ID)
 }
 
-func alertTrigger(r store.AlertRule) string {
+func alertTrigger(r alerts.AlertRule) string {
 	text := "Any match"
 	if r.Threshold > 1 {
 		text = fmt.Sprintf("%d within %s", r.Threshold, Duration(r.Window))
@@ -43,7 +43,7 @@ func alertTrigger(r store.AlertRule) string {
 }
 
 // AlertRules lists the rules.
-func AlertRules(rules []store.AlertRule) templ.Component {
+func AlertRules(rules []alerts.AlertRule) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -146,7 +146,7 @@ func AlertRules(rules []store.AlertRule) templ.Component {
 	})
 }
 
-func alertRuleRow(r store.AlertRule) templ.Component {
+func alertRuleRow(r alerts.AlertRule) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -514,7 +514,7 @@ func alertRuleForm(p AlertRulePage) templ.Component {
 	})
 }
 
-func alertTrial(t store.AlertTrial) templ.Component {
+func alertTrial(t alerts.AlertTrial) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {

@@ -14,18 +14,18 @@ import (
 
 	"github.com/countersign-desk/countersign/internal/audit"
 	"github.com/countersign-desk/countersign/internal/identity"
-	"github.com/countersign-desk/countersign/store"
+	"github.com/countersign-desk/countersign/store/alerts"
 )
 
 // AlertsPage is one page of the list of alerts.
 type AlertsPage struct {
-	Alerts   []store.Alert
+	Alerts   []alerts.Alert
 	Open     int64
 	All      bool
 	MoreFrom int64 // 0 on the last page
 }
 
-func alertPath(a store.Alert) string { return fmt.Sprintf("/compliance/alerts/%d", a.Alert.ID) }
+func alertPath(a alerts.Alert) string { return fmt.Sprintf("/compliance/alerts/%d", a.Alert.ID) }
 
 // Alerts lists alerts, newest first.
 func Alerts(p AlertsPage) templ.Component {
@@ -173,7 +173,7 @@ func Alerts(p AlertsPage) templ.Component {
 	})
 }
 
-func alertRow(a store.Alert) templ.Component {
+func alertRow(a alerts.Alert) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -307,7 +307,7 @@ func alertParty(agent, session string) templ.Component {
 	})
 }
 
-func alertState(a store.Alert) templ.Component {
+func alertState(a alerts.Alert) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -340,7 +340,7 @@ func alertState(a store.Alert) templ.Component {
 }
 
 // Alert shows one alert and the entries behind it.
-func Alert(a store.Alert, entries []store.AlertEntry, form Form) templ.Component {
+func Alert(a alerts.Alert, entries []alerts.AlertEntry, form Form) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -469,14 +469,14 @@ func Alert(a store.Alert, entries []store.AlertEntry, form Form) templ.Component
 	})
 }
 
-func alertLinksNote(a store.Alert, shown int) string {
+func alertLinksNote(a alerts.Alert, shown int) string {
 	if int64(shown) < a.Alert.Matches {
 		return fmt.Sprintf("The first %d of %s", shown, Count(a.Alert.Matches))
 	}
 	return Count(shown) + " matched"
 }
 
-func alertEntryRow(e store.AlertEntry) templ.Component {
+func alertEntryRow(e alerts.AlertEntry) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -558,7 +558,7 @@ func alertEntryRow(e store.AlertEntry) templ.Component {
 	})
 }
 
-func alertStatus(a store.Alert, form Form) templ.Component {
+func alertStatus(a alerts.Alert, form Form) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {

@@ -19,14 +19,14 @@ import (
 	"github.com/countersign-desk/countersign/internal/agent"
 	"github.com/countersign-desk/countersign/internal/audit"
 	"github.com/countersign-desk/countersign/internal/ledger"
-	"github.com/countersign-desk/countersign/store"
+	"github.com/countersign-desk/countersign/store/access"
 )
 
 // Connection is what the page "Connect an agent" shows.
 type Connection struct {
 	URL         string
-	Agents      []store.Agent
-	Agent       store.Agent // only a suggested name while there are no agents
+	Agents      []access.Agent
+	Agent       access.Agent // only a suggested name while there are no agents
 	Integration agent.Integration
 	FirstCall   *ledger.Columns
 }

@@ -9,7 +9,7 @@ import (
 	"github.com/countersign-desk/countersign/internal/ledger"
 	"github.com/countersign-desk/countersign/internal/search"
 	"github.com/countersign-desk/countersign/internal/tally"
-	"github.com/countersign-desk/countersign/store"
+	"github.com/countersign-desk/countersign/store/dashboard"
 )
 
 // chartRows is how many bars a ranking shows.
@@ -17,7 +17,7 @@ const chartRows = 8
 
 // DashboardPage is all that the dashboard shows.
 type DashboardPage struct {
-	store.Dashboard
+	dashboard.Dashboard
 	Health Health
 }
 

@@ -17,12 +17,12 @@ import (
 	"github.com/countersign-desk/countersign/internal/audit"
 	"github.com/countersign-desk/countersign/internal/identity"
 	"github.com/countersign-desk/countersign/internal/search"
-	"github.com/countersign-desk/countersign/store"
+	"github.com/countersign-desk/countersign/store/desk"
 )
 
 // DeskPage is what the desk shows.
 type DeskPage struct {
-	store.Desk
+	desk.Desk
 	Filter     search.DeskFilter
 	Form       Form
 	ShortRoles []string // for admins

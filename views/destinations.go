@@ -5,34 +5,35 @@ import (
 	"strings"
 
 	"github.com/countersign-desk/countersign/internal/sink"
-	"github.com/countersign-desk/countersign/store"
+	"github.com/countersign-desk/countersign/store/access"
+	"github.com/countersign-desk/countersign/store/delivery"
 )
 
 // DestinationPage is one destination, and a page of what it has refused.
 type DestinationPage struct {
-	store.Destination
-	Refused  []store.SetAside
+	delivery.Destination
+	Refused  []delivery.SetAside
 	MoreFrom int64 // 0 on the last page
 	Form     Form
 }
 
 // DestinationListPath is the page that lists d.
-func DestinationListPath(d store.Destination) string {
-	if d.Purpose == store.ForStream {
+func DestinationListPath(d delivery.Destination) string {
+	if d.Purpose == delivery.ForStream {
 		return "/admin/destinations"
 	}
 	return "/admin/notifications"
 }
 
 // DestinationPath is d's own page.
-func DestinationPath(d store.Destination) string { return DestinationListPath(d) + "/" + d.ID }
+func DestinationPath(d delivery.Destination) string { return DestinationListPath(d) + "/" + d.ID }
 
 func (p DestinationPage) action(name string) string {
 	return "/admin/destinations/" + p.ID + "/" + name
 }
 
 // callbackKind is the tab for an agent's callback, which is a webhook.
-const callbackKind sink.Kind = store.ForCallback
+const callbackKind sink.Kind = delivery.ForCallback
 
 var (
 	notificationKinds  = append(slices.Clone(sink.ChannelKinds), callbackKind)
@@ -109,7 +110,7 @@ func newSecretField(kind sink.Kind) (Field, bool) {
 	return Field{}, false
 }
 
-func callbackAgents(agents []store.Agent) []Option {
+func callbackAgents(agents []access.Agent) []Option {
 	options := []Option{{Label: "Choose an agent"}}
 	for _, a := range agents {
 		options = append(options, Option{Value: a.ID, Label: a.ID})
@@ -117,17 +118,17 @@ func callbackAgents(agents []store.Agent) []Option {
 	return options
 }
 
-func destinationState(d store.Destination) string {
+func destinationState(d delivery.Destination) string {
 	switch {
 	case d.Stalled:
 		return "stalled"
-	case d.State == store.DeliveryHealthy && d.DeliveredAt == nil:
+	case d.State == delivery.Healthy && d.DeliveredAt == nil:
 		return "nothing sent yet"
 	}
 	return d.State
 }
 
-func destinationLag(d store.Destination) string {
+func destinationLag(d delivery.Destination) string {
 	if d.Lag <= 0 {
 		return "Up to date"
 	}
@@ -135,12 +136,12 @@ func destinationLag(d store.Destination) string {
 }
 
 // destinationCargo says what is sent there.
-func destinationCargo(d store.Destination) string {
+func destinationCargo(d delivery.Destination) string {
 	var cargo []string
 	switch {
-	case d.Purpose == store.ForStream:
+	case d.Purpose == delivery.ForStream:
 		return "Every entry, and signed checkpoints"
-	case d.Purpose == store.ForCallback:
+	case d.Purpose == delivery.ForCallback:
 		return "The signed event of each request that ends"
 	case d.Kind == sink.Email:
 		cargo = append(cargo, "requests, to those who can decide them")
@@ -155,7 +156,7 @@ func destinationCargo(d store.Destination) string {
 }
 
 var destinationAdvice = map[string]string{
-	store.DeliveryFailing:  "It is being retried.",
-	store.DeliveryPaused:   "Its set-up looks wrong. It is retried every few minutes.",
-	store.DeliveryDisabled: "The receiver says that it is gone, so it is not retried until you say so.",
+	delivery.Failing:  "It is being retried.",
+	delivery.Paused:   "Its set-up looks wrong. It is retried every few minutes.",
+	delivery.Disabled: "The receiver says that it is gone, so it is not retried until you say so.",
 }

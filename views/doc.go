@@ -4,7 +4,7 @@
 //
 // A page reads like this:
 //
-//	templ Agents(agents []store.Agent, form Form) {
+//	templ Agents(agents []access.Agent, form Form) {
 //		@Page("Agents") {
 //			@PageHeader("Agents", "Each agent has an owner and its own keys.") {
 //				<a class="button primary" href="#new">Add an agent</a>

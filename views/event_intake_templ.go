@@ -12,11 +12,11 @@ import templruntime "github.com/a-h/templ/runtime"
 import (
 	"fmt"
 
-	"github.com/countersign-desk/countersign/store"
+	"github.com/countersign-desk/countersign/store/intake"
 )
 
 // EventKeys is the admin page for other systems' keys.
-func EventKeys(keys []store.EventKey, form Form) templ.Component {
+func EventKeys(keys []intake.EventKey, form Form) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -220,12 +220,12 @@ func EventKeys(keys []store.EventKey, form Form) templ.Component {
 
 // QuarantineList is one page of the quarantine.
 type QuarantineList struct {
-	Events   []store.Quarantined
+	Events   []intake.Quarantined
 	Reviewed bool
 }
 
 func (l QuarantineList) nextBefore() int64 {
-	if len(l.Events) < store.QuarantinePage {
+	if len(l.Events) < intake.QuarantinePage {
 		return 0
 	}
 	return l.Events[len(l.Events)-1].Index
@@ -366,7 +366,7 @@ func Quarantine(list QuarantineList) templ.Component {
 	})
 }
 
-func quarantined(item store.Quarantined) templ.Component {
+func quarantined(item intake.Quarantined) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {

@@ -14,7 +14,7 @@ import (
 	"strings"
 
 	"github.com/countersign-desk/countersign/internal/retention"
-	"github.com/countersign-desk/countersign/store"
+	"github.com/countersign-desk/countersign/store/purge"
 )
 
 const holdsPath = "/compliance/holds"
@@ -23,7 +23,7 @@ const holdsPath = "/compliance/holds"
 func HoldPath(id string) string { return holdsPath + "/" + id }
 
 // Holds lists the legal holds.
-func Holds(holds []store.Hold) templ.Component {
+func Holds(holds []purge.Hold) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -293,7 +293,7 @@ func holdTime(scope retention.Scope) templ.Component {
 	})
 }
 
-func holdState(h store.Hold) templ.Component {
+func holdState(h purge.Hold) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -354,7 +354,7 @@ func holdState(h store.Hold) templ.Component {
 
 // HoldReach is what a hold finds so far.
 type HoldReach struct {
-	Coverage  *store.Coverage // nil until someone has asked for it
+	Coverage  *purge.Coverage // nil until someone has asked for it
 	Unmatched []retention.List
 }
 
@@ -664,7 +664,7 @@ func unmatchedNames(lists []retention.List) templ.Component {
 }
 
 // holdCoverage shows its children, which ask for the whole count, where that was too much to do at once.
-func holdCoverage(c store.Coverage) templ.Component {
+func holdCoverage(c purge.Coverage) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {

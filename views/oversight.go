@@ -9,7 +9,7 @@ import (
 	"github.com/countersign-desk/countersign/internal/approval"
 	"github.com/countersign-desk/countersign/internal/search"
 	"github.com/countersign-desk/countersign/internal/tally"
-	"github.com/countersign-desk/countersign/store"
+	"github.com/countersign-desk/countersign/store/dashboard"
 )
 
 // oversightRows is how many reviewers, rules, and pairs of the two the page shows.
@@ -20,7 +20,7 @@ var rubberStampRule = fmt.Sprintf(
 		"That is a reason to look, not a finding.", tally.EnoughBallots, tally.StampedPercent, Duration(tally.HastyUnder))
 
 // OversightPage is all that the oversight page shows.
-type OversightPage struct{ store.Oversight }
+type OversightPage struct{ dashboard.Oversight }
 
 func (p OversightPage) name(reviewer string) string { return cmp.Or(p.Names[reviewer], reviewer) }
 

@@ -14,7 +14,7 @@ import (
 
 	"github.com/countersign-desk/countersign/internal/identity"
 	"github.com/countersign-desk/countersign/internal/policy"
-	"github.com/countersign-desk/countersign/store"
+	"github.com/countersign-desk/countersign/store/policies"
 )
 
 func simulatedPeriod(days int32) string {
@@ -38,7 +38,7 @@ func signedCount(n int) string {
 }
 
 // Simulation shows how far a simulation has come, and then what it found.
-func Simulation(s store.Simulation, current store.PolicyVersion) templ.Component {
+func Simulation(s policies.Simulation, current policies.PolicyVersion) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {

@@ -15,13 +15,13 @@ import (
 
 	"github.com/countersign-desk/countersign/internal/identity"
 	"github.com/countersign-desk/countersign/internal/policy"
-	"github.com/countersign-desk/countersign/store"
+	"github.com/countersign-desk/countersign/store/policies"
 )
 
 // PolicyEditor is a draft and what is known about it.
 type PolicyEditor struct {
 	Form     Form
-	Current  store.PolicyVersion
+	Current  policies.PolicyVersion
 	Problems policy.Problems
 	Checked  bool // the draft has been through the compiler
 	Rebase   bool // the admin has been told of a newer version, and may now publish over it
@@ -480,7 +480,7 @@ func policyProblems(e PolicyEditor) templ.Component {
 	})
 }
 
-func policyChanges(current store.PolicyVersion, draft string) templ.Component {
+func policyChanges(current policies.PolicyVersion, draft string) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -523,7 +523,7 @@ func policyChanges(current store.PolicyVersion, draft string) templ.Component {
 	})
 }
 
-func policyFacts(v store.PolicyVersion) templ.Component {
+func policyFacts(v policies.PolicyVersion) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -637,7 +637,7 @@ func policyFacts(v store.PolicyVersion) templ.Component {
 }
 
 // PolicyHistory lists versions, newest first.
-func PolicyHistory(versions []store.PolicyVersion, isFirstPage bool, next int32) templ.Component {
+func PolicyHistory(versions []policies.PolicyVersion, isFirstPage bool, next int32) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -804,7 +804,7 @@ func PolicyHistory(versions []store.PolicyVersion, isFirstPage bool, next int32)
 }
 
 // PolicyVersion shows what a version changed and, to an admin, offers to go back to it.
-func PolicyVersion(v, before, current store.PolicyVersion) templ.Component {
+func PolicyVersion(v, before, current policies.PolicyVersion) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -966,7 +966,7 @@ func PolicyVersion(v, before, current store.PolicyVersion) templ.Component {
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
-					templ_7745c5c3_Err = draftButton(store.PolicyDraft{Source: v.Source, BasedOn: current.Version}, 30, "simulate", "Simulate it first", "").Render(ctx, templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = draftButton(policies.PolicyDraft{Source: v.Source, BasedOn: current.Version}, 30, "simulate", "Simulate it first", "").Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
@@ -991,7 +991,7 @@ func PolicyVersion(v, before, current store.PolicyVersion) templ.Component {
 	})
 }
 
-func draftButton(draft store.PolicyDraft, days int32, action, label, class string) templ.Component {
+func draftButton(draft policies.PolicyDraft, days int32, action, label, class string) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {

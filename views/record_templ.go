@@ -15,7 +15,7 @@ import (
 	"github.com/countersign-desk/countersign/internal/audit"
 	"github.com/countersign-desk/countersign/internal/canon"
 	"github.com/countersign-desk/countersign/internal/search"
-	"github.com/countersign-desk/countersign/store"
+	"github.com/countersign-desk/countersign/store/writer"
 )
 
 // linkedRecordIDs bounds the links in the summary; the content has every id.
@@ -25,7 +25,7 @@ const linkedRecordIDs = 20
 const shownRecordBytes = 1 << 20
 
 // Record shows one entry of any kind, and the proof that it is in the ledger.
-func Record(entry store.ProvenEntry) templ.Component {
+func Record(entry writer.ProvenEntry) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -276,7 +276,7 @@ func entryContent(row entryRow) templ.Component {
 	})
 }
 
-func purgedEntry(entry store.ProvenEntry) templ.Component {
+func purgedEntry(entry writer.ProvenEntry) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -697,7 +697,7 @@ func entryFact(row entryRow, field search.Field, values ...string) templ.Compone
 	})
 }
 
-func entryProof(entry store.ProvenEntry, row entryRow) templ.Component {
+func entryProof(entry writer.ProvenEntry, row entryRow) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {

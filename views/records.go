@@ -14,7 +14,7 @@ import (
 	"github.com/countersign-desk/countersign/internal/identity"
 	"github.com/countersign-desk/countersign/internal/ledger"
 	"github.com/countersign-desk/countersign/internal/search"
-	"github.com/countersign-desk/countersign/store"
+	"github.com/countersign-desk/countersign/store/index"
 )
 
 // Uncounted is the total of a list that would take too long to count.
@@ -24,7 +24,7 @@ const Uncounted = -1
 type RecordList struct {
 	Filter    search.Filter
 	Form      Form
-	Found     store.Found
+	Found     index.Found
 	Total     int64
 	Later     bool // not the first page
 	PublicURL string

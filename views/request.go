@@ -7,7 +7,7 @@ import (
 
 	"github.com/countersign-desk/countersign/internal/approval"
 	"github.com/countersign-desk/countersign/internal/identity"
-	"github.com/countersign-desk/countersign/store"
+	"github.com/countersign-desk/countersign/store/desk"
 )
 
 // The forms of a request's page, as the ID of a Form.
@@ -22,7 +22,7 @@ const (
 
 // RequestPage is one request as one person sees it.
 type RequestPage struct {
-	store.Case
+	desk.Case
 	Viewer identity.Person
 	Posted Form // the form that was refused, if one was
 }

@@ -13,7 +13,7 @@ import (
 	"slices"
 
 	"github.com/countersign-desk/countersign/internal/approval"
-	"github.com/countersign-desk/countersign/store"
+	"github.com/countersign-desk/countersign/store/approvals"
 )
 
 // EditRequest is the first step of editing: new values, beside the evidence.
@@ -131,7 +131,7 @@ func EditRequest(p RequestPage) templ.Component {
 }
 
 // ConfirmEdit is the second step: the evidence as it would be, before and after side by side.
-func ConfirmEdit(p RequestPage, edited store.Edited) templ.Component {
+func ConfirmEdit(p RequestPage, edited approvals.Edited) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {

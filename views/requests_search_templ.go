@@ -15,14 +15,14 @@ import (
 	"strings"
 
 	"github.com/countersign-desk/countersign/internal/search"
-	"github.com/countersign-desk/countersign/store"
+	"github.com/countersign-desk/countersign/store/desk"
 )
 
 // RequestResults is one page of the requests that a filter selects.
 type RequestResults struct {
 	Filter   search.RequestFilter
 	Form     Form
-	Requests []store.FoundRequest
+	Requests []desk.FoundRequest
 	Total    int64
 	Capped   bool // counting stopped at Total
 	Later    bool // not the first page
@@ -402,7 +402,7 @@ func requestSearchTotal(results RequestResults) templ.Component {
 	})
 }
 
-func foundRequestRow(request store.FoundRequest) templ.Component {
+func foundRequestRow(request desk.FoundRequest) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {

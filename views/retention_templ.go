@@ -14,7 +14,7 @@ import (
 
 	"github.com/countersign-desk/countersign/internal/ledger"
 	"github.com/countersign-desk/countersign/internal/retention"
-	"github.com/countersign-desk/countersign/store"
+	"github.com/countersign-desk/countersign/store/purge"
 )
 
 const retentionPath = "/admin/retention"
@@ -41,7 +41,7 @@ func kindLabel(kind string) string {
 }
 
 // Retention shows how long data is kept, and how purging stands.
-func Retention(r store.Retention, form Form) templ.Component {
+func Retention(r purge.Retention, form Form) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -424,7 +424,7 @@ func periodLine(label string, old, wanted int) templ.Component {
 	})
 }
 
-func purgeStatus(r store.Retention) templ.Component {
+func purgeStatus(r purge.Retention) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -649,7 +649,7 @@ func purgeStatus(r store.Retention) templ.Component {
 }
 
 // RetentionPreview shows what shorter periods would remove, and asks for confirmation.
-func RetentionPreview(old, wanted retention.Periods, e store.Expiry, fourEyes bool, form Form) templ.Component {
+func RetentionPreview(old, wanted retention.Periods, e purge.Expiry, fourEyes bool, form Form) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -889,7 +889,7 @@ func RetentionPreview(old, wanted retention.Periods, e store.Expiry, fourEyes bo
 	})
 }
 
-func expiryTable(e store.Expiry) templ.Component {
+func expiryTable(e purge.Expiry) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {

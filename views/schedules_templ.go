@@ -14,13 +14,13 @@ import (
 	"time"
 
 	"github.com/countersign-desk/countersign/internal/export"
-	"github.com/countersign-desk/countersign/store"
+	"github.com/countersign-desk/countersign/store/exports"
 )
 
 // SchedulePath is the page of one export schedule.
 func SchedulePath(name string) string { return "/admin/schedules/" + name }
 
-func scheduleStatus(s store.Schedule) string {
+func scheduleStatus(s exports.Schedule) string {
 	switch {
 	case s.Error != "":
 		return "failing"
@@ -37,7 +37,7 @@ var objectLocks = []Option{
 }
 
 // Schedules lists the export schedules, with the form for a new one.
-func Schedules(schedules []store.Schedule, form Form) templ.Component {
+func Schedules(schedules []exports.Schedule, form Form) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -361,7 +361,7 @@ func accessKeyFields(form Form) templ.Component {
 }
 
 // Schedule shows one schedule and its latest runs.
-func Schedule(s store.Schedule, runs []store.Export, now time.Time, form Form) templ.Component {
+func Schedule(s exports.Schedule, runs []exports.Export, now time.Time, form Form) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -599,7 +599,7 @@ func Schedule(s store.Schedule, runs []store.Export, now time.Time, form Form) t
 	})
 }
 
-func scheduleFacts(s store.Schedule) templ.Component {
+func scheduleFacts(s exports.Schedule) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -782,7 +782,7 @@ func scheduleFacts(s store.Schedule) templ.Component {
 	})
 }
 
-func scheduleRun(run store.Export) templ.Component {
+func scheduleRun(run exports.Export) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -850,7 +850,7 @@ func scheduleRun(run store.Export) templ.Component {
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
-		if run.Status == store.ExportDone {
+		if run.Status == exports.Done {
 			templ_7745c5c3_Err = Mono(run.Location).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err

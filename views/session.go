@@ -10,14 +10,14 @@ import (
 	"github.com/countersign-desk/countersign/internal/audit"
 	"github.com/countersign-desk/countersign/internal/ledger"
 	"github.com/countersign-desk/countersign/internal/search"
-	"github.com/countersign-desk/countersign/store"
+	"github.com/countersign-desk/countersign/store/index"
 )
 
 // SessionTimeline is one page of what a session did.
 type SessionTimeline struct {
 	ID, Agent string
 	Filter    search.Filter // its audit records
-	Found     store.Found
+	Found     index.Found
 	Later     bool // not the first page
 }
 

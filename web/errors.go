@@ -12,7 +12,7 @@ import (
 	"github.com/countersign-desk/countersign/handlers"
 	"github.com/countersign-desk/countersign/handlers/api"
 	"github.com/countersign-desk/countersign/internal/fault"
-	"github.com/countersign-desk/countersign/store"
+	"github.com/countersign-desk/countersign/store/database"
 )
 
 // answerError is the one place where errors become answers, and where unexpected ones are logged.
@@ -83,7 +83,7 @@ func (s *Server) refusalFor(err error, r *http.Request) *fault.Error {
 		return fault.New(http.StatusMethodNotAllowed, "method_not_allowed", "This address does not take that method.")
 	case errors.Is(err, context.Canceled) && s.draining.Err() != nil:
 		return errDraining
-	case errors.Is(err, context.Canceled), errors.Is(err, context.DeadlineExceeded), store.Unreachable(err):
+	case errors.Is(err, context.Canceled), errors.Is(err, context.DeadlineExceeded), database.Unreachable(err):
 		return fault.Unavailable("unavailable", "The service cannot answer now. Try again in a moment.")
 	}
 	return fault.New(http.StatusInternalServerError, "internal", "Something went wrong on our side. The server's log has the cause.")

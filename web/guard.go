@@ -102,9 +102,9 @@ func (s *Server) admit(c echo.Context, route Route) error {
 }
 
 func (s *Server) admitKey(c echo.Context, route Route, secret string) error {
-	authenticate := s.store.Authenticate
+	authenticate := s.store.Writer.Authenticate
 	if route.Rechecked {
-		authenticate = s.store.AuthenticateWriter
+		authenticate = s.store.Writer.AuthenticateWriter
 	}
 	key, err := authenticate(c.Request().Context(), secret)
 	if err != nil {

@@ -25,7 +25,7 @@ func (s *Server) alive(c echo.Context) error { return c.String(http.StatusOK, "o
 func (s *Server) ready(c echo.Context) error {
 	ctx, cancel := context.WithTimeout(c.Request().Context(), 3*time.Second)
 	defer cancel()
-	if err := s.store.Ready(ctx); err != nil {
+	if err := s.store.Writer.Ready(ctx); err != nil {
 		return c.String(http.StatusServiceUnavailable, s.refusalFor(err, c.Request()).Message+"\n")
 	}
 	return s.alive(c)

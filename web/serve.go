@@ -3,13 +3,13 @@ package web
 import (
 	"context"
 	"fmt"
+	"io"
 	"log/slog"
 	"net"
 	"net/http"
 	"time"
 
 	"github.com/countersign-desk/countersign/internal/fault"
-	"github.com/countersign-desk/countersign/internal/socket"
 )
 
 // stallTimeout ends a connection whose peer has stopped reading. A limit on the
@@ -49,22 +49,19 @@ type stallListener struct{ net.Listener }
 func (l stallListener) Accept() (net.Conn, error) {
 	conn, err := l.Listener.Accept()
 	if tcp, ok := conn.(*net.TCPConn); ok {
-		return &stallConn{socket.Direct(tcp), tcp}, err
+		return stallConn{tcp}, err
 	}
 	return conn, err
 }
 
-type stallConn struct {
-	net.Conn
-	tcp *net.TCPConn
-}
+type stallConn struct{ *net.TCPConn }
 
-func (c *stallConn) Write(p []byte) (int, error) {
+func (c stallConn) Write(p []byte) (int, error) {
 	if err := c.SetWriteDeadline(time.Now().Add(stallTimeout)); err != nil {
 		return 0, err
 	}
-	return c.Conn.Write(p)
+	return c.TCPConn.Write(p)
 }
 
-// CloseWrite lets net/http half-close, so that a refusal reaches a caller who is still sending.
-func (c *stallConn) CloseWrite() error { return c.tcp.CloseWrite() }
+// ReadFrom goes through Write, so that a long download keeps moving its deadline.
+func (c stallConn) ReadFrom(r io.Reader) (int64, error) { return io.Copy(struct{ io.Writer }{c}, r) }

@@ -13,13 +13,14 @@ import (
 	"github.com/countersign-desk/countersign/handlers"
 	"github.com/countersign-desk/countersign/handlers/api"
 	"github.com/countersign-desk/countersign/store"
+	"github.com/countersign-desk/countersign/store/access"
 )
 
 // Config is what the edge needs to know.
 type Config struct {
 	PublicURL      *url.URL
 	OIDC           OIDCConfig
-	SessionLife    store.SessionLife
+	SessionLife    access.SessionLife
 	TrustedProxies []netip.Prefix // whose X-Forwarded-For names the caller
 	Demo           bool
 }

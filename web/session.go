@@ -21,7 +21,7 @@ func (s *Server) recognise(c echo.Context, activity bool) (person identity.Perso
 	ctx := views.WithFrame(r.Context(), views.Frame{Demo: s.config.Demo})
 	if token := s.cookie(c, sessionCookie); token != "" {
 		mode := r.Header.Get("Sec-Fetch-Mode")
-		person, signedIn, err = s.store.SessionPerson(ctx, token, activity && (mode == "" || mode == "navigate"))
+		person, signedIn, err = s.store.Access.SessionPerson(ctx, token, activity && (mode == "" || mode == "navigate"))
 	}
 	// After a change of provider, the old one's subjects and groups must not meet the new grants.
 	if signedIn = signedIn && person.Issuer == s.config.OIDC.Issuer; signedIn {
@@ -40,11 +40,11 @@ func (s *Server) startSession(c echo.Context, claims identity.Claims) error {
 		return err
 	}
 	if old := s.cookie(c, sessionCookie); old != "" {
-		if err := s.store.SignOut(ctx, old); err != nil {
+		if err := s.store.Access.SignOut(ctx, old); err != nil {
 			return err
 		}
 	}
-	token, err := s.store.SignIn(ctx, person, claims, s.config.SessionLife)
+	token, err := s.store.Access.SignIn(ctx, person, claims, s.config.SessionLife)
 	if err != nil {
 		return err
 	}
@@ -53,7 +53,7 @@ func (s *Server) startSession(c echo.Context, claims identity.Claims) error {
 }
 
 func (s *Server) logout(c echo.Context) error {
-	if err := s.store.SignOut(c.Request().Context(), s.cookie(c, sessionCookie)); err != nil {
+	if err := s.store.Access.SignOut(c.Request().Context(), s.cookie(c, sessionCookie)); err != nil {
 		return err
 	}
 	s.clearCookie(c, sessionCookie)

@@ -7,6 +7,7 @@ import (
 
 	"github.com/countersign-desk/countersign/internal/backup"
 	"github.com/countersign-desk/countersign/store"
+	"github.com/countersign-desk/countersign/store/writer"
 )
 
 type backupCommand struct {
@@ -43,7 +44,7 @@ func (c *restoreCommand) Run(ctx context.Context) error {
 	}
 	fmt.Printf("Restored the backup of %s.\n", made.At)
 	return c.withStore(ctx, func(s *store.Store) error {
-		if err := s.Ready(ctx); errors.Is(err, store.ErrHalted) {
+		if err := s.Writer.Ready(ctx); errors.Is(err, writer.ErrHalted) {
 			return err // the backup is older than what this server has seen
 		}
 		return new(ledgerCheckCommand).check(ctx, s)

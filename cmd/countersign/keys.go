@@ -11,6 +11,7 @@ import (
 	"github.com/countersign-desk/countersign/internal/fault"
 	"github.com/countersign-desk/countersign/internal/identity"
 	"github.com/countersign-desk/countersign/store"
+	"github.com/countersign-desk/countersign/store/access"
 )
 
 type keysCommand struct {
@@ -34,8 +35,8 @@ func (c *keysCreateCommand) Run(ctx context.Context) error {
 		fmt.Fprintf(os.Stderr, "No server has used %s yet. The key is for one that is started with that --data-dir.\n", storage.DataDir)
 	}
 	return workOn(ctx, storage, func(s *store.Store) error {
-		before, _ := s.Agent(ctx, strings.TrimSpace(c.Agent)) // absent, for a new agent
-		key, err := s.CreateKeyByCommand(ctx, store.NewKey{Agent: c.Agent, Scopes: c.Scope, Life: c.ExpiresIn}, c.Owner)
+		before, _ := s.Access.Agent(ctx, strings.TrimSpace(c.Agent)) // absent, for a new agent
+		key, err := s.Access.CreateKeyByCommand(ctx, access.NewKey{Agent: c.Agent, Scopes: c.Scope, Life: c.ExpiresIn}, c.Owner)
 		if refusal := fault.From(err); refusal != nil && refusal.Status < http.StatusInternalServerError {
 			return wrongUse("%w (see countersign keys create --help)", err)
 		} else if err != nil {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/countersign-desk/countersign/internal/identity"
 	"github.com/countersign-desk/countersign/store"
+	"github.com/countersign-desk/countersign/store/integrity"
 )
 
 type ledgerCommand struct {
@@ -28,7 +29,7 @@ func (c *ledgerCheckCommand) Run(ctx context.Context) error {
 
 func (c *ledgerCheckCommand) check(ctx context.Context, s *store.Store) error {
 	bar := newProgress("Checking")
-	check, err := s.CheckLedger(ctx, bar.set)
+	check, err := s.Integrity.CheckLedger(ctx, bar.set)
 	bar.finish()
 	if err != nil {
 		return err
@@ -36,7 +37,7 @@ func (c *ledgerCheckCommand) check(ctx context.Context, s *store.Store) error {
 	if err := c.print(check); err != nil {
 		return err
 	}
-	if err := s.RecordCheck(ctx, identity.Command(), check); err != nil {
+	if err := s.Integrity.RecordCheck(ctx, identity.Command(), check); err != nil {
 		return fmt.Errorf("the check was not recorded: %w", err)
 	}
 	if !check.OK {
@@ -45,7 +46,7 @@ func (c *ledgerCheckCommand) check(ctx context.Context, s *store.Store) error {
 	return nil
 }
 
-func (c *ledgerCheckCommand) print(check store.Check) error {
+func (c *ledgerCheckCommand) print(check integrity.Check) error {
 	if c.JSON {
 		defer fmt.Println()
 		return json.MarshalWrite(os.Stdout, check)
@@ -68,9 +69,9 @@ type rotateKeysCommand struct {
 
 func (c *rotateKeysCommand) Run(ctx context.Context) error {
 	return c.withStore(ctx, func(s *store.Store) error {
-		paths, err := s.PrepareKeys(ctx)
+		paths, err := s.Writer.PrepareKeys(ctx)
 		if err == nil && !c.Prepare {
-			err = s.RotateKeys(ctx)
+			err = s.Writer.RotateKeys(ctx)
 		}
 		if err != nil {
 			return err
@@ -95,7 +96,7 @@ type acknowledgeCommand struct {
 
 func (c *acknowledgeCommand) Run(ctx context.Context) error {
 	return c.withStore(ctx, func(s *store.Store) error {
-		done, err := s.AcknowledgeRollback(ctx, c.Reason, c.AcceptDamage)
+		done, err := s.Integrity.AcknowledgeRollback(ctx, c.Reason, c.AcceptDamage)
 		if err != nil {
 			return err
 		}

@@ -15,7 +15,7 @@ import (
 	"github.com/countersign-desk/countersign/internal/identity"
 	"github.com/countersign-desk/countersign/internal/memory"
 	"github.com/countersign-desk/countersign/internal/sink"
-	"github.com/countersign-desk/countersign/store"
+	"github.com/countersign-desk/countersign/store/access"
 	"github.com/countersign-desk/countersign/web"
 )
 
@@ -82,7 +82,7 @@ func (c *serveCommand) config() (config app.Config, err error) {
 	}
 	config = app.Config{
 		Listen: c.Listen, PublicURL: c.PublicURL, TrustedProxies: c.TrustedProxy, Grace: c.ShutdownGrace,
-		SessionLife: store.SessionLife{Idle: c.SessionIdle, Max: c.SessionMaxAge},
+		SessionLife: access.SessionLife{Idle: c.SessionIdle, Max: c.SessionMaxAge},
 		OIDC: web.OIDCConfig{
 			Issuer: c.OIDCIssuer, ClientID: c.OIDCClientID, ClientSecret: c.OIDCClientSecret,
 			Scopes: strings.Fields(strings.Join(c.OIDCScopes, " ")), GroupsClaim: c.OIDCGroupsClaim,
@@ -118,7 +118,7 @@ func warnOfSetUp(ctx context.Context, server *app.App) {
 	if u, err := url.Parse(server.PublicURL); err == nil && u.Scheme == "http" && !web.IsLoopback(u.Hostname()) {
 		slog.Warn("--public-url is not https, so sessions and API keys cross the network in the clear")
 	}
-	if grants, err := server.Store.Grants(ctx); err == nil && len(grants) == 0 {
+	if grants, err := server.Store.Access.Grants(ctx); err == nil && len(grants) == 0 {
 		slog.Warn("nobody has a role yet; start with --grant admin=email:ADDRESS")
 	}
 	if err := server.Web.CheckProvider(ctx); err != nil && ctx.Err() == nil {

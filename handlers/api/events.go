@@ -8,7 +8,7 @@ import (
 
 // PublicKeys answers with every signing key that the ledger has had, as a JWK Set.
 func (a *API) PublicKeys(c echo.Context) error {
-	keys, err := a.Store.OwnKeySet(c.Request().Context())
+	keys, err := a.Store.Intake.OwnKeySet(c.Request().Context())
 	if err != nil {
 		return err
 	}
@@ -17,7 +17,7 @@ func (a *API) PublicKeys(c echo.Context) error {
 
 // AddEvents takes a batch of other systems' approval events.
 func (a *API) AddEvents(c echo.Context) error {
-	result, err := a.Store.AddEvents(c.Request().Context(), key(c), bodyOf(c))
+	result, err := a.Store.Intake.AddEvents(c.Request().Context(), key(c), bodyOf(c))
 	if err != nil {
 		return err
 	}

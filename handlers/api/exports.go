@@ -13,7 +13,7 @@ import (
 	"github.com/countersign-desk/countersign/internal/canon"
 	"github.com/countersign-desk/countersign/internal/fault"
 	"github.com/countersign-desk/countersign/internal/identity"
-	"github.com/countersign-desk/countersign/store"
+	"github.com/countersign-desk/countersign/store/exports"
 )
 
 // StartExport starts an export, and answers as Export does.
@@ -31,7 +31,7 @@ func (a *API) StartExport(c echo.Context) error {
 	if err != nil {
 		return err
 	}
-	id, err := a.Store.StartExport(c.Request().Context(), exporter(c), store.NewExport{Format: body.Format, Filter: filter, SinceSize: body.SinceSize})
+	id, err := a.Store.Exports.StartExport(c.Request().Context(), exporter(c), exports.NewExport{Format: body.Format, Filter: filter, SinceSize: body.SinceSize})
 	if refusal := fault.From(err); refusal != nil && refusal.Pointer != "" && filter.Has(refusal.Pointer[1:]) {
 		return refusal.At("/filter" + refusal.Pointer)
 	} else if err != nil {
@@ -74,7 +74,7 @@ func filterOf(members map[string]jsontext.Value) (url.Values, error) {
 func (a *API) Export(c echo.Context) error { return a.writeExport(c, c.Param("id")) }
 
 func (a *API) writeExport(c echo.Context, id string) error {
-	e, err := a.Store.Export(c.Request().Context(), id)
+	e, err := a.Store.Exports.Export(c.Request().Context(), id)
 	if err != nil {
 		return err
 	}
@@ -82,7 +82,7 @@ func (a *API) writeExport(c echo.Context, id string) error {
 		ID: e.ID, Format: string(e.Format), Status: e.Status, Progress: float64(e.Reached) / float64(e.TreeSize), TreeSize: e.TreeSize,
 		Entries: e.Entries, Purged: e.Purged, Bytes: e.Bytes, Digest: e.Digest, Error: e.Error, Warning: e.Warning(), CreatedAt: e.CreatedAt.UTC(),
 	}
-	if e.Status == store.ExportDone {
+	if e.Status == exports.Done {
 		answer.ExpiresAt = e.ExpiresAt().UTC()
 	}
 	return writeJSON(c, http.StatusOK, answer)
@@ -91,9 +91,9 @@ func (a *API) writeExport(c echo.Context, id string) error {
 // DownloadExport sends the file, or the range of it that was asked for.
 func (a *API) DownloadExport(c echo.Context) error {
 	r := c.Request()
-	e, file, err := a.Store.OpenExport(r.Context(), c.Param("id"))
+	e, file, err := a.Store.Exports.OpenExport(r.Context(), c.Param("id"))
 	if err == nil && r.Method == http.MethodGet {
-		err = a.Store.RecordDownload(r.Context(), exporter(c), e)
+		err = a.Store.Exports.RecordDownload(r.Context(), exporter(c), e)
 	}
 	if err != nil {
 		return err

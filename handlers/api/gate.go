@@ -9,12 +9,12 @@ import (
 
 	"github.com/countersign-desk/countersign/client"
 	"github.com/countersign-desk/countersign/internal/audit"
-	"github.com/countersign-desk/countersign/store"
+	"github.com/countersign-desk/countersign/store/gate"
 )
 
 // Gate answers POST /v1/gate.
 func (a *API) Gate(c echo.Context) (err error) {
-	var call store.GateCall
+	var call gate.Call
 	if call.IdempotencyKey, err = idempotencyKey(c); err != nil {
 		return err
 	}
@@ -22,7 +22,7 @@ func (a *API) Gate(c echo.Context) (err error) {
 		return err
 	}
 	fillTrace(&call.Correlation, c.Request().Header.Get("Traceparent"))
-	answer, err := a.Store.Gate(c.Request().Context(), key(c), call)
+	answer, err := a.Store.Gate.Ask(c.Request().Context(), key(c), call)
 	if err != nil {
 		return err
 	}
@@ -42,7 +42,7 @@ func (a *API) Claim(c echo.Context) error {
 	if _, err := readCanonical(c, &body); err != nil {
 		return err
 	}
-	claim, err := a.Store.Claim(c.Request().Context(), key(c), c.Param("id"), body.Input, once)
+	claim, err := a.Store.Gate.Claim(c.Request().Context(), key(c), c.Param("id"), body.Input, once)
 	if err != nil {
 		return err
 	}

@@ -13,7 +13,7 @@ import (
 
 // Checkpoint answers GET /v1/ledger/checkpoint.
 func (a *API) Checkpoint(c echo.Context) error {
-	head, err := a.Store.Head(c.Request().Context())
+	head, err := a.Store.Writer.Head(c.Request().Context())
 	if err != nil {
 		return err
 	}
@@ -26,7 +26,7 @@ func (a *API) LedgerEntry(c echo.Context) error {
 	if err != nil {
 		return err
 	}
-	entry, err := a.Store.Entry(c.Request().Context(), index)
+	entry, err := a.Store.Writer.Entry(c.Request().Context(), index)
 	if err != nil {
 		return err
 	}
@@ -47,7 +47,7 @@ func (a *API) InclusionProof(c echo.Context) error {
 	if err != nil {
 		return err
 	}
-	hashes, err := a.Store.InclusionProof(c.Request().Context(), index, size)
+	hashes, err := a.Store.Writer.InclusionProof(c.Request().Context(), index, size)
 	if err != nil {
 		return err
 	}
@@ -68,7 +68,7 @@ func (a *API) ConsistencyProof(c echo.Context) error {
 	if err != nil {
 		return err
 	}
-	hashes, err := a.Store.ConsistencyProof(c.Request().Context(), from, to)
+	hashes, err := a.Store.Writer.ConsistencyProof(c.Request().Context(), from, to)
 	if err != nil {
 		return err
 	}
@@ -84,7 +84,7 @@ func (a *API) treeSize(c echo.Context, name string) (int64, error) {
 	if text := c.QueryParam(name); text != "" {
 		return wholeNumber(name, text)
 	}
-	head, err := a.Store.Head(c.Request().Context())
+	head, err := a.Store.Writer.Head(c.Request().Context())
 	return head.Size, err
 }
 

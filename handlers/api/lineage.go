@@ -18,7 +18,7 @@ func (a *API) AddLineage(c echo.Context) error {
 	if err != nil {
 		return err
 	}
-	result, err := a.Store.AddLineage(c.Request().Context(), key(c), bodyOf(c), once)
+	result, err := a.Store.Intake.AddLineage(c.Request().Context(), key(c), bodyOf(c), once)
 	if err != nil {
 		return err
 	}
@@ -32,7 +32,7 @@ func (a *API) Trace(asks lineage.Ask) echo.HandlerFunc {
 		if err != nil {
 			return err
 		}
-		trace, err := a.Store.Trace(c.Request().Context(), question)
+		trace, err := a.Store.Trace.Trace(c.Request().Context(), question)
 		if err != nil {
 			return err
 		}

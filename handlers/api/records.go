@@ -13,7 +13,8 @@ import (
 	"github.com/countersign-desk/countersign/internal/fault"
 	"github.com/countersign-desk/countersign/internal/ledger"
 	"github.com/countersign-desk/countersign/internal/search"
-	"github.com/countersign-desk/countersign/store"
+	"github.com/countersign-desk/countersign/store/index"
+	"github.com/countersign-desk/countersign/store/intake"
 )
 
 const (
@@ -24,7 +25,7 @@ const (
 // AddRecords takes a batch of another system's audit records.
 func (a *API) AddRecords(c echo.Context) error {
 	header := c.Request().Header
-	batch := store.RecordBatch{Body: bodyOf(c), Series: header.Get(client.HeaderSeries)}
+	batch := intake.RecordBatch{Body: bodyOf(c), Series: header.Get(client.HeaderSeries)}
 	var err error
 	if batch.IdempotencyKey, err = idempotencyKey(c); err != nil {
 		return err
@@ -32,7 +33,7 @@ func (a *API) AddRecords(c echo.Context) error {
 	if batch.Occurrences, err = parseOccurrences(header.Get(client.HeaderOccurrences)); err != nil {
 		return err
 	}
-	result, err := a.Store.AddRecords(c.Request().Context(), key(c), batch)
+	result, err := a.Store.Intake.AddRecords(c.Request().Context(), key(c), batch)
 	if err != nil {
 		return err
 	}
@@ -68,7 +69,7 @@ func (a *API) Records(c echo.Context) error {
 	if err != nil {
 		return err
 	}
-	found, err := a.Store.Search(c.Request().Context(), filter, store.Scan{From: after + 1, Limit: int(limit)})
+	found, err := a.Store.Index.Search(c.Request().Context(), filter, index.Scan{From: after + 1, Limit: int(limit)})
 	if err != nil {
 		return err
 	}

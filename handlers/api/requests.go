@@ -10,7 +10,7 @@ import (
 
 	"github.com/countersign-desk/countersign/internal/approval"
 	"github.com/countersign-desk/countersign/internal/fault"
-	"github.com/countersign-desk/countersign/store"
+	"github.com/countersign-desk/countersign/store/approvals"
 )
 
 const maxWaitSeconds = 60
@@ -25,7 +25,7 @@ func (a *API) Request(c echo.Context) error {
 		}
 	}
 	wait := time.Duration(min(seconds, maxWaitSeconds) * float64(time.Second))
-	r, err := a.Store.AwaitRequest(c.Request().Context(), key(c), c.Param("id"), wait)
+	r, err := a.Store.Approvals.AwaitRequest(c.Request().Context(), key(c), c.Param("id"), wait)
 	return a.writeRequest(c, r, err)
 }
 
@@ -35,7 +35,7 @@ func (a *API) CancelRequest(c echo.Context) error {
 	if err != nil {
 		return err
 	}
-	r, err := a.Store.Cancel(c.Request().Context(), key(c), c.Param("id"), comment)
+	r, err := a.Store.Approvals.Cancel(c.Request().Context(), key(c), c.Param("id"), comment)
 	return a.writeRequest(c, r, err)
 }
 
@@ -45,7 +45,7 @@ func (a *API) AppealRequest(c echo.Context) error {
 	if err != nil {
 		return err
 	}
-	r, err := a.Store.AppealAsAgent(c.Request().Context(), key(c), c.Param("id"), comment)
+	r, err := a.Store.Approvals.AppealAsAgent(c.Request().Context(), key(c), c.Param("id"), comment)
 	return a.writeRequest(c, r, err)
 }
 
@@ -55,7 +55,7 @@ func (a *API) RequestEvidence(c echo.Context) error {
 	if err != nil {
 		return err
 	}
-	evidence, err := a.Store.Evidence(c.Request().Context(), r)
+	evidence, err := a.Store.Approvals.Evidence(c.Request().Context(), r)
 	if err != nil {
 		return err
 	}
@@ -82,19 +82,19 @@ func (a *API) RequestSignature(c echo.Context) error {
 
 func (a *API) readableRequest(c echo.Context) (approval.Request, error) {
 	if caller := key(c); caller.ID != "" {
-		return a.Store.RequestForKey(c.Request().Context(), caller, c.Param("id"))
+		return a.Store.Approvals.RequestForKey(c.Request().Context(), caller, c.Param("id"))
 	}
 	by, _ := person(c)
-	r, _, err := a.Store.RequestForPerson(c.Request().Context(), by, c.Param("id"))
+	r, _, err := a.Store.Approvals.RequestForPerson(c.Request().Context(), by, c.Param("id"))
 	return r, err
 }
 
-func (a *API) readableEvent(c echo.Context) (store.EventRecord, error) {
+func (a *API) readableEvent(c echo.Context) (approvals.EventRecord, error) {
 	r, err := a.readableRequest(c)
 	if err != nil {
-		return store.EventRecord{}, err
+		return approvals.EventRecord{}, err
 	}
-	return a.Store.Event(c.Request().Context(), r)
+	return a.Store.Approvals.Event(c.Request().Context(), r)
 }
 
 // readComment reads {"comment": …}, or an empty body.

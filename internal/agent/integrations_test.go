@@ -8,7 +8,7 @@ import (
 
 func TestEveryExampleIsShortDocumentedAndRun(t *testing.T) {
 	t.Parallel()
-	const programs = "../interop/agents/testdata/"
+	const programs = "../test/interop/agents/testdata/"
 	runBy := map[string]string{
 		"langchain JavaScript":     programs + "js/langchain_agent.ts",
 		"langchain Python":         programs + "python/langchain_agent.py",
@@ -18,7 +18,7 @@ func TestEveryExampleIsShortDocumentedAndRun(t *testing.T) {
 		"openai-agents Python":     programs + "python/openai_agent.py",
 		"code JavaScript":          programs + "js/plain.ts",
 		"code Python":              programs + "python/plain.py",
-		"code Go":                  "../e2e/agents_client_test.go",
+		"code Go":                  "../test/e2e/agents_client_test.go",
 	}
 	read := func(path string) string {
 		text, err := os.ReadFile(path)

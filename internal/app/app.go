@@ -17,7 +17,8 @@ import (
 	"github.com/countersign-desk/countersign/internal/identity"
 	"github.com/countersign-desk/countersign/internal/jobs"
 	"github.com/countersign-desk/countersign/internal/sink"
-	"github.com/countersign-desk/countersign/store"
+	"github.com/countersign-desk/countersign/store/access"
+	"github.com/countersign-desk/countersign/store/writer"
 	"github.com/countersign-desk/countersign/web"
 )
 
@@ -28,7 +29,7 @@ type Config struct {
 	MetricsListen  string // empty for no metrics
 	PublicURL      string // default: the address that it listens on
 	OIDC           web.OIDCConfig
-	SessionLife    store.SessionLife
+	SessionLife    access.SessionLife
 	TrustedProxies []netip.Prefix
 	Grants         []identity.Grant
 	Policy         []byte        // published if it differs from the file last given
@@ -87,24 +88,27 @@ func Start(ctx context.Context, config Config) (_ *App, err error) {
 	a.running.Go(func() error { return a.Web.Serve(ctx, listener, config.Grace) })
 	a.running.Go(func() error { a.keepFlags(ctx, config); return nil })
 	if !config.NoJobs {
-		a.running.Go(func() error { return jobs.Run(ctx, a.Store, jobs.Config{PublicURL: a.PublicURL, Log: slog.Default()}) })
+		a.running.Go(func() error {
+			jobs.Run(ctx, a.Store, jobs.Config{PublicURL: a.PublicURL, Log: slog.Default()})
+			return nil
+		})
 	}
 	return a, nil
 }
 
 func (a *App) prepare(ctx context.Context, config Config, public *url.URL) (err error) {
 	err = a.applyFlags(ctx, config)
-	if errors.Is(err, store.ErrHalted) {
+	if errors.Is(err, writer.ErrHalted) {
 		// It must still start, so that people can read the ledger and see why.
 		slog.Error("--grant, --destinations and --policy wait until the rollback is acknowledged", "error", err)
 	} else if err != nil {
 		return err
 	}
-	a.flagsGeneration = a.Store.Generation()
+	a.flagsGeneration = a.Store.Writer.Generation()
 	config.OIDC.GroupsClaim = cmp.Or(config.OIDC.GroupsClaim, "groups")
 	a.Web, err = web.New(a.Store, web.Config{
 		PublicURL: public, OIDC: config.OIDC, TrustedProxies: config.TrustedProxies, Demo: config.Demo,
-		SessionLife: store.SessionLife{Idle: cmp.Or(config.SessionLife.Idle, time.Hour), Max: cmp.Or(config.SessionLife.Max, 12*time.Hour)},
+		SessionLife: access.SessionLife{Idle: cmp.Or(config.SessionLife.Idle, time.Hour), Max: cmp.Or(config.SessionLife.Max, 12*time.Hour)},
 	})
 	return err
 }

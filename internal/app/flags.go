@@ -12,16 +12,16 @@ import (
 const rollbackInterval = 250 * time.Millisecond
 
 func (a *App) applyFlags(ctx context.Context, config Config) error {
-	if err := a.Store.SetFlagGrants(ctx, config.Grants); err != nil {
+	if err := a.Store.Access.SetFlagGrants(ctx, config.Grants); err != nil {
 		return fmt.Errorf("apply --grant: %w", err)
 	}
 	if config.Destinations != nil {
-		if err := a.Store.SetFileDestinations(ctx, config.Destinations); err != nil {
+		if err := a.Store.Delivery.SetFileDestinations(ctx, config.Destinations); err != nil {
 			return fmt.Errorf("apply --destinations: %w", err)
 		}
 	}
 	if config.Policy != nil {
-		if err := a.Store.PublishPolicyFile(ctx, config.Policy); err != nil {
+		if err := a.Store.Policies.PublishPolicyFile(ctx, config.Policy); err != nil {
 			return fmt.Errorf("apply --policy: %w", err)
 		}
 	}
@@ -32,7 +32,7 @@ func (a *App) applyFlags(ctx context.Context, config Config) error {
 // brought back the grants, destinations or policy of earlier flags.
 func (a *App) keepFlags(ctx context.Context, config Config) {
 	for wait := rollbackInterval; sleep.For(ctx, wait); {
-		generation := a.Store.Generation()
+		generation := a.Store.Writer.Generation()
 		if wait = rollbackInterval; generation == a.flagsGeneration {
 			continue
 		}

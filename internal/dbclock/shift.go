@@ -1,4 +1,4 @@
-// Package dbclock moves the clock that every rule reads, the SQL function db_now().
+// Package dbclock moves the database's clock, the SQL function db_clock(), which the rules' db_now() follows.
 // Tests use it to pass time and the demo to write its history; a real server never does.
 package dbclock
 
@@ -12,15 +12,15 @@ import (
 
 // The offset is kept as the function's comment, so that shifts add up exactly.
 const (
-	currentOffset = `coalesce(substring(obj_description('db_now'::regproc) FROM '^-?\d+$')::bigint, 0)`
+	currentOffset = `coalesce(substring(obj_description('db_clock'::regproc) FROM '^-?\d+$')::bigint, 0)`
 	setOffset     = `DO $do$
 DECLARE micros bigint;
 BEGIN
-	PERFORM pg_advisory_xact_lock(hashtext('db_now'));
+	PERFORM pg_advisory_xact_lock(hashtext('db_clock'));
 	micros := %s;
-	EXECUTE format('CREATE OR REPLACE FUNCTION db_now() RETURNS timestamptz LANGUAGE sql AS %%L',
+	EXECUTE format('CREATE OR REPLACE FUNCTION db_clock() RETURNS timestamptz LANGUAGE sql AS %%L',
 		format('SELECT clock_timestamp() + %%s * interval ''1 microsecond''', micros));
-	EXECUTE format('COMMENT ON FUNCTION db_now() IS %%L', micros);
+	EXECUTE format('COMMENT ON FUNCTION db_clock() IS %%L', micros);
 END $do$`
 )
 

@@ -2,20 +2,22 @@
 package dbpool
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"net"
 	"strings"
 	"time"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgxpool"
-
-	"github.com/countersign-desk/countersign/internal/socket"
 )
 
 const (
 	connectTimeout = 5 * time.Second
+	pingTimeout    = 2 * time.Second
 	// sendBuffer takes a whole commit, so that the database need not wait for the rest of one. TCP's grows by itself.
 	sendBuffer = 1 << 20
 )
@@ -28,23 +30,55 @@ type Database struct {
 	config *pgxpool.Config
 }
 
-// Reach connects once, to learn what is at the other end.
+// Reach connects once, to learn what is at the other end. Its connections refuse a standby, so that
+// none lingers there after a name has led to one during a failover.
 func Reach(ctx context.Context, url string) (Database, error) {
+	config, err := parse(url)
+	if err != nil {
+		return Database{}, err
+	}
+	config.ConnConfig.ValidateConnect = pgconn.ValidateConnectTargetSessionAttrsReadWrite
+	return probe(ctx, url, config)
+}
+
+// ReachReplica is Reach for a database that is only read. When it is down, the error is ErrDown,
+// and comes with a Database that will work once it is up.
+func ReachReplica(ctx context.Context, url string) (Database, error) {
+	config, err := parse(url)
+	if err != nil {
+		return Database{}, err
+	}
+	replica, err := probe(ctx, url, config)
+	if err != nil {
+		return behindPooler(url, config), fmt.Errorf("%w: %w", ErrDown, err) // that mode works either way
+	}
+	return replica, nil
+}
+
+// ErrDown says that a read replica cannot be reached now.
+var ErrDown = errors.New("the read replica is down")
+
+func parse(url string) (*pgxpool.Config, error) {
 	config, err := pgxpool.ParseConfig(url)
 	if err != nil {
-		return Database{}, fmt.Errorf("read the database URL: %w", err)
+		return nil, fmt.Errorf("read the database URL: %w", err)
 	}
-	if config.ConnConfig.ConnectTimeout == 0 {
-		config.ConnConfig.ConnectTimeout = connectTimeout
-	}
-	dial := config.ConnConfig.DialFunc
-	config.ConnConfig.DialFunc = func(ctx context.Context, network, address string) (net.Conn, error) {
-		conn, err := dial(ctx, network, address)
-		if local, ok := conn.(*net.UnixConn); ok {
+	conn := config.ConnConfig
+	config.PingTimeout = cmp.Or(config.PingTimeout, pingTimeout)
+	conn.ConnectTimeout = cmp.Or(conn.ConnectTimeout, connectTimeout)
+	conn.RuntimeParams["application_name"] = cmp.Or(conn.RuntimeParams["application_name"], "countersign")
+	dial := conn.DialFunc
+	conn.DialFunc = func(ctx context.Context, network, address string) (net.Conn, error) {
+		socket, err := dial(ctx, network, address)
+		if local, ok := socket.(*net.UnixConn); ok {
 			_ = local.SetWriteBuffer(sendBuffer) // the system may allow less
 		}
-		return socket.Direct(conn), err
+		return socket, err
 	}
+	return config, nil
+}
+
+func probe(ctx context.Context, url string, config *pgxpool.Config) (Database, error) {
 	conn, err := pgx.ConnectConfig(ctx, config.ConnConfig)
 	if err != nil {
 		return Database{}, fmt.Errorf("connect to the database: %w", err)
@@ -54,11 +88,17 @@ func Reach(ctx context.Context, url string) (Database, error) {
 	if err := conn.QueryRow(ctx, "SELECT pg_backend_pid()", pgx.QueryExecModeSimpleProtocol).Scan(&backend); err != nil {
 		return Database{}, fmt.Errorf("query the database: %w", err)
 	}
-	pooled := backend != conn.PgConn().PID() // a pooler greets us with an id of its own
-	if pooled && !strings.Contains(url, "default_query_exec_mode") {
+	if backend != conn.PgConn().PID() { // a pooler greets us with an id of its own
+		return behindPooler(url, config), nil
+	}
+	return Database{config: config}, nil
+}
+
+func behindPooler(url string, config *pgxpool.Config) Database {
+	if !strings.Contains(url, "default_query_exec_mode") {
 		config.ConnConfig.DefaultQueryExecMode = pgx.QueryExecModeCacheDescribe
 	}
-	return Database{Pooled: pooled, config: config}, nil
+	return Database{Pooled: true, config: config}
 }
 
 // Pool opens a pool of at most size connections.

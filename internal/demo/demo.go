@@ -15,7 +15,7 @@ import (
 	"github.com/countersign-desk/countersign/internal/demo/idp"
 	"github.com/countersign-desk/countersign/internal/identity"
 	"github.com/countersign-desk/countersign/internal/localpg"
-	"github.com/countersign-desk/countersign/store"
+	"github.com/countersign-desk/countersign/store/access"
 	"github.com/countersign-desk/countersign/web"
 )
 
@@ -98,7 +98,7 @@ func serve(ctx context.Context, server *app.App, config Config) (err error) {
 		return err
 	}
 	scopes := []string{identity.ScopeGate, identity.ScopeIngest, identity.ScopeRead}
-	key, err := server.Store.CreateKeyByCommand(ctx, store.NewKey{Agent: "my-agent", Scopes: scopes}, owner)
+	key, err := server.Store.Access.CreateKeyByCommand(ctx, access.NewKey{Agent: "my-agent", Scopes: scopes}, owner)
 	if err != nil {
 		return err
 	}
@@ -122,18 +122,18 @@ Ctrl-C stops it. Its data is in %[4]s; delete that to start afresh.
 
 // connect gives one of the demo's own agents a key in place of those from earlier runs.
 func connect(ctx context.Context, server *app.App, agent string) (*client.Client, error) {
-	earlier, err := server.Store.APIKeys(ctx, agent)
+	earlier, err := server.Store.Access.APIKeys(ctx, agent)
 	if err != nil {
 		return nil, err
 	}
 	for _, key := range earlier {
 		if key.Status == "active" && key.Creator == "" {
-			if err := server.Store.RevokeKey(ctx, identity.Command(), key.ID); err != nil {
+			if err := server.Store.Access.RevokeKey(ctx, identity.Command(), key.ID); err != nil {
 				return nil, err
 			}
 		}
 	}
-	key, err := server.Store.CreateKeyByCommand(ctx, store.NewKey{Agent: agent}, owner)
+	key, err := server.Store.Access.CreateKeyByCommand(ctx, access.NewKey{Agent: agent}, owner)
 	if err != nil {
 		return nil, err
 	}

@@ -13,7 +13,8 @@ import (
 	"github.com/countersign-desk/countersign/internal/identity"
 	"github.com/countersign-desk/countersign/internal/sink"
 	"github.com/countersign-desk/countersign/schemas"
-	"github.com/countersign-desk/countersign/store"
+	"github.com/countersign-desk/countersign/store/access"
+	"github.com/countersign-desk/countersign/store/exports"
 )
 
 const disputedCustomer = "cus_1012"
@@ -29,7 +30,7 @@ func (h *history) addEvidence(ctx context.Context, dataDir string) error {
 		return err
 	}
 	custody := url.Values{export.ParamOf: {export.OfCustody}, "record_id": {disputedCustomer}}
-	if _, err := h.server.Store.StartExport(ctx, officer.Actor(), store.NewExport{Format: string(export.Bundle), Filter: custody}); err != nil {
+	if _, err := h.server.Store.Exports.StartExport(ctx, officer.Actor(), exports.NewExport{Format: string(export.Bundle), Filter: custody}); err != nil {
 		return err
 	}
 	admin, err := h.signedIn(ctx, "admin")
@@ -43,16 +44,16 @@ func (h *history) addEvidence(ctx context.Context, dataDir string) error {
 	if err != nil {
 		return err
 	}
-	return h.server.Store.AddSchedule(ctx, admin, store.Schedule{Name: "nightly", Cron: "0 2 * * *", Zone: "UTC", Archive: sink.Archive{Folder: folder}})
+	return h.server.Store.Exports.AddSchedule(ctx, admin, exports.Schedule{Name: "nightly", Cron: "0 2 * * *", Zone: "UTC", Archive: sink.Archive{Folder: folder}})
 }
 
 // receiveEvents has another system send one good event, and one of a version that nobody knows.
 func (h *history) receiveEvents(ctx context.Context) error {
-	token, err := h.server.Store.CreateKeyByCommand(ctx, store.NewKey{Agent: "partner-desk", Scopes: []string{identity.ScopeIngest}}, owner)
+	token, err := h.server.Store.Access.CreateKeyByCommand(ctx, access.NewKey{Agent: "partner-desk", Scopes: []string{identity.ScopeIngest}}, owner)
 	if err != nil {
 		return err
 	}
-	key, err := h.server.Store.Authenticate(ctx, token)
+	key, err := h.server.Store.Writer.Authenticate(ctx, token)
 	if err != nil {
 		return err
 	}
@@ -61,6 +62,6 @@ func (h *history) receiveEvents(ctx context.Context) error {
 		return err
 	}
 	newer := bytes.Replace(example, []byte(event.Version), []byte("2.0.0"), 1)
-	_, err = h.server.Store.AddEvents(ctx, key, slices.Concat(example, newer))
+	_, err = h.server.Store.Intake.AddEvents(ctx, key, slices.Concat(example, newer))
 	return err
 }

@@ -80,7 +80,7 @@ func ensureHistory(ctx context.Context, config app.Config, out io.Writer) (err e
 func (h *history) placeHold(ctx context.Context) error {
 	officer, err := h.signedIn(ctx, "compliance")
 	if err == nil {
-		_, err = h.server.Store.PlaceHold(ctx, officer, retention.Scope{Matter: "Disputed refund", RecordIDs: []string{disputedCustomer}})
+		_, err = h.server.Store.Purge.PlaceHold(ctx, officer, retention.Scope{Matter: "Disputed refund", RecordIDs: []string{disputedCustomer}})
 	}
 	return err
 }

@@ -10,7 +10,8 @@ import (
 	"github.com/countersign-desk/countersign/internal/approval"
 	"github.com/countersign-desk/countersign/internal/demo/idp"
 	"github.com/countersign-desk/countersign/internal/identity"
-	"github.com/countersign-desk/countersign/store"
+	"github.com/countersign-desk/countersign/store/access"
+	"github.com/countersign-desk/countersign/store/approvals"
 )
 
 var approve = approval.Ballot{Action: approval.Approve, Confirmed: true}
@@ -28,7 +29,7 @@ func (h *history) review(ctx context.Context, opened client.Request, e episode) 
 		if err := h.travel(ctx, time.Since(opened.ExpiresAt)-time.Second); err != nil {
 			return false, err
 		}
-		return false, h.server.Store.RunTimers(ctx)
+		return false, h.server.Store.Approvals.RunTimers(ctx)
 	}
 	for _, c := range ballots {
 		if err := h.decide(ctx, opened.ID, c); err != nil {
@@ -77,12 +78,12 @@ func (h *history) decide(ctx context.Context, requestID string, c cast) error {
 	if err != nil {
 		return err
 	}
-	request, err := s.Request(ctx, requestID)
+	request, err := s.Approvals.Request(ctx, requestID)
 	if err != nil {
 		return err
 	}
 	c.ballot.EvidenceDigest = request.EvidenceDigest
-	_, err = s.Decide(ctx, by, requestID, store.Decision{Ballot: c.ballot, PageStamp: s.PageStamp(by, requestID, now.Add(-reading))})
+	_, err = s.Approvals.Decide(ctx, by, requestID, approvals.Decision{Ballot: c.ballot, PageStamp: s.Approvals.PageStamp(by, requestID, now.Add(-reading))})
 	return err
 }
 
@@ -99,9 +100,9 @@ func (h *history) signedIn(ctx context.Context, subject string) (identity.Person
 	if err != nil {
 		return p, err
 	}
-	token, err := h.server.Store.SignIn(ctx, p, claims, store.SessionLife{Idle: time.Hour, Max: shift})
+	token, err := h.server.Store.Access.SignIn(ctx, p, claims, access.SessionLife{Idle: time.Hour, Max: shift})
 	if err == nil {
-		h.people[subject], _, err = h.server.Store.SessionPerson(ctx, token, false)
+		h.people[subject], _, err = h.server.Store.Access.SessionPerson(ctx, token, false)
 	}
 	return h.people[subject], err
 }

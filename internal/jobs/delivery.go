@@ -7,14 +7,14 @@ import (
 
 	"github.com/countersign-desk/countersign/internal/sink"
 	"github.com/countersign-desk/countersign/internal/sleep"
-	"github.com/countersign-desk/countersign/store"
+	"github.com/countersign-desk/countersign/store/delivery"
 )
 
 // courier is what differs between a stream, a channel and a callback.
 type courier interface {
 	// round sends some of what is due from at on, and says in d how far it got.
 	// A receiver's fault goes into d.Failure; the error is for ours.
-	round(ctx context.Context, at store.Position, d *store.Delivery) error
+	round(ctx context.Context, at delivery.Position, d *delivery.Round) error
 }
 
 // idleWake is how often a destination looks for what falls due with time alone: checkpoints and reminders.
@@ -23,14 +23,14 @@ const idleWake = time.Second
 // deliver sends to one destination for as long as the lease is good. The cursor,
 // the retries and the health of every kind of destination are kept here.
 // No transaction is open and no connection held while a receiver is being waited for.
-func (r *runner) deliver(ctx context.Context, lease store.Lease) error {
+func (r *runner) deliver(ctx context.Context, lease delivery.Lease) error {
 	c, linger, err := r.courierFor(ctx, lease)
 	if err != nil {
 		return err
 	}
 	for failures := 0; ctx.Err() == nil; {
 		at, d, err := r.takeRound(ctx, lease, c)
-		if errors.Is(err, store.ErrLeaseLost) {
+		if errors.Is(err, delivery.ErrLeaseLost) {
 			return nil
 		} else if err != nil {
 			return err
@@ -48,7 +48,7 @@ func (r *runner) deliver(ctx context.Context, lease store.Lease) error {
 			sleep.For(ctx, d.Failure.Delay(failures))
 		case d.Next == d.From || d.Next >= at.Size:
 			waiting, cancel := context.WithTimeout(ctx, idleWake)
-			_, _ = r.store.AwaitSize(waiting, at.Size+1) // the timeout is as good as an answer
+			_, _ = r.store.Writer.AwaitSize(waiting, at.Size+1) // the timeout is as good as an answer
 			cancel()
 			sleep.For(ctx, linger)
 		}
@@ -56,11 +56,11 @@ func (r *runner) deliver(ctx context.Context, lease store.Lease) error {
 	return nil
 }
 
-func (r *runner) takeRound(ctx context.Context, lease store.Lease, c courier) (at store.Position, d store.Delivery, err error) {
-	if at, err = r.store.PositionOf(ctx, lease); err != nil {
+func (r *runner) takeRound(ctx context.Context, lease delivery.Lease, c courier) (at delivery.Position, d delivery.Round, err error) {
+	if at, err = r.store.Delivery.PositionOf(ctx, lease); err != nil {
 		return at, d, err
 	}
-	d = store.Delivery{From: at.NextIdx, Next: at.NextIdx}
+	d = delivery.Round{From: at.NextIdx, Next: at.NextIdx}
 	if err = c.round(ctx, at, &d); err != nil {
 		return at, d, err
 	}
@@ -73,20 +73,20 @@ func (r *runner) takeRound(ctx context.Context, lease store.Lease, c courier) (a
 	// What was delivered is noted even at shutdown, so that it is not sent again.
 	noting, cancel := context.WithTimeout(context.WithoutCancel(ctx), stopTimeout)
 	defer cancel()
-	return at, d, r.store.NoteDelivery(noting, lease, d)
+	return at, d, r.store.Delivery.NoteRound(noting, lease, d)
 }
 
 // courierFor also says how long to let a busy ledger grow between rounds.
-func (r *runner) courierFor(ctx context.Context, lease store.Lease) (c courier, linger time.Duration, err error) {
-	config, err := r.store.DestinationConfig(ctx, lease.ID)
+func (r *runner) courierFor(ctx context.Context, lease delivery.Lease) (c courier, linger time.Duration, err error) {
+	config, err := r.store.Delivery.DestinationConfig(ctx, lease.ID)
 	if err != nil {
 		return nil, 0, err
 	}
 	switch lease.Purpose {
-	case store.ForStream:
+	case delivery.ForStream:
 		stream, err := sink.NewStream(config)
 		return &streamCourier{store: r.store, stream: stream}, 200 * time.Millisecond, err
-	case store.ForChannel:
+	case delivery.ForChannel:
 		channel, err := sink.NewChannel(config)
 		return &channelCourier{store: r.store, channel: channel, lease: lease, publicURL: r.PublicURL}, 500 * time.Millisecond, err
 	default:

@@ -8,6 +8,7 @@ import (
 
 	"github.com/countersign-desk/countersign/internal/sink"
 	"github.com/countersign-desk/countersign/store"
+	"github.com/countersign-desk/countersign/store/delivery"
 )
 
 // callbackCourier tells an agent of each of its requests that ends.
@@ -17,11 +18,11 @@ type callbackCourier struct {
 	agent string
 }
 
-func (c callbackCourier) round(ctx context.Context, at store.Position, d *store.Delivery) error {
+func (c callbackCourier) round(ctx context.Context, at delivery.Position, d *delivery.Round) error {
 	if at.Halted != "" || at.NextIdx >= at.Size {
 		return nil
 	}
-	endings, next, err := c.store.EndingsOf(ctx, c.agent, at.NextIdx, at.Size)
+	endings, next, err := c.store.Delivery.EndingsOf(ctx, c.agent, at.NextIdx, at.Size)
 	if err != nil {
 		return err
 	}
@@ -37,7 +38,7 @@ func (c callbackCourier) round(ctx context.Context, at store.Position, d *store.
 		case d.Failure == nil:
 			d.Delivered = true
 		case d.Failure.Verdict == sink.Refuse:
-			d.SetAside, d.Failure = append(d.SetAside, store.SetAside{Idx: e.Index, Reason: d.Failure.Reason}), nil
+			d.SetAside, d.Failure = append(d.SetAside, delivery.SetAside{Idx: e.Index, Reason: d.Failure.Reason}), nil
 		default:
 			return nil
 		}

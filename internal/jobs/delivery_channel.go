@@ -6,6 +6,7 @@ import (
 
 	"github.com/countersign-desk/countersign/internal/sink"
 	"github.com/countersign-desk/countersign/store"
+	"github.com/countersign-desk/countersign/store/delivery"
 )
 
 // channelCourier tells people what needs them. The first news goes at once; what
@@ -13,17 +14,17 @@ import (
 type channelCourier struct {
 	store     *store.Store
 	channel   sink.Channel
-	lease     store.Lease
+	lease     delivery.Lease
 	publicURL string
 
 	// A round that failed is retried with the same stretch of news, without those who have heard it.
-	retry     *store.Position
+	retry     *delivery.Position
 	told      map[string]bool
 	postponed bool // a full mailbox may hold up the channel once
 	toldHalt  bool
 }
 
-func (c *channelCourier) round(ctx context.Context, at store.Position, d *store.Delivery) error {
+func (c *channelCourier) round(ctx context.Context, at delivery.Position, d *delivery.Round) error {
 	switch {
 	case c.retry == nil && at.DeliveredAt != nil && at.Now.Sub(*at.DeliveredAt) < sink.MessageGap:
 		return nil
@@ -34,14 +35,14 @@ func (c *channelCourier) round(ctx context.Context, at store.Position, d *store.
 	case len(c.told) > 0:
 		at = *c.retry
 	}
-	news, err := c.store.NewsAt(ctx, at)
+	news, err := c.store.Delivery.NewsAt(ctx, at)
 	if err != nil {
 		return err
 	}
 	notices := noticesOf(news, c.lease, c.publicURL)
 	if at.Halted != "" && !c.toldHalt && c.lease.Alerts {
 		// A halted ledger can record no alert, so this one is sent without a record.
-		people, err := c.store.PeopleWithRoles(ctx)
+		people, err := c.store.Delivery.PeopleWithRoles(ctx)
 		if err != nil {
 			return err
 		}
@@ -56,8 +57,8 @@ func (c *channelCourier) round(ctx context.Context, at store.Position, d *store.
 	return nil
 }
 
-func (c *channelCourier) send(ctx context.Context, messages []sink.Message, d *store.Delivery) {
-	var refused []store.SetAside
+func (c *channelCourier) send(ctx context.Context, messages []sink.Message, d *delivery.Round) {
+	var refused []delivery.SetAside
 	for _, m := range messages {
 		if c.told[m.To] {
 			continue
@@ -93,11 +94,11 @@ func (c *channelCourier) send(ctx context.Context, messages []sink.Message, d *s
 	}
 }
 
-func refusal(m sink.Message, f *sink.Failure) store.SetAside {
-	return store.SetAside{Idx: store.NoEntry, Recipient: m.To, Reason: f.Reason}
+func refusal(m sink.Message, f *sink.Failure) delivery.SetAside {
+	return delivery.SetAside{Idx: delivery.NoEntry, Recipient: m.To, Reason: f.Reason}
 }
 
-func (c *channelCourier) setAside(d *store.Delivery, refused ...store.SetAside) {
+func (c *channelCourier) setAside(d *delivery.Round, refused ...delivery.SetAside) {
 	for _, r := range refused {
 		c.told[r.Recipient] = true
 	}

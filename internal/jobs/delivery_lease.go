@@ -2,83 +2,66 @@ package jobs
 
 import (
 	"context"
-	"crypto/rand"
+	"slices"
 	"sync"
 	"time"
 
 	"github.com/countersign-desk/countersign/internal/sleep"
-	"github.com/countersign-desk/countersign/store"
+	"github.com/countersign-desk/countersign/store/db"
 )
 
-const (
-	leaseRenewal = time.Second
-	// A server that cannot renew stops sending this long before another may start.
-	leaseMargin = 2 * time.Second
-)
+// couriers keeps one goroutine for each destination, which sends to it whenever no other server does.
+type couriers struct {
+	*runner
+	running sync.WaitGroup
+	byID    map[string]*turn
+}
 
-// turn is a running delivery to one destination.
+// turn is a try at sending to a destination, as it was set up at one revision.
 type turn struct {
 	revision int32
 	stop     context.CancelFunc
-	lapse    *time.Timer // calls stop
-	done     chan struct{}
+	over     context.Context
 }
 
-func (t turn) over() bool {
-	select {
-	case <-t.done:
-		return true
-	default:
-		return false
+func (r *runner) sendToDestinations(ctx context.Context) {
+	c := &couriers{runner: r, byID: map[string]*turn{}}
+	for ; ctx.Err() == nil; sleep.For(ctx, time.Second) {
+		r.report(ctx, "destinations", c.match(ctx))
 	}
+	c.running.Wait()
 }
 
-// holdDestinations keeps one goroutine sending to each destination that this server has leased.
-func (r *runner) holdDestinations(ctx context.Context) {
-	holder, turns := rand.Text(), map[string]turn{}
-	var running sync.WaitGroup
-	for ; ctx.Err() == nil; sleep.For(ctx, leaseRenewal) {
-		goodUntil := time.Now().Add(store.LeaseTerm - leaseMargin)
-		leases, err := r.store.LeaseDestinations(ctx, holder)
-		if r.report(ctx, "destinations", err); err != nil {
-			continue
-		}
-		held := map[string]turn{}
-		for _, lease := range leases {
-			t, known := turns[lease.ID]
-			delete(turns, lease.ID)
-			if known && t.revision != lease.Revision {
-				t.stop()
-				<-t.done
-			}
-			switch {
-			case known && !t.over():
-				t.lapse.Reset(time.Until(goodUntil))
-			case lease.State == store.DeliveryDisabled || time.Now().After(goodUntil):
-				continue
-			default:
-				t = r.startTurn(ctx, &running, lease, goodUntil)
-			}
-			held[lease.ID] = t
-		}
-		for _, lost := range turns {
-			lost.stop()
-		}
-		turns = held
+// match ends the turns whose destinations have gone or changed, and starts those that are missing.
+func (c *couriers) match(ctx context.Context) error {
+	active, err := c.store.Delivery.Active(ctx)
+	if err != nil {
+		return err
 	}
-	running.Wait()
-	leaving, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
-	defer cancel()
-	_ = r.store.ReleaseDestinations(leaving, holder) // failing that, the leases lapse
+	for id, t := range c.byID {
+		if !slices.ContainsFunc(active, func(d db.Destination) bool { return d.ID == id && d.Revision == t.revision }) {
+			t.stop()
+			<-t.over.Done()
+		}
+		if t.over.Err() != nil {
+			delete(c.byID, id)
+		}
+	}
+	for _, d := range active {
+		if c.byID[d.ID] == nil {
+			c.byID[d.ID] = c.start(ctx, d)
+		}
+	}
+	return nil
 }
 
-func (r *runner) startTurn(ctx context.Context, running *sync.WaitGroup, lease store.Lease, goodUntil time.Time) turn {
+func (c *couriers) start(ctx context.Context, d db.Destination) *turn {
 	ctx, stop := context.WithCancel(ctx)
-	t := turn{lease.Revision, stop, time.AfterFunc(time.Until(goodUntil), stop), make(chan struct{})}
-	running.Go(func() {
-		defer close(t.done)
+	over, end := context.WithCancel(context.Background())
+	c.running.Go(func() {
+		defer end()
 		defer stop()
-		r.report(ctx, lease.CursorName, r.deliver(ctx, lease))
+		c.report(ctx, d.CursorName, c.store.Delivery.Lease(ctx, d, c.deliver))
 	})
-	return t
+	return &turn{d.Revision, stop, over}
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/countersign-desk/countersign/internal/sink"
 	"github.com/countersign-desk/countersign/store"
+	"github.com/countersign-desk/countersign/store/delivery"
 )
 
 // checkpointGap keeps checkpoints from doubling the traffic of a ledger that grows slowly.
@@ -23,7 +24,7 @@ type streamCourier struct {
 	lastSentAt time.Time
 }
 
-func (c *streamCourier) round(ctx context.Context, at store.Position, d *store.Delivery) error {
+func (c *streamCourier) round(ctx context.Context, at delivery.Position, d *delivery.Round) error {
 	if at.Halted != "" {
 		return nil // the head cannot be trusted
 	}
@@ -44,8 +45,8 @@ func (c *streamCourier) round(ctx context.Context, at store.Position, d *store.D
 	return nil
 }
 
-func (c *streamCourier) sendEntries(ctx context.Context, d *store.Delivery) error {
-	items, next, err := c.store.StreamPage(ctx, d.From, c.goal.Index)
+func (c *streamCourier) sendEntries(ctx context.Context, d *delivery.Round) error {
+	items, next, err := c.store.Delivery.StreamPage(ctx, d.From, c.goal.Index)
 	if err != nil {
 		return err
 	}
@@ -56,7 +57,7 @@ func (c *streamCourier) sendEntries(ctx context.Context, d *store.Delivery) erro
 		d.Next = items[done].Index
 	}
 	for _, r := range refused {
-		d.SetAside = append(d.SetAside, store.SetAside{Idx: r.Index, Reason: r.Reason})
+		d.SetAside = append(d.SetAside, delivery.SetAside{Idx: r.Index, Reason: r.Reason})
 	}
 	return nil
 }

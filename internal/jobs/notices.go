@@ -10,7 +10,7 @@ import (
 	"github.com/countersign-desk/countersign/internal/approval"
 	"github.com/countersign-desk/countersign/internal/identity"
 	"github.com/countersign-desk/countersign/internal/sink"
-	"github.com/countersign-desk/countersign/store"
+	"github.com/countersign-desk/countersign/store/delivery"
 )
 
 var topicOfStep = map[string]sink.Topic{
@@ -18,7 +18,7 @@ var topicOfStep = map[string]sink.Topic{
 }
 
 // noticesOf returns what a channel has to say about the news.
-func noticesOf(news store.News, channel store.Lease, publicURL string) (notices []sink.Notice) {
+func noticesOf(news delivery.News, channel delivery.Lease, publicURL string) (notices []sink.Notice) {
 	byPerson := sink.Kind(channel.Kind) == sink.Email
 	carried := func(role string) bool {
 		return slices.ContainsFunc(channel.Roles, func(typed string) bool { return strings.EqualFold(typed, role) })
@@ -75,7 +75,7 @@ func alertNotice(id, title, url string, people []identity.Person) sink.Notice {
 }
 
 // messagesOf gathers notices into one message, or for email into one for each person.
-func messagesOf(notices []sink.Notice, channel store.Lease, publicURL string) (messages []sink.Message) {
+func messagesOf(notices []sink.Notice, channel delivery.Lease, publicURL string) (messages []sink.Message) {
 	byRecipient := map[string][]sink.Notice{}
 	for _, n := range notices {
 		recipients := []string{""}

@@ -59,12 +59,12 @@ func (v vitals) Collect(out chan<- prometheus.Metric) {
 	counter := func(name, help string, value float64) { send(prometheus.CounterValue, name, help, value, nil) }
 	gauge := func(name, help string, value float64) { send(prometheus.GaugeValue, name, help, value, nil) }
 
-	writer := v.store.WriterStats()
+	writer := v.store.Writer.Stats()
 	counter("ledger_commits_total", "Transactions that this server's writer has finished.", float64(writer.Commits))
 	counter("ledger_failed_commits_total", "Those that failed.", float64(writer.Failures))
 	counter("ledger_writer_busy_seconds_total", "Time that the writer has spent in them.", writer.Busy.Seconds())
 	gauge("ledger_waiting_writes", "Writes that wait for the writer.", float64(writer.Waiting))
-	gauge("waiting_agents", "Requests for which an agent waits on this server.", float64(v.store.Waiting()))
+	gauge("waiting_agents", "Requests for which an agent waits on this server.", float64(v.store.Approvals.Waiting()))
 
 	ctx, cancel := context.WithTimeout(context.Background(), 3*time.Second)
 	defer cancel()

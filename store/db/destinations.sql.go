@@ -10,10 +10,53 @@ import (
 	"time"
 )
 
+const activeDestinations = `-- name: ActiveDestinations :many
+SELECT id, purpose, name, cursor_name, kind, host, sealed, from_file, roles, alerts, revision, state, failing_since, stall_recorded, last_error, last_error_at, delivered_at, reminded_through FROM destinations WHERE state <> 'disabled'
+`
+
+func (q *Queries) ActiveDestinations(ctx context.Context) ([]Destination, error) {
+	rows, err := q.db.Query(ctx, activeDestinations)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []Destination
+	for rows.Next() {
+		var i Destination
+		if err := rows.Scan(
+			&i.ID,
+			&i.Purpose,
+			&i.Name,
+			&i.CursorName,
+			&i.Kind,
+			&i.Host,
+			&i.Sealed,
+			&i.FromFile,
+			&i.Roles,
+			&i.Alerts,
+			&i.Revision,
+			&i.State,
+			&i.FailingSince,
+			&i.StallRecorded,
+			&i.LastError,
+			&i.LastErrorAt,
+			&i.DeliveredAt,
+			&i.RemindedThrough,
+		); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
 const addDestination = `-- name: AddDestination :one
 INSERT INTO destinations (id, purpose, name, cursor_name, kind, host, sealed, from_file, roles, alerts, reminded_through)
 VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11)
-ON CONFLICT (purpose, name) DO NOTHING RETURNING id, purpose, name, cursor_name, kind, host, sealed, from_file, roles, alerts, revision, holder, lease_until, state, failing_since, stall_recorded, last_error, last_error_at, delivered_at, reminded_through
+ON CONFLICT (purpose, name) DO NOTHING RETURNING id, purpose, name, cursor_name, kind, host, sealed, from_file, roles, alerts, revision, state, failing_since, stall_recorded, last_error, last_error_at, delivered_at, reminded_through
 `
 
 type AddDestinationParams struct {
@@ -57,8 +100,6 @@ func (q *Queries) AddDestination(ctx context.Context, arg AddDestinationParams) 
 		&i.Roles,
 		&i.Alerts,
 		&i.Revision,
-		&i.Holder,
-		&i.LeaseUntil,
 		&i.State,
 		&i.FailingSince,
 		&i.StallRecorded,
@@ -123,7 +164,7 @@ func (q *Queries) ClearSetAside(ctx context.Context, destinationID string, idx i
 const destinationPosition = `-- name: DestinationPosition :one
 SELECT c.next_idx, h.size, h.checkpoint, h.halted, d.delivered_at, d.reminded_through, db_now()::timestamptz AS now
 FROM destinations d JOIN cursors c ON c.name = d.cursor_name, ledger_head h
-WHERE d.id = $1 AND d.holder = $2 AND d.revision = $3
+WHERE d.id = $1 AND d.revision = $2 AND EXISTS (SELECT FROM leases WHERE holder = $3)
 `
 
 type DestinationPositionRow struct {
@@ -136,8 +177,8 @@ type DestinationPositionRow struct {
 	Now             time.Time
 }
 
-func (q *Queries) DestinationPosition(ctx context.Context, iD string, holder string, revision int32) (DestinationPositionRow, error) {
-	row := q.db.QueryRow(ctx, destinationPosition, iD, holder, revision)
+func (q *Queries) DestinationPosition(ctx context.Context, iD string, revision int32, holder string) (DestinationPositionRow, error) {
+	row := q.db.QueryRow(ctx, destinationPosition, iD, revision, holder)
 	var i DestinationPositionRow
 	err := row.Scan(
 		&i.NextIdx,
@@ -161,7 +202,7 @@ func (q *Queries) ForgetSetAside(ctx context.Context, idxs []int64) error {
 }
 
 const getDestination = `-- name: GetDestination :one
-SELECT id, purpose, name, cursor_name, kind, host, sealed, from_file, roles, alerts, revision, holder, lease_until, state, failing_since, stall_recorded, last_error, last_error_at, delivered_at, reminded_through FROM destinations WHERE id = $1
+SELECT id, purpose, name, cursor_name, kind, host, sealed, from_file, roles, alerts, revision, state, failing_since, stall_recorded, last_error, last_error_at, delivered_at, reminded_through FROM destinations WHERE id = $1
 `
 
 func (q *Queries) GetDestination(ctx context.Context, id string) (Destination, error) {
@@ -179,8 +220,6 @@ func (q *Queries) GetDestination(ctx context.Context, id string) (Destination, e
 		&i.Roles,
 		&i.Alerts,
 		&i.Revision,
-		&i.Holder,
-		&i.LeaseUntil,
 		&i.State,
 		&i.FailingSince,
 		&i.StallRecorded,
@@ -192,60 +231,8 @@ func (q *Queries) GetDestination(ctx context.Context, id string) (Destination, e
 	return i, err
 }
 
-const leaseDestinations = `-- name: LeaseDestinations :many
-UPDATE destinations SET holder = $1, lease_until = db_now() + make_interval(secs => $2::float8)
-WHERE id IN (
-    SELECT d.id FROM destinations d
-    WHERE d.holder = $1 OR d.lease_until < db_now()
-    ORDER BY d.id FOR NO KEY UPDATE
-)
-RETURNING id, purpose, name, cursor_name, kind, host, sealed, from_file, roles, alerts, revision, holder, lease_until, state, failing_since, stall_recorded, last_error, last_error_at, delivered_at, reminded_through
-`
-
-// Whoever locks several destinations does so by id, so that none can deadlock.
-func (q *Queries) LeaseDestinations(ctx context.Context, holder string, seconds float64) ([]Destination, error) {
-	rows, err := q.db.Query(ctx, leaseDestinations, holder, seconds)
-	if err != nil {
-		return nil, err
-	}
-	defer rows.Close()
-	var items []Destination
-	for rows.Next() {
-		var i Destination
-		if err := rows.Scan(
-			&i.ID,
-			&i.Purpose,
-			&i.Name,
-			&i.CursorName,
-			&i.Kind,
-			&i.Host,
-			&i.Sealed,
-			&i.FromFile,
-			&i.Roles,
-			&i.Alerts,
-			&i.Revision,
-			&i.Holder,
-			&i.LeaseUntil,
-			&i.State,
-			&i.FailingSince,
-			&i.StallRecorded,
-			&i.LastError,
-			&i.LastErrorAt,
-			&i.DeliveredAt,
-			&i.RemindedThrough,
-		); err != nil {
-			return nil, err
-		}
-		items = append(items, i)
-	}
-	if err := rows.Err(); err != nil {
-		return nil, err
-	}
-	return items, nil
-}
-
 const listDestinations = `-- name: ListDestinations :many
-SELECT d.id, d.purpose, d.name, d.cursor_name, d.kind, d.host, d.sealed, d.from_file, d.roles, d.alerts, d.revision, d.holder, d.lease_until, d.state, d.failing_since, d.stall_recorded, d.last_error, d.last_error_at, d.delivered_at, d.reminded_through,
+SELECT d.id, d.purpose, d.name, d.cursor_name, d.kind, d.host, d.sealed, d.from_file, d.roles, d.alerts, d.revision, d.state, d.failing_since, d.stall_recorded, d.last_error, d.last_error_at, d.delivered_at, d.reminded_through,
        coalesce(c.next_idx, h.size)::bigint AS next_idx, h.size, db_now()::timestamptz AS now,
        e.recorded_at AS oldest_waiting,
        (SELECT count(*) FROM set_aside a WHERE a.destination_id = d.id) AS set_aside
@@ -287,8 +274,6 @@ func (q *Queries) ListDestinations(ctx context.Context, purpose string, iD strin
 			&i.Destination.Roles,
 			&i.Destination.Alerts,
 			&i.Destination.Revision,
-			&i.Destination.Holder,
-			&i.Destination.LeaseUntil,
 			&i.Destination.State,
 			&i.Destination.FailingSince,
 			&i.Destination.StallRecorded,
@@ -351,7 +336,7 @@ UPDATE destinations SET
     last_error_at = CASE WHEN $1::text = '' THEN last_error_at ELSE db_now() END,
     delivered_at = CASE WHEN $2::boolean THEN db_now() ELSE delivered_at END,
     reminded_through = greatest(reminded_through, $4::timestamptz)
-WHERE id = $5 AND holder = $6 AND revision = $7
+WHERE id = $5 AND revision = $6 AND EXISTS (SELECT FROM leases WHERE holder = $7)
 `
 
 type NoteDeliveryParams struct {
@@ -360,8 +345,8 @@ type NoteDeliveryParams struct {
 	State           string
 	RemindedThrough time.Time
 	ID              string
-	Holder          string
 	Revision        int32
+	Holder          string
 }
 
 // A delivery ends a run of failures, even if the next attempt failed again.
@@ -372,8 +357,8 @@ func (q *Queries) NoteDelivery(ctx context.Context, arg NoteDeliveryParams) (int
 		arg.State,
 		arg.RemindedThrough,
 		arg.ID,
-		arg.Holder,
 		arg.Revision,
+		arg.Holder,
 	)
 	if err != nil {
 		return 0, err
@@ -413,17 +398,8 @@ func (q *Queries) ReconfigureDestination(ctx context.Context, arg ReconfigureDes
 	return err
 }
 
-const releaseDestinations = `-- name: ReleaseDestinations :exec
-UPDATE destinations SET holder = '', lease_until = 'epoch' WHERE holder = $1
-`
-
-func (q *Queries) ReleaseDestinations(ctx context.Context, holder string) error {
-	_, err := q.db.Exec(ctx, releaseDestinations, holder)
-	return err
-}
-
 const removeDestination = `-- name: RemoveDestination :one
-DELETE FROM destinations WHERE id = $1 RETURNING id, purpose, name, cursor_name, kind, host, sealed, from_file, roles, alerts, revision, holder, lease_until, state, failing_since, stall_recorded, last_error, last_error_at, delivered_at, reminded_through
+DELETE FROM destinations WHERE id = $1 RETURNING id, purpose, name, cursor_name, kind, host, sealed, from_file, roles, alerts, revision, state, failing_since, stall_recorded, last_error, last_error_at, delivered_at, reminded_through
 `
 
 func (q *Queries) RemoveDestination(ctx context.Context, id string) (Destination, error) {
@@ -441,8 +417,6 @@ func (q *Queries) RemoveDestination(ctx context.Context, id string) (Destination
 		&i.Roles,
 		&i.Alerts,
 		&i.Revision,
-		&i.Holder,
-		&i.LeaseUntil,
 		&i.State,
 		&i.FailingSince,
 		&i.StallRecorded,
@@ -466,7 +440,7 @@ func (q *Queries) RemoveDestinationCursor(ctx context.Context, name string) erro
 const restartDestination = `-- name: RestartDestination :one
 UPDATE destinations
 SET revision = revision + 1, state = CASE state WHEN 'healthy' THEN state ELSE 'failing' END
-WHERE id = $1 RETURNING id, purpose, name, cursor_name, kind, host, sealed, from_file, roles, alerts, revision, holder, lease_until, state, failing_since, stall_recorded, last_error, last_error_at, delivered_at, reminded_through
+WHERE id = $1 RETURNING id, purpose, name, cursor_name, kind, host, sealed, from_file, roles, alerts, revision, state, failing_since, stall_recorded, last_error, last_error_at, delivered_at, reminded_through
 `
 
 func (q *Queries) RestartDestination(ctx context.Context, id string) (Destination, error) {
@@ -484,8 +458,6 @@ func (q *Queries) RestartDestination(ctx context.Context, id string) (Destinatio
 		&i.Roles,
 		&i.Alerts,
 		&i.Revision,
-		&i.Holder,
-		&i.LeaseUntil,
 		&i.State,
 		&i.FailingSince,
 		&i.StallRecorded,
@@ -594,7 +566,7 @@ func (q *Queries) StreamPageEnd(ctx context.Context, arg StreamPageEndParams) (i
 }
 
 const unrecordedStalls = `-- name: UnrecordedStalls :many
-SELECT id, purpose, name, cursor_name, kind, host, sealed, from_file, roles, alerts, revision, holder, lease_until, state, failing_since, stall_recorded, last_error, last_error_at, delivered_at, reminded_through FROM destinations
+SELECT id, purpose, name, cursor_name, kind, host, sealed, from_file, roles, alerts, revision, state, failing_since, stall_recorded, last_error, last_error_at, delivered_at, reminded_through FROM destinations
 WHERE NOT stall_recorded
   AND (state IN ('paused', 'disabled') OR failing_since <= db_now() - make_interval(secs => $1::float8))
 ORDER BY id
@@ -621,8 +593,6 @@ func (q *Queries) UnrecordedStalls(ctx context.Context, seconds float64) ([]Dest
 			&i.Roles,
 			&i.Alerts,
 			&i.Revision,
-			&i.Holder,
-			&i.LeaseUntil,
 			&i.State,
 			&i.FailingSince,
 			&i.StallRecorded,

@@ -49,7 +49,7 @@ func (q *Queries) AddScheduleCursor(ctx context.Context, name string, nextIdx in
 }
 
 const hurryScheduleRun = `-- name: HurryScheduleRun :exec
-UPDATE exports SET lease_until = 'epoch' WHERE schedule = $1::text AND status = 'running' AND error <> ''
+UPDATE exports SET retry_at = 'epoch' WHERE schedule = $1::text AND status = 'running' AND error <> ''
 `
 
 func (q *Queries) HurryScheduleRun(ctx context.Context, name string) error {
@@ -122,7 +122,7 @@ func (q *Queries) RemoveSchedule(ctx context.Context, name string) error {
 }
 
 const scheduleRuns = `-- name: ScheduleRuns :many
-SELECT id, format, filter, created_by, created_at, schedule, size, checkpoint, since_size, status, error, attempt, lease_until, reached, entries, digest, bytes, purged, ended_at, location FROM exports WHERE schedule = $1::text ORDER BY size DESC LIMIT 50
+SELECT id, format, filter, created_by, created_at, schedule, size, checkpoint, since_size, status, error, attempt, retry_at, reached, entries, digest, bytes, purged, ended_at, location FROM exports WHERE schedule = $1::text ORDER BY size DESC LIMIT 50
 `
 
 func (q *Queries) ScheduleRuns(ctx context.Context, name string) ([]Export, error) {
@@ -147,7 +147,7 @@ func (q *Queries) ScheduleRuns(ctx context.Context, name string) ([]Export, erro
 			&i.Status,
 			&i.Error,
 			&i.Attempt,
-			&i.LeaseUntil,
+			&i.RetryAt,
 			&i.Reached,
 			&i.Entries,
 			&i.Digest,

@@ -102,6 +102,30 @@ func (q *Queries) DropSpentExportChunks(ctx context.Context) (int64, error) {
 	return result.RowsAffected(), nil
 }
 
+const dueExports = `-- name: DueExports :many
+SELECT id FROM exports WHERE status = 'running' AND retry_at <= (SELECT db_now()) ORDER BY created_at
+`
+
+func (q *Queries) DueExports(ctx context.Context) ([]string, error) {
+	rows, err := q.db.Query(ctx, dueExports)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []string
+	for rows.Next() {
+		var id string
+		if err := rows.Scan(&id); err != nil {
+			return nil, err
+		}
+		items = append(items, id)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
 const earlierBundleSizes = `-- name: EarlierBundleSizes :many
 SELECT size FROM exports WHERE format = 'bundle' AND size < $1
 ORDER BY schedule IS NOT NULL, created_at DESC LIMIT 1000
@@ -191,7 +215,7 @@ func (q *Queries) ExpireExports(ctx context.Context, endedBy time.Time) error {
 }
 
 const getExport = `-- name: GetExport :one
-SELECT exports.id, exports.format, exports.filter, exports.created_by, exports.created_at, exports.schedule, exports.size, exports.checkpoint, exports.since_size, exports.status, exports.error, exports.attempt, exports.lease_until, exports.reached, exports.entries, exports.digest, exports.bytes, exports.purged, exports.ended_at, exports.location, db_now()::timestamptz AS now FROM exports WHERE id = $1 AND schedule IS NULL
+SELECT exports.id, exports.format, exports.filter, exports.created_by, exports.created_at, exports.schedule, exports.size, exports.checkpoint, exports.since_size, exports.status, exports.error, exports.attempt, exports.retry_at, exports.reached, exports.entries, exports.digest, exports.bytes, exports.purged, exports.ended_at, exports.location, db_now()::timestamptz AS now FROM exports WHERE id = $1 AND schedule IS NULL
 `
 
 type GetExportRow struct {
@@ -215,7 +239,7 @@ func (q *Queries) GetExport(ctx context.Context, id string) (GetExportRow, error
 		&i.Export.Status,
 		&i.Export.Error,
 		&i.Export.Attempt,
-		&i.Export.LeaseUntil,
+		&i.Export.RetryAt,
 		&i.Export.Reached,
 		&i.Export.Entries,
 		&i.Export.Digest,
@@ -240,7 +264,7 @@ func (q *Queries) GetExportChunk(ctx context.Context, exportID string, n int64) 
 }
 
 const listExports = `-- name: ListExports :many
-SELECT id, format, filter, created_by, created_at, schedule, size, checkpoint, since_size, status, error, attempt, lease_until, reached, entries, digest, bytes, purged, ended_at, location FROM exports WHERE schedule IS NULL AND (status = 'running' OR ended_at > $1::timestamptz)
+SELECT id, format, filter, created_by, created_at, schedule, size, checkpoint, since_size, status, error, attempt, retry_at, reached, entries, digest, bytes, purged, ended_at, location FROM exports WHERE schedule IS NULL AND (status = 'running' OR ended_at > $1::timestamptz)
 ORDER BY created_at DESC LIMIT 200
 `
 
@@ -266,7 +290,7 @@ func (q *Queries) ListExports(ctx context.Context, endedAfter time.Time) ([]Expo
 			&i.Status,
 			&i.Error,
 			&i.Attempt,
-			&i.LeaseUntil,
+			&i.RetryAt,
 			&i.Reached,
 			&i.Entries,
 			&i.Digest,
@@ -285,8 +309,29 @@ func (q *Queries) ListExports(ctx context.Context, endedAfter time.Time) ([]Expo
 	return items, nil
 }
 
+const noteExportProgress = `-- name: NoteExportProgress :exec
+UPDATE exports SET reached = $1, entries = $2 WHERE id = $3 AND attempt = $4 AND status = 'running'
+`
+
+type NoteExportProgressParams struct {
+	Reached int64
+	Entries int64
+	ID      string
+	Attempt int32
+}
+
+func (q *Queries) NoteExportProgress(ctx context.Context, arg NoteExportProgressParams) error {
+	_, err := q.db.Exec(ctx, noteExportProgress,
+		arg.Reached,
+		arg.Entries,
+		arg.ID,
+		arg.Attempt,
+	)
+	return err
+}
+
 const postponeExport = `-- name: PostponeExport :exec
-UPDATE exports SET lease_until = db_now() + make_interval(secs => $1::float8), error = $2
+UPDATE exports SET retry_at = db_now() + make_interval(secs => $1::float8), error = $2
 WHERE id = $3 AND attempt = $4 AND status = 'running'
 `
 
@@ -331,36 +376,9 @@ func (q *Queries) PurgeEntryIndexes(ctx context.Context, afterIdx int64) ([]int6
 	return items, nil
 }
 
-const renewExport = `-- name: RenewExport :execrows
-UPDATE exports SET lease_until = db_now() + make_interval(secs => $1::float8), reached = $2, entries = $3
-WHERE id = $4 AND attempt = $5 AND status = 'running'
-`
-
-type RenewExportParams struct {
-	LeaseSeconds float64
-	Reached      int64
-	Entries      int64
-	ID           string
-	Attempt      int32
-}
-
-func (q *Queries) RenewExport(ctx context.Context, arg RenewExportParams) (int64, error) {
-	result, err := q.db.Exec(ctx, renewExport,
-		arg.LeaseSeconds,
-		arg.Reached,
-		arg.Entries,
-		arg.ID,
-		arg.Attempt,
-	)
-	if err != nil {
-		return 0, err
-	}
-	return result.RowsAffected(), nil
-}
-
 const sealExport = `-- name: SealExport :one
 UPDATE exports SET digest = $1, bytes = $2, entries = $3, purged = $4, reached = size
-WHERE id = $5 AND attempt = $6 AND status = 'running' RETURNING id, format, filter, created_by, created_at, schedule, size, checkpoint, since_size, status, error, attempt, lease_until, reached, entries, digest, bytes, purged, ended_at, location
+WHERE id = $5 AND attempt = $6 AND status = 'running' RETURNING id, format, filter, created_by, created_at, schedule, size, checkpoint, since_size, status, error, attempt, retry_at, reached, entries, digest, bytes, purged, ended_at, location
 `
 
 type SealExportParams struct {
@@ -395,7 +413,7 @@ func (q *Queries) SealExport(ctx context.Context, arg SealExportParams) (Export,
 		&i.Status,
 		&i.Error,
 		&i.Attempt,
-		&i.LeaseUntil,
+		&i.RetryAt,
 		&i.Reached,
 		&i.Entries,
 		&i.Digest,
@@ -407,16 +425,12 @@ func (q *Queries) SealExport(ctx context.Context, arg SealExportParams) (Export,
 	return i, err
 }
 
-const takeExport = `-- name: TakeExport :one
-UPDATE exports SET attempt = attempt + 1, lease_until = db_now() + make_interval(secs => $1::float8)
-WHERE id = (
-    SELECT id FROM exports WHERE status = 'running' AND lease_until <= (SELECT db_now())
-    ORDER BY created_at LIMIT 1 FOR UPDATE SKIP LOCKED
-) RETURNING id, format, filter, created_by, created_at, schedule, size, checkpoint, since_size, status, error, attempt, lease_until, reached, entries, digest, bytes, purged, ended_at, location
+const startExportAttempt = `-- name: StartExportAttempt :one
+UPDATE exports SET attempt = attempt + 1 WHERE id = $1 AND status = 'running' AND retry_at <= db_now() RETURNING id, format, filter, created_by, created_at, schedule, size, checkpoint, since_size, status, error, attempt, retry_at, reached, entries, digest, bytes, purged, ended_at, location
 `
 
-func (q *Queries) TakeExport(ctx context.Context, leaseSeconds float64) (Export, error) {
-	row := q.db.QueryRow(ctx, takeExport, leaseSeconds)
+func (q *Queries) StartExportAttempt(ctx context.Context, id string) (Export, error) {
+	row := q.db.QueryRow(ctx, startExportAttempt, id)
 	var i Export
 	err := row.Scan(
 		&i.ID,
@@ -431,7 +445,7 @@ func (q *Queries) TakeExport(ctx context.Context, leaseSeconds float64) (Export,
 		&i.Status,
 		&i.Error,
 		&i.Attempt,
-		&i.LeaseUntil,
+		&i.RetryAt,
 		&i.Reached,
 		&i.Entries,
 		&i.Digest,

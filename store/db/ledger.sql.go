@@ -33,6 +33,39 @@ func (q *Queries) AddServerKey(ctx context.Context, arg AddServerKeyParams) erro
 	return err
 }
 
+const endStalledTransactions = `-- name: EndStalledTransactions :many
+SELECT a.pid::integer FROM pg_catalog.pg_stat_activity a
+WHERE CASE WHEN a.datname = current_database() AND a.usename = current_user
+            AND a.application_name = current_setting('application_name')
+            AND a.backend_xid IS NOT NULL AND a.wait_event IN ('ClientRead', 'ClientWrite')
+            AND a.state_change < clock_timestamp() - make_interval(secs => $1::float8)
+           THEN CASE WHEN a.state_change < clock_timestamp() - make_interval(secs => $2::float8)
+                       OR EXISTS (SELECT FROM pg_catalog.pg_locks l WHERE l.pid = a.pid AND l.mode = 'RowShareLock' AND l.relation = 'ledger_head'::regclass)
+                     THEN pg_terminate_backend(a.pid) END END
+`
+
+// Ends the transactions of servers that have frozen or been cut off while they hold locks. No timeout of
+// PostgreSQL's covers a client that stops in the middle of a COPY or between the statements of a batch.
+func (q *Queries) EndStalledTransactions(ctx context.Context, ledgerSeconds float64, otherSeconds float64) ([]int32, error) {
+	rows, err := q.db.Query(ctx, endStalledTransactions, ledgerSeconds, otherSeconds)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []int32
+	for rows.Next() {
+		var a_pid int32
+		if err := rows.Scan(&a_pid); err != nil {
+			return nil, err
+		}
+		items = append(items, a_pid)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
 const getEntry = `-- name: GetEntry :one
 SELECT leaf, body FROM entries WHERE idx = $1
 `
@@ -50,20 +83,19 @@ func (q *Queries) GetEntry(ctx context.Context, idx int64) (GetEntryRow, error) 
 }
 
 const getHead = `-- name: GetHead :one
-SELECT only_row, size, checkpoint, recorded_at, settings_version, halted FROM ledger_head
+SELECT size, checkpoint, halted FROM ledger_head
 `
 
-func (q *Queries) GetHead(ctx context.Context) (LedgerHead, error) {
+type GetHeadRow struct {
+	Size       int64
+	Checkpoint []byte
+	Halted     string
+}
+
+func (q *Queries) GetHead(ctx context.Context) (GetHeadRow, error) {
 	row := q.db.QueryRow(ctx, getHead)
-	var i LedgerHead
-	err := row.Scan(
-		&i.OnlyRow,
-		&i.Size,
-		&i.Checkpoint,
-		&i.RecordedAt,
-		&i.SettingsVersion,
-		&i.Halted,
-	)
+	var i GetHeadRow
+	err := row.Scan(&i.Size, &i.Checkpoint, &i.Halted)
 	return i, err
 }
 
@@ -150,20 +182,6 @@ func (q *Queries) SetHalted(ctx context.Context, halted string) error {
 	return err
 }
 
-const standsAsWritten = `-- name: StandsAsWritten :one
-SELECT (EXISTS (SELECT FROM entries last WHERE last.idx = $1 AND last.leaf = $2)
-    AND NOT EXISTS (SELECT FROM entries later WHERE later.kind IN ('purge', 'rollback') AND later.idx >= $3))::boolean
-`
-
-// Whether the entries from from_idx are still those of a writer whose last one had this leaf, which is
-// salted, and so tells a restored database's other entries apart. What changes entries is recorded after them.
-func (q *Queries) StandsAsWritten(ctx context.Context, lastIdx int64, leaf []byte, fromIdx int64) (bool, error) {
-	row := q.db.QueryRow(ctx, standsAsWritten, lastIdx, leaf, fromIdx)
-	var column_1 bool
-	err := row.Scan(&column_1)
-	return column_1, err
-}
-
 const startCursor = `-- name: StartCursor :one
 WITH started AS (
     INSERT INTO cursors (name) SELECT $1::text WHERE NOT EXISTS (SELECT FROM cursors c WHERE c.name = $1::text)
@@ -206,4 +224,23 @@ func (q *Queries) TileRoots(ctx context.Context, level int16, first int64, befor
 	var column_1 []byte
 	err := row.Scan(&column_1)
 	return column_1, err
+}
+
+const watchHead = `-- name: WatchHead :one
+SELECT checkpoint, halted,
+       (db_clock() NOT BETWEEN clock_at AND clock_at + make_interval(secs => $1::float8))::boolean AS clock_moved
+FROM ledger_head
+`
+
+type WatchHeadRow struct {
+	Checkpoint []byte
+	Halted     string
+	ClockMoved bool
+}
+
+func (q *Queries) WatchHead(ctx context.Context, seconds float64) (WatchHeadRow, error) {
+	row := q.db.QueryRow(ctx, watchHead, seconds)
+	var i WatchHeadRow
+	err := row.Scan(&i.Checkpoint, &i.Halted, &i.ClockMoved)
+	return i, err
 }

@@ -9,6 +9,17 @@ import (
 	"context"
 )
 
+const checkIsDue = `-- name: CheckIsDue :one
+SELECT (due_at <= db_now())::boolean FROM ledger_check
+`
+
+func (q *Queries) CheckIsDue(ctx context.Context) (bool, error) {
+	row := q.db.QueryRow(ctx, checkIsDue)
+	var column_1 bool
+	err := row.Scan(&column_1)
+	return column_1, err
+}
+
 const dropTilesPast = `-- name: DropTilesPast :exec
 DELETE FROM tiles WHERE (n + 1) << (8 * (level + 1)) > $1::bigint
 `
@@ -113,12 +124,12 @@ func (q *Queries) LastCheck(ctx context.Context) ([]byte, error) {
 	return result, err
 }
 
-const makeCheckDue = `-- name: MakeCheckDue :exec
-UPDATE ledger_check SET due_at = 'epoch'
+const postponeCheck = `-- name: PostponeCheck :exec
+UPDATE ledger_check SET due_at = db_now() + make_interval(secs => $1::float8)
 `
 
-func (q *Queries) MakeCheckDue(ctx context.Context) error {
-	_, err := q.db.Exec(ctx, makeCheckDue)
+func (q *Queries) PostponeCheck(ctx context.Context, seconds float64) error {
+	_, err := q.db.Exec(ctx, postponeCheck, seconds)
 	return err
 }
 
@@ -210,18 +221,6 @@ func (q *Queries) StrayEntries(ctx context.Context) ([]int64, error) {
 		return nil, err
 	}
 	return items, nil
-}
-
-const takeDueCheck = `-- name: TakeDueCheck :execrows
-UPDATE ledger_check SET due_at = db_now() + make_interval(secs => $1::float8) WHERE due_at <= db_now()
-`
-
-func (q *Queries) TakeDueCheck(ctx context.Context, seconds float64) (int64, error) {
-	result, err := q.db.Exec(ctx, takeDueCheck, seconds)
-	if err != nil {
-		return 0, err
-	}
-	return result.RowsAffected(), nil
 }
 
 const tileRow = `-- name: TileRow :one

@@ -47,8 +47,6 @@ type Destination struct {
 	Roles           []string
 	Alerts          bool
 	Revision        int32
-	Holder          string
-	LeaseUntil      time.Time
 	State           string
 	FailingSince    *time.Time
 	StallRecorded   bool
@@ -78,7 +76,7 @@ type Export struct {
 	Status     string
 	Error      string
 	Attempt    int32
-	LeaseUntil time.Time
+	RetryAt    time.Time
 	Reached    int64
 	Entries    int64
 	Digest     string
@@ -122,15 +120,6 @@ type Hold struct {
 	Reason     []byte
 	ReleasedAt *time.Time
 	KeptUntil  time.Time
-}
-
-type LedgerHead struct {
-	OnlyRow         bool
-	Size            int64
-	Checkpoint      []byte
-	RecordedAt      time.Time
-	SettingsVersion int64
-	Halted          string
 }
 
 type Person struct {

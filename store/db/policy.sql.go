@@ -202,3 +202,28 @@ func (q *Queries) SaveSimulation(ctx context.Context, arg SaveSimulationParams) 
 	)
 	return err
 }
+
+const unfinishedSimulations = `-- name: UnfinishedSimulations :many
+SELECT id FROM policy_simulations
+WHERE forecast IS NULL AND NOT failed AND started_at > db_now() - make_interval(secs => $1::float8) ORDER BY started_at
+`
+
+func (q *Queries) UnfinishedSimulations(ctx context.Context, patience float64) ([]string, error) {
+	rows, err := q.db.Query(ctx, unfinishedSimulations, patience)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []string
+	for rows.Next() {
+		var id string
+		if err := rows.Scan(&id); err != nil {
+			return nil, err
+		}
+		items = append(items, id)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}

@@ -121,18 +121,6 @@ func (q *Queries) DueBlocks(ctx context.Context, entriesCutoff time.Time, lineag
 	return items, nil
 }
 
-const endAbandonedPurge = `-- name: EndAbandonedPurge :execrows
-UPDATE retention SET finished_at = stepped_at WHERE finished_at IS NULL AND stepped_at < db_now() - interval '2 minutes'
-`
-
-func (q *Queries) EndAbandonedPurge(ctx context.Context) (int64, error) {
-	result, err := q.db.Exec(ctx, endAbandonedPurge)
-	if err != nil {
-		return 0, err
-	}
-	return result.RowsAffected(), nil
-}
-
 const expireSessions = `-- name: ExpireSessions :exec
 WITH steps_gone AS (
     DELETE FROM session_steps WHERE session_key = ANY ($1::uuid[])
@@ -149,7 +137,7 @@ func (q *Queries) ExpireSessions(ctx context.Context, keys []keyring.Tag) error 
 }
 
 const finishPurge = `-- name: FinishPurge :exec
-UPDATE retention SET finished_at = db_now()
+UPDATE retention SET finished_at = db_now() WHERE stepped_at IS NOT NULL AND finished_at IS NULL
 `
 
 func (q *Queries) FinishPurge(ctx context.Context) error {
@@ -240,7 +228,8 @@ func (q *Queries) GateSessionsOf(ctx context.Context, idxs []int64) ([]GateSessi
 }
 
 const getRetention = `-- name: GetRetention :one
-SELECT r.only_row, r.setting, r.stepped_at, r.finished_at, r.blocks_due, r.blocks_done, r.removed, db_now()::timestamptz AS now, coalesce(finished_at IS NULL AND stepped_at >= db_now() - interval '2 minutes', false)::boolean AS running
+SELECT r.only_row, r.setting, r.stepped_at, r.finished_at, r.blocks_due, r.blocks_done, r.removed, db_now()::timestamptz AS now,
+       (finished_at IS NULL AND EXISTS (SELECT FROM leases WHERE name = 'purge' AND ends_at > db_now()))::boolean AS running
 FROM retention r
 `
 
@@ -619,18 +608,13 @@ func (q *Queries) StaleSessions(ctx context.Context, after keyring.Tag, cutoff t
 	return items, nil
 }
 
-const startPurge = `-- name: StartPurge :execrows
+const startPurge = `-- name: StartPurge :exec
 UPDATE retention SET stepped_at = db_now(), finished_at = NULL, blocks_due = $1, blocks_done = 0
-WHERE stepped_at IS NULL OR finished_at IS NOT NULL OR stepped_at < db_now() - interval '2 minutes'
 `
 
-// One server purges at a time. Another takes over from one that has gone quiet.
-func (q *Queries) StartPurge(ctx context.Context, blocksDue int64) (int64, error) {
-	result, err := q.db.Exec(ctx, startPurge, blocksDue)
-	if err != nil {
-		return 0, err
-	}
-	return result.RowsAffected(), nil
+func (q *Queries) StartPurge(ctx context.Context, blocksDue int64) error {
+	_, err := q.db.Exec(ctx, startPurge, blocksDue)
+	return err
 }
 
 const stepPurge = `-- name: StepPurge :exec

@@ -27,24 +27,25 @@ func (q *Queries) ForgetReplays(ctx context.Context) (int64, error) {
 	return result.RowsAffected(), nil
 }
 
-const saveReplay = `-- name: SaveReplay :exec
-INSERT INTO replays (key, body_hash, created_at, answer) VALUES ($1, $2, $3, $4)
-ON CONFLICT (key) DO UPDATE SET body_hash = $2, created_at = $3, answer = $4
+const saveReplays = `-- name: SaveReplays :exec
+INSERT INTO replays (key, body_hash, created_at, answer)
+SELECT unnest($1::uuid[]), unnest($2::uuid[]), $3, unnest($4::bytea[])
+ON CONFLICT (key) DO UPDATE SET body_hash = excluded.body_hash, created_at = excluded.created_at, answer = excluded.answer
 `
 
-type SaveReplayParams struct {
-	Key       keyring.Tag
-	BodyHash  keyring.Tag
-	CreatedAt time.Time
-	Answer    []byte
+type SaveReplaysParams struct {
+	Keys       []keyring.Tag
+	BodyHashes []keyring.Tag
+	CreatedAt  time.Time
+	Answers    [][]byte
 }
 
-func (q *Queries) SaveReplay(ctx context.Context, arg SaveReplayParams) error {
-	_, err := q.db.Exec(ctx, saveReplay,
-		arg.Key,
-		arg.BodyHash,
+func (q *Queries) SaveReplays(ctx context.Context, arg SaveReplaysParams) error {
+	_, err := q.db.Exec(ctx, saveReplays,
+		arg.Keys,
+		arg.BodyHashes,
 		arg.CreatedAt,
-		arg.Answer,
+		arg.Answers,
 	)
 	return err
 }

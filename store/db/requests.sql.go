@@ -22,11 +22,11 @@ func (q *Queries) CountPending(ctx context.Context, change int32, iD string) err
 }
 
 const dueRequests = `-- name: DueRequests :many
-SELECT id FROM requests WHERE due_at <= (SELECT db_now()) ORDER BY due_at LIMIT 200
+SELECT id FROM requests WHERE due_at <= (SELECT db_now()) AND id <> ALL($1::text[]) ORDER BY due_at LIMIT 200
 `
 
-func (q *Queries) DueRequests(ctx context.Context) ([]string, error) {
-	rows, err := q.db.Query(ctx, dueRequests)
+func (q *Queries) DueRequests(ctx context.Context, setAside []string) ([]string, error) {
+	rows, err := q.db.Query(ctx, dueRequests, setAside)
 	if err != nil {
 		return nil, err
 	}
@@ -136,11 +136,11 @@ func (q *Queries) LiveRequests(ctx context.Context) ([][]byte, error) {
 }
 
 const pendingControls = `-- name: PendingControls :many
-SELECT state FROM requests WHERE status = 'pending' AND kind = 'control' AND expires_at > $1 AND id <> $2 ORDER BY idx
+SELECT state FROM requests WHERE status = 'pending' AND kind = 'control' AND expires_at > $1 ORDER BY idx
 `
 
-func (q *Queries) PendingControls(ctx context.Context, now time.Time, exceptID string) ([][]byte, error) {
-	rows, err := q.db.Query(ctx, pendingControls, now, exceptID)
+func (q *Queries) PendingControls(ctx context.Context, now time.Time) ([][]byte, error) {
+	rows, err := q.db.Query(ctx, pendingControls, now)
 	if err != nil {
 		return nil, err
 	}

@@ -84,7 +84,7 @@ func (q *Queries) SetPurgesStopped(ctx context.Context, purgesStopped bool) erro
 }
 
 const settingsAgents = `-- name: SettingsAgents :many
-SELECT id, owner, stopped FROM agents
+SELECT id, owner, stopped FROM agents ORDER BY id
 `
 
 type SettingsAgentsRow struct {
@@ -114,7 +114,7 @@ func (q *Queries) SettingsAgents(ctx context.Context) ([]SettingsAgentsRow, erro
 }
 
 const settingsGrants = `-- name: SettingsGrants :many
-SELECT role, kind, value FROM grants
+SELECT role, kind, value FROM grants ORDER BY role, kind, value
 `
 
 type SettingsGrantsRow struct {
@@ -145,7 +145,7 @@ func (q *Queries) SettingsGrants(ctx context.Context) ([]SettingsGrantsRow, erro
 
 const settingsKeys = `-- name: SettingsKeys :many
 SELECT k.id, agent_id, hash, scopes, created_by, expires_at, coalesce(nullif(p.email, ''), p.name, '')::text AS creator_name
-FROM api_keys k LEFT JOIN people p ON p.id = k.created_by WHERE revoked_at IS NULL
+FROM api_keys k LEFT JOIN people p ON p.id = k.created_by WHERE revoked_at IS NULL ORDER BY k.id
 `
 
 type SettingsKeysRow struct {

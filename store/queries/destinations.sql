@@ -52,23 +52,13 @@ ON CONFLICT (idx, destination_id, recipient) DO UPDATE SET reason = excluded.rea
 -- name: ForgetSetAside :exec
 DELETE FROM set_aside WHERE idx = ANY(@idxs::bigint[]);
 
--- name: LeaseDestinations :many
--- Whoever locks several destinations does so by id, so that none can deadlock.
-UPDATE destinations SET holder = @holder, lease_until = db_now() + make_interval(secs => @seconds::float8)
-WHERE id IN (
-    SELECT d.id FROM destinations d
-    WHERE d.holder = @holder OR d.lease_until < db_now()
-    ORDER BY d.id FOR NO KEY UPDATE
-)
-RETURNING *;
-
--- name: ReleaseDestinations :exec
-UPDATE destinations SET holder = '', lease_until = 'epoch' WHERE holder = $1;
+-- name: ActiveDestinations :many
+SELECT * FROM destinations WHERE state <> 'disabled';
 
 -- name: DestinationPosition :one
 SELECT c.next_idx, h.size, h.checkpoint, h.halted, d.delivered_at, d.reminded_through, db_now()::timestamptz AS now
 FROM destinations d JOIN cursors c ON c.name = d.cursor_name, ledger_head h
-WHERE d.id = $1 AND d.holder = $2 AND d.revision = $3;
+WHERE d.id = @id AND d.revision = @revision AND EXISTS (SELECT FROM leases WHERE holder = @holder);
 
 -- name: NoteDelivery :execrows
 -- A delivery ends a run of failures, even if the next attempt failed again.
@@ -80,7 +70,7 @@ UPDATE destinations SET
     last_error_at = CASE WHEN @error::text = '' THEN last_error_at ELSE db_now() END,
     delivered_at = CASE WHEN @delivered::boolean THEN db_now() ELSE delivered_at END,
     reminded_through = greatest(reminded_through, @reminded_through::timestamptz)
-WHERE id = @id AND holder = @holder AND revision = @revision;
+WHERE id = @id AND revision = @revision AND EXISTS (SELECT FROM leases WHERE holder = @holder);
 
 -- name: AdvanceDestinationCursor :exec
 UPDATE cursors SET next_idx = @next_idx WHERE name = @name AND next_idx = @was::bigint;

@@ -25,7 +25,7 @@ UPDATE export_schedules SET due_at = $2 WHERE name = $1;
 UPDATE export_schedules SET archive = $2, secret = $3 WHERE name = $1;
 
 -- name: HurryScheduleRun :exec
-UPDATE exports SET lease_until = 'epoch' WHERE schedule = @name::text AND status = 'running' AND error <> '';
+UPDATE exports SET retry_at = 'epoch' WHERE schedule = @name::text AND status = 'running' AND error <> '';
 
 -- name: RemoveSchedule :exec
 WITH forgotten AS (DELETE FROM cursors c WHERE c.name = 'schedule:' || @name::text)

@@ -12,19 +12,17 @@ SELECT sqlc.embed(exports), db_now()::timestamptz AS now FROM exports WHERE id =
 SELECT * FROM exports WHERE schedule IS NULL AND (status = 'running' OR ended_at > @ended_after::timestamptz)
 ORDER BY created_at DESC LIMIT 200;
 
--- name: TakeExport :one
-UPDATE exports SET attempt = attempt + 1, lease_until = db_now() + make_interval(secs => @lease_seconds::float8)
-WHERE id = (
-    SELECT id FROM exports WHERE status = 'running' AND lease_until <= (SELECT db_now())
-    ORDER BY created_at LIMIT 1 FOR UPDATE SKIP LOCKED
-) RETURNING *;
+-- name: DueExports :many
+SELECT id FROM exports WHERE status = 'running' AND retry_at <= (SELECT db_now()) ORDER BY created_at;
 
--- name: RenewExport :execrows
-UPDATE exports SET lease_until = db_now() + make_interval(secs => @lease_seconds::float8), reached = @reached, entries = @entries
-WHERE id = @id AND attempt = @attempt AND status = 'running';
+-- name: StartExportAttempt :one
+UPDATE exports SET attempt = attempt + 1 WHERE id = $1 AND status = 'running' AND retry_at <= db_now() RETURNING *;
+
+-- name: NoteExportProgress :exec
+UPDATE exports SET reached = @reached, entries = @entries WHERE id = @id AND attempt = @attempt AND status = 'running';
 
 -- name: PostponeExport :exec
-UPDATE exports SET lease_until = db_now() + make_interval(secs => @wait_seconds::float8), error = @error
+UPDATE exports SET retry_at = db_now() + make_interval(secs => @wait_seconds::float8), error = @error
 WHERE id = @id AND attempt = @attempt AND status = 'running';
 
 -- name: AddExportChunk :execrows

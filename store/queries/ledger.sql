@@ -1,5 +1,10 @@
 -- name: GetHead :one
-SELECT * FROM ledger_head;
+SELECT size, checkpoint, halted FROM ledger_head;
+
+-- name: WatchHead :one
+SELECT checkpoint, halted,
+       (db_clock() NOT BETWEEN clock_at AND clock_at + make_interval(secs => @seconds::float8))::boolean AS clock_moved
+FROM ledger_head;
 
 -- name: SetHalted :exec
 UPDATE ledger_head SET halted = $1;
@@ -37,8 +42,14 @@ SELECT c.next_idx, h.size FROM cursors c, ledger_head h WHERE c.name = $1 FOR UP
 -- name: MoveCursor :exec
 UPDATE cursors SET next_idx = $2 WHERE name = $1;
 
--- name: StandsAsWritten :one
--- Whether the entries from from_idx are still those of a writer whose last one had this leaf, which is
--- salted, and so tells a restored database's other entries apart. What changes entries is recorded after them.
-SELECT (EXISTS (SELECT FROM entries last WHERE last.idx = @last_idx AND last.leaf = @leaf)
-    AND NOT EXISTS (SELECT FROM entries later WHERE later.kind IN ('purge', 'rollback') AND later.idx >= @from_idx))::boolean;
+-- name: EndStalledTransactions :many
+-- Ends the transactions of servers that have frozen or been cut off while they hold locks. No timeout of
+-- PostgreSQL's covers a client that stops in the middle of a COPY or between the statements of a batch.
+SELECT a.pid::integer FROM pg_catalog.pg_stat_activity a
+WHERE CASE WHEN a.datname = current_database() AND a.usename = current_user
+            AND a.application_name = current_setting('application_name')
+            AND a.backend_xid IS NOT NULL AND a.wait_event IN ('ClientRead', 'ClientWrite')
+            AND a.state_change < clock_timestamp() - make_interval(secs => @ledger_seconds::float8)
+           THEN CASE WHEN a.state_change < clock_timestamp() - make_interval(secs => @other_seconds::float8)
+                       OR EXISTS (SELECT FROM pg_catalog.pg_locks l WHERE l.pid = a.pid AND l.mode = 'RowShareLock' AND l.relation = 'ledger_head'::regclass)
+                     THEN pg_terminate_backend(a.pid) END END;

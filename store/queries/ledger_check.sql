@@ -7,8 +7,8 @@ SELECT root, hashes FROM tiles WHERE level = $1 AND n = $2;
 -- name: RecentChecks :many
 SELECT body FROM entries WHERE kind = 'check' AND body IS NOT NULL ORDER BY idx DESC LIMIT 200;
 
--- name: TakeDueCheck :execrows
-UPDATE ledger_check SET due_at = db_now() + make_interval(secs => @seconds::float8) WHERE due_at <= db_now();
+-- name: CheckIsDue :one
+SELECT (due_at <= db_now())::boolean FROM ledger_check;
 
 -- name: SaveCheck :exec
 UPDATE ledger_check SET result = $1;
@@ -28,8 +28,8 @@ UPDATE cursors SET next_idx = @size::bigint WHERE next_idx > @size::bigint;
 -- name: KeyEntriesFrom :many
 SELECT body FROM entries WHERE kind = 'key' AND idx >= $1;
 
--- name: MakeCheckDue :exec
-UPDATE ledger_check SET due_at = 'epoch';
+-- name: PostponeCheck :exec
+UPDATE ledger_check SET due_at = db_now() + make_interval(secs => @seconds::float8);
 
 -- name: PurgeEntry :many
 SELECT body FROM entries WHERE kind = 'purge' AND idx = $1;

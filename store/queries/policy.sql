@@ -19,6 +19,10 @@ SELECT @id, @source, @based_on, @days, db_now()
 WHERE (SELECT count(*) FROM policy_simulations
        WHERE forecast IS NULL AND NOT failed AND started_at > db_now() - make_interval(secs => @patience::float8)) < @most::integer;
 
+-- name: UnfinishedSimulations :many
+SELECT id FROM policy_simulations
+WHERE forecast IS NULL AND NOT failed AND started_at > db_now() - make_interval(secs => @patience::float8) ORDER BY started_at;
+
 -- name: ForgetSimulations :exec
 DELETE FROM policy_simulations WHERE started_at < db_now() - interval '1 day';
 

@@ -1,23 +1,19 @@
 -- name: GetRetention :one
-SELECT r.*, db_now()::timestamptz AS now, coalesce(finished_at IS NULL AND stepped_at >= db_now() - interval '2 minutes', false)::boolean AS running
+SELECT r.*, db_now()::timestamptz AS now,
+       (finished_at IS NULL AND EXISTS (SELECT FROM leases WHERE name = 'purge' AND ends_at > db_now()))::boolean AS running
 FROM retention r;
 
 -- name: SetRetention :exec
 UPDATE retention SET setting = $1;
 
--- name: StartPurge :execrows
--- One server purges at a time. Another takes over from one that has gone quiet.
-UPDATE retention SET stepped_at = db_now(), finished_at = NULL, blocks_due = $1, blocks_done = 0
-WHERE stepped_at IS NULL OR finished_at IS NOT NULL OR stepped_at < db_now() - interval '2 minutes';
-
--- name: EndAbandonedPurge :execrows
-UPDATE retention SET finished_at = stepped_at WHERE finished_at IS NULL AND stepped_at < db_now() - interval '2 minutes';
+-- name: StartPurge :exec
+UPDATE retention SET stepped_at = db_now(), finished_at = NULL, blocks_due = $1, blocks_done = 0;
 
 -- name: StepPurge :exec
 UPDATE retention SET stepped_at = db_now(), blocks_done = least(blocks_done + 1, blocks_due), removed = removed + $1;
 
 -- name: FinishPurge :exec
-UPDATE retention SET finished_at = db_now();
+UPDATE retention SET finished_at = db_now() WHERE stepped_at IS NOT NULL AND finished_at IS NULL;
 
 -- name: SlowestFollower :one
 -- Before any follower has started, none has read anything.

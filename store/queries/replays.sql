@@ -1,6 +1,7 @@
--- name: SaveReplay :exec
-INSERT INTO replays (key, body_hash, created_at, answer) VALUES ($1, $2, $3, $4)
-ON CONFLICT (key) DO UPDATE SET body_hash = $2, created_at = $3, answer = $4;
+-- name: SaveReplays :exec
+INSERT INTO replays (key, body_hash, created_at, answer)
+SELECT unnest(@keys::uuid[]), unnest(@body_hashes::uuid[]), @created_at, unnest(@answers::bytea[])
+ON CONFLICT (key) DO UPDATE SET body_hash = excluded.body_hash, created_at = excluded.created_at, answer = excluded.answer;
 
 -- name: ForgetReplays :execrows
 DELETE FROM replays WHERE key IN (

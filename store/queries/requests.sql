@@ -18,7 +18,7 @@ ON CONFLICT (id) DO UPDATE SET rules = $9, status = $10, decision = $11, open_ro
 UPDATE agents SET pending = pending + @change WHERE id = @id;
 
 -- name: DueRequests :many
-SELECT id FROM requests WHERE due_at <= (SELECT db_now()) ORDER BY due_at LIMIT 200;
+SELECT id FROM requests WHERE due_at <= (SELECT db_now()) AND id <> ALL(@set_aside::text[]) ORDER BY due_at LIMIT 200;
 
 -- name: EndedBetween :many
 SELECT request_id::text FROM entries
@@ -33,4 +33,4 @@ SELECT state FROM requests
 WHERE due_at IS NOT NULL OR (claim_by > (SELECT db_now()) AND claimed_at IS NULL AND NOT revoked);
 
 -- name: PendingControls :many
-SELECT state FROM requests WHERE status = 'pending' AND kind = 'control' AND expires_at > @now AND id <> @except_id ORDER BY idx;
+SELECT state FROM requests WHERE status = 'pending' AND kind = 'control' AND expires_at > @now ORDER BY idx;

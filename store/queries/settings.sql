@@ -5,14 +5,14 @@ SELECT settings_version, db_now()::timestamptz AS now FROM ledger_head;
 SELECT version, source FROM policies ORDER BY version DESC LIMIT 1;
 
 -- name: SettingsAgents :many
-SELECT id, owner, stopped FROM agents;
+SELECT id, owner, stopped FROM agents ORDER BY id;
 
 -- name: SettingsKeys :many
 SELECT k.id, agent_id, hash, scopes, created_by, expires_at, coalesce(nullif(p.email, ''), p.name, '')::text AS creator_name
-FROM api_keys k LEFT JOIN people p ON p.id = k.created_by WHERE revoked_at IS NULL;
+FROM api_keys k LEFT JOIN people p ON p.id = k.created_by WHERE revoked_at IS NULL ORDER BY k.id;
 
 -- name: SettingsGrants :many
-SELECT role, kind, value FROM grants;
+SELECT role, kind, value FROM grants ORDER BY role, kind, value;
 
 -- name: SettingsSwitches :one
 SELECT * FROM switches;

@@ -64,7 +64,7 @@ func timePurge(l *large) {
 		l.process = l.Spawn()
 	}
 	removed := func() int64 {
-		state, err := l.Store.Retention(ctx)
+		state, err := l.Store.Purge.Retention(ctx)
 		testkit.Check(l.b, err)
 		return state.Removed
 	}

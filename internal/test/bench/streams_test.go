@@ -18,7 +18,7 @@ import (
 	"github.com/countersign-desk/countersign/internal/identity"
 	"github.com/countersign-desk/countersign/internal/sink"
 	"github.com/countersign-desk/countersign/internal/test/testkit"
-	"github.com/countersign-desk/countersign/store"
+	"github.com/countersign-desk/countersign/store/delivery"
 )
 
 // siem reads each batch and notes its last index. It parses nothing, as a real one runs on cores of its own.
@@ -47,8 +47,8 @@ func (r *rig) addSIEM(kind sink.Kind, history bool) *siem {
 	}))
 	r.b.Cleanup(server.Close)
 
-	_, err := r.Store.AddDestination(r.b.Context(), benchAdmin, store.NewDestination{
-		Purpose: store.ForStream, Name: string(kind), History: history,
+	_, err := r.Store.Delivery.AddDestination(r.b.Context(), benchAdmin, delivery.NewDestination{
+		Purpose: delivery.ForStream, Name: string(kind), History: history,
 		Config: sink.Config{Kind: kind, URL: server.URL, Secret: sink.NewWebhookSecret()},
 	})
 	testkit.Check(r.b, err)
@@ -66,7 +66,7 @@ func (s *siem) await(b *testing.B, size int64) time.Time {
 }
 
 func (r *rig) ledgerSize() int64 {
-	head, err := r.Store.Head(r.b.Context())
+	head, err := r.Store.Writer.Head(r.b.Context())
 	testkit.Check(r.b, err)
 	return head.Size
 }
@@ -120,7 +120,7 @@ func benchmarkGateWhileStreaming(b *testing.B) {
 	_, err := bare.SQL().Exec(b.Context(), "UPDATE alert_rules SET enabled = false")
 	testkit.Check(b, err)
 	for i, condition := range moreAlertRules {
-		testkit.Check(b, r.Store.AddAlertRule(b.Context(), benchAdmin, alert.Rule{
+		testkit.Check(b, r.Store.Alerts.AddAlertRule(b.Context(), benchAdmin, alert.Rule{
 			Name: fmt.Sprint("rule ", i), Condition: condition, Threshold: 5, Window: time.Minute, GroupBy: []string{"agent", "session"},
 		}))
 	}

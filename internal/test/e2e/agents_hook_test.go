@@ -85,9 +85,9 @@ func TestHookDeniesOnEveryFailure(t *testing.T) {
 	wantTold(t, host.run(lookup, "--api-key", ""), "denied", "COUNTERSIGN_API_KEY")
 	wantTold(t, host.run(hookEvent("PreToolUse", "refund", `{}`), "--wait", "100ms"), "denied", "still waiting", f.URL+"/requests/req_")
 
-	keys, err := f.Store.APIKeys(t.Context(), "support")
+	keys, err := f.Store.Access.APIKeys(t.Context(), "support")
 	testkit.Check(t, err)
-	testkit.Check(t, f.Store.RevokeKey(t.Context(), identity.Command(), keys[0].ID))
+	testkit.Check(t, f.Store.Access.RevokeKey(t.Context(), identity.Command(), keys[0].ID))
 	wantTold(t, host.run(lookup), "denied", "could not be checked")
 
 	f.Stop()

@@ -14,19 +14,19 @@ import (
 	"github.com/countersign-desk/countersign/internal/identity"
 	"github.com/countersign-desk/countersign/internal/test/sinktest"
 	"github.com/countersign-desk/countersign/internal/test/testkit"
-	"github.com/countersign-desk/countersign/store"
+	"github.com/countersign-desk/countersign/store/alerts"
 )
 
 // alerts waits until the rules have seen all that is in the ledger now, and returns every alert.
-func (s sending) alerts() []store.Alert {
+func (s sending) alerts() []alerts.Alert {
 	s.t.Helper()
 	size := s.size()
 	testkit.Eventually(s.t, "the alert rules have caught up", func() bool {
 		var next int64
-		err := s.Store.Pool().QueryRow(s.t.Context(), "SELECT next_idx FROM cursors WHERE name = 'alert rules'").Scan(&next)
+		err := s.Store.DB.Quick.QueryRow(s.t.Context(), "SELECT next_idx FROM cursors WHERE name = 'alert rules'").Scan(&next)
 		return err == nil && next >= size
 	})
-	alerts, err := s.Store.Alerts(s.t.Context(), false, math.MaxInt64, 100)
+	alerts, err := s.Store.Alerts.Alerts(s.t.Context(), false, math.MaxInt64, 100)
 	testkit.Check(s.t, err)
 	return alerts
 }
@@ -34,7 +34,7 @@ func (s sending) alerts() []store.Alert {
 func (s sending) awaitAlert(rule string) {
 	s.t.Helper()
 	testkit.Eventually(s.t, "there is an alert for "+rule, func() bool {
-		return slices.ContainsFunc(s.alerts(), func(a store.Alert) bool { return a.Alert.RuleName == rule && a.Alert.Idx != nil })
+		return slices.ContainsFunc(s.alerts(), func(a alerts.Alert) bool { return a.Alert.RuleName == rule && a.Alert.Idx != nil })
 	})
 }
 

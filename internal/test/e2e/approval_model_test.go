@@ -16,7 +16,7 @@ import (
 	"github.com/countersign-desk/countersign/internal/fault"
 	"github.com/countersign-desk/countersign/internal/identity"
 	"github.com/countersign-desk/countersign/internal/test/testkit"
-	"github.com/countersign-desk/countersign/store"
+	"github.com/countersign-desk/countersign/store/approvals"
 )
 
 const modelPolicy = `
@@ -69,7 +69,7 @@ func TestApprovalsFollowTheRulesWhateverPeopleDo(t *testing.T) {
 	}
 	assignee := s.Person("assignee", modelRoles...).ID
 	agent := s.Agent("support")
-	key, err := s.Store.Authenticate(t.Context(), agent.Key)
+	key, err := s.Store.Writer.Authenticate(t.Context(), agent.Key)
 	testkit.Check(t, err)
 
 	seen, runs := map[string]int{}, 0
@@ -95,7 +95,7 @@ func TestApprovalsFollowTheRulesWhateverPeopleDo(t *testing.T) {
 	})
 
 	s.Advance(time.Hour)
-	testkit.Check(t, s.Store.RunTimers(t.Context()))
+	testkit.Check(t, s.Store.Approvals.RunTimers(t.Context()))
 	events, requests := gateCount(t, s, "kind = 'event'"), gateCount(t, s, "kind = 'request' AND position('\"opened\"' IN body) > 0")
 	if ended := gateCount(t, s, "idx IN (SELECT min(idx) FROM entries WHERE kind = 'event' GROUP BY request_id)"); events != requests || ended != requests {
 		t.Errorf("%d requests have %d events, of %d requests", requests, events, ended)
@@ -114,7 +114,7 @@ func modelArguments(amount int) string { return fmt.Sprintf(`{"amount":%d}`, amo
 func (m *approvalModel) id() string { return m.requests[len(m.requests)-1] }
 
 func (m *approvalModel) request(t *rapid.T) approval.Request {
-	r, err := m.server.Store.Request(m.ctx, m.id())
+	r, err := m.server.Store.Approvals.Request(m.ctx, m.id())
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -133,13 +133,13 @@ func (m *approvalModel) accepted(t *rapid.T, what string, err error) bool {
 }
 
 // cast reports whether the ballot changed the request.
-func (m *approvalModel) cast(t *rapid.T, what string, by identity.Person, d store.Decision) bool {
+func (m *approvalModel) cast(t *rapid.T, what string, by identity.Person, d approvals.Decision) bool {
 	before := m.request(t)
 	if d.EvidenceDigest == "" {
 		d.EvidenceDigest = before.EvidenceDigest
 	}
 	d.Confirmed, d.Comment, d.ReasonCode = true, "because", "other"
-	after, err := m.server.Store.Decide(m.ctx, by, m.id(), d)
+	after, err := m.server.Store.Approvals.Decide(m.ctx, by, m.id(), d)
 	if !m.accepted(t, what, err) || !slices.ContainsFunc(after.History[len(before.History):], approval.Step.IsBallot) {
 		return false
 	}
@@ -162,7 +162,7 @@ func (m *approvalModel) someone(t *rapid.T) identity.Person {
 }
 
 func (m *approvalModel) approve(t *rapid.T) {
-	if by := m.someone(t); m.cast(t, "approve", by, store.Decision{Ballot: approval.Ballot{Action: approval.Approve}}) {
+	if by := m.someone(t); m.cast(t, "approve", by, approvals.Decision{Ballot: approval.Ballot{Action: approval.Approve}}) {
 		m.approvers = append(m.approvers, by)
 	}
 }
@@ -170,12 +170,12 @@ func (m *approvalModel) approve(t *rapid.T) {
 func (m *approvalModel) edit(t *rapid.T) {
 	by, amount := m.someone(t), modelAmounts.Draw(t, "new amount")
 	values := map[string]jsontext.Value{"/amount": jsontext.Value(strconv.Itoa(amount))}
-	preview, err := m.server.Store.PreviewEdits(m.ctx, by.Under(m.server.Config.Grants), m.id(), values)
+	preview, err := m.server.Store.Approvals.PreviewEdits(m.ctx, by.Under(m.server.Config.Grants), m.id(), values)
 	if !m.accepted(t, "preview", err) || preview == nil {
 		return
 	}
 	ballot := approval.Ballot{Action: approval.Approve, EvidenceDigest: preview.Digest}
-	if m.cast(t, "edit", by.Under(m.server.Config.Grants), store.Decision{Ballot: ballot, Edits: values}) {
+	if m.cast(t, "edit", by.Under(m.server.Config.Grants), approvals.Decision{Ballot: ballot, Edits: values}) {
 		m.amount, m.approvers = amount, []identity.Person{by}
 	}
 }
@@ -184,19 +184,19 @@ func (m *approvalModel) otherBallot(t *rapid.T) {
 	by := m.someone(t)
 	switch what := rapid.SampledFrom([]string{"reject", "senior", "reject", "legal", "break-glass", "stale"}).Draw(t, "ballot"); what {
 	case "reject":
-		m.cast(t, what, by, store.Decision{Ballot: approval.Ballot{Action: approval.Reject}})
+		m.cast(t, what, by, approvals.Decision{Ballot: approval.Ballot{Action: approval.Reject}})
 	case "stale":
-		if m.cast(t, what, by, store.Decision{Ballot: approval.Ballot{Action: approval.Approve, EvidenceDigest: canon.Digest(nil)}}) {
+		if m.cast(t, what, by, approvals.Decision{Ballot: approval.Ballot{Action: approval.Approve, EvidenceDigest: canon.Digest(nil)}}) {
 			t.Fatal("a ballot on other evidence counted")
 		}
 	case "break-glass":
-		if m.cast(t, what, by, store.Decision{Ballot: approval.Ballot{Action: approval.Approve, BreakGlass: true, AuthorityReference: "INC-1"}}) {
+		if m.cast(t, what, by, approvals.Decision{Ballot: approval.Ballot{Action: approval.Approve, BreakGlass: true, AuthorityReference: "INC-1"}}) {
 			if m.glass = true; !slices.Contains(by.Groups, "override") || m.amount > 400 {
 				t.Fatal("break-glass without the role, or against a rule")
 			}
 		}
 	default:
-		if m.cast(t, "escalate", by, store.Decision{Ballot: approval.Ballot{Action: approval.Escalate, Role: what}}) {
+		if m.cast(t, "escalate", by, approvals.Decision{Ballot: approval.Ballot{Action: approval.Escalate, Role: what}}) {
 			m.barred, m.escalated = append(m.barred, by.ID), append(m.escalated, what)
 			m.approvers = slices.DeleteFunc(m.approvers, func(p identity.Person) bool { return p.ID == by.ID })
 		}
@@ -209,23 +209,23 @@ func (m *approvalModel) other(t *rapid.T, assignee string) {
 	what := rapid.SampledFrom([]string{"assign", "wait", "revoke", "withdraw", "cancel"}).Draw(t, "what")
 	switch what {
 	case "assign":
-		_, err = s.Assign(m.ctx, by, m.id(), assignee, "")
+		_, err = s.Approvals.Assign(m.ctx, by, m.id(), assignee, "")
 	case "wait":
 		m.server.Advance(time.Duration(rapid.SampledFrom([]int{6, 11, 31}).Draw(t, "minutes")) * time.Minute)
 	case "revoke":
-		_, err = s.Revoke(m.ctx, by, m.id(), "on second thoughts")
+		_, err = s.Approvals.Revoke(m.ctx, by, m.id(), "on second thoughts")
 		m.revoked = m.revoked || err == nil
 	case "withdraw":
-		_, err = s.Withdraw(m.ctx, by, m.id(), "")
+		_, err = s.Approvals.Withdraw(m.ctx, by, m.id(), "")
 	case "cancel":
-		_, err = s.Cancel(m.ctx, m.key, m.id(), "")
+		_, err = s.Approvals.Cancel(m.ctx, m.key, m.id(), "")
 	}
 	m.accepted(t, what, err)
 }
 
 func (m *approvalModel) appeal(t *rapid.T) {
 	rejected := m.request(t).Decision == approval.Rejected
-	second, err := m.server.Store.AppealAsAgent(m.ctx, m.key, m.id(), "look again")
+	second, err := m.server.Store.Approvals.AppealAsAgent(m.ctx, m.key, m.id(), "look again")
 	if !m.accepted(t, "appeal", err) {
 		return
 	}
@@ -238,14 +238,14 @@ func (m *approvalModel) appeal(t *rapid.T) {
 func (m *approvalModel) claim(t *rapid.T) {
 	sent := rapid.SampledFrom([]int{m.asked, m.asked, 77}).Draw(t, "claimed amount")
 	input, _ := canon.Canonicalize(testkit.ToolInput("pay", modelArguments(sent)))
-	claim, err := m.server.Store.Claim(m.ctx, m.key, m.id(), input, "")
+	claim, err := m.server.Store.Gate.Claim(m.ctx, m.key, m.id(), input, "")
 	if !m.accepted(t, "claim", err) {
 		return
 	}
 	if m.claims++; m.claims > 1 || m.revoked || sent != m.asked || m.request(t).Decision != approval.Approved {
 		t.Fatal("a claim succeeded that should not have")
 	}
-	evidence, err := m.server.Store.Evidence(m.ctx, m.request(t))
+	evidence, err := m.server.Store.Approvals.Evidence(m.ctx, m.request(t))
 	if err != nil || string(claim.Input) != string(evidence.Action.Input) || string(canon.Member(claim.Input, "arguments")) != modelArguments(m.amount) ||
 		evidence.Digest != m.request(t).Ending().EvidenceDigest {
 		t.Fatalf("claimed %s, but the last approver saw %d: %v", claim.Input, m.amount, err)

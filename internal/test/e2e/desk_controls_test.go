@@ -11,7 +11,7 @@ import (
 	"github.com/countersign-desk/countersign/internal/identity"
 	"github.com/countersign-desk/countersign/internal/retention"
 	"github.com/countersign-desk/countersign/internal/test/testkit"
-	"github.com/countersign-desk/countersign/store"
+	"github.com/countersign-desk/countersign/store/access"
 )
 
 // loosening is a change on an admin page, and a way to see whether it has been made.
@@ -114,7 +114,7 @@ func TestAProposalStaysVoidWhenWhatOvertookItIsUndone(t *testing.T) {
 	s, _ := startDesk(t)
 	first, second := s.SignIn("admin"), s.Person("second-admin", identity.Admin)
 	setOwner := func(owner string) {
-		_, err := s.Store.CreateKeyByCommand(t.Context(), store.NewKey{Agent: "support"}, owner)
+		_, err := s.Store.Access.CreateKeyByCommand(t.Context(), access.NewKey{Agent: "support"}, owner)
 		testkit.Check(t, err)
 	}
 	keepFor := func(days int) testkit.Response {

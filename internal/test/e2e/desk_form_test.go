@@ -238,7 +238,7 @@ func TestOpeningARequestsPagesChangesNothing(t *testing.T) {
 	viewers := []*testkit.Caller{s.SignIn("reviewer"), s.Stranger()}
 	id, page := openRequest(agent, "refund", `{"amount":5}`)
 	query := "?action=approve&confirm=yes&evidence_digest=" + viewers[0].EvidenceDigest(id)
-	before, err := s.Store.Head(t.Context())
+	before, err := s.Store.Writer.Head(t.Context())
 	testkit.Check(t, err)
 	for _, viewer := range viewers {
 		for _, suffix := range []string{"", "/receipt", "/edit", "/decision", "/assign", "/cancel", "/revoke", "/appeal"} {
@@ -246,7 +246,7 @@ func TestOpeningARequestsPagesChangesNothing(t *testing.T) {
 			viewer.Do(http.MethodHead, page+suffix+query, nil)
 		}
 	}
-	after, err := s.Store.Head(t.Context())
+	after, err := s.Store.Writer.Head(t.Context())
 	testkit.Check(t, err)
 	if after.Size != before.Size {
 		t.Errorf("the ledger grew from %d to %d entries", before.Size, after.Size)

@@ -87,7 +87,7 @@ func TestShutdownAnswersWaitingAgentsWithoutWaitingThemOut(t *testing.T) {
 	var waiting sync.WaitGroup
 	var answer testkit.Response
 	waiting.Go(func() { answer = agent.Get("/v1/requests/" + request + "?wait=60") })
-	testkit.Eventually(t, "the agent waits", func() bool { return s.Store.Waiting() == 1 })
+	testkit.Eventually(t, "the agent waits", func() bool { return s.Store.Approvals.Waiting() == 1 })
 	began := time.Now()
 	s.Stop()
 	waiting.Wait()

@@ -30,7 +30,7 @@ func TestVerifyCommandOnAnEvent(t *testing.T) {
 	t.Parallel()
 	s := testkit.Start(t, testkit.NoJobs)
 	body, signed := approvedEvent(s)
-	testkit.Check(t, s.Store.RotateKeys(t.Context()))
+	testkit.Check(t, s.Store.Writer.RotateKeys(t.Context()))
 	stranger := s.Stranger()
 	event, signature, keys := testkit.TempFile(t, body), testkit.TempFile(t, signed), stranger.Save("/v1/keys")
 	example := stranger.Save("/ai-agent-approval-event/v1/examples/rejected.json")

@@ -39,7 +39,7 @@ func (k *keeping) runExports() {
 	k.t.Helper()
 	for ran := true; ran; {
 		var err error
-		ran, err = k.Store.RunExport(k.t.Context())
+		ran, err = k.Store.Exports.RunExport(k.t.Context())
 		testkit.Check(k.t, err)
 	}
 }
@@ -96,11 +96,11 @@ func TestAnExportStopsAtItsTreeAndCrossesAKeyRotation(t *testing.T) {
 	k := startKeeping(t)
 	k.importLines(sessionRecords("s", "before", 2))
 	since := k.log.Get("/v1/ledger/checkpoint").Body
-	testkit.Check(t, k.Store.RotateKeys(t.Context()))
+	testkit.Check(t, k.Store.Writer.RotateKeys(t.Context()))
 	k.importLines(sessionRecords("s", "between", 3))
 	path := k.log.StartExport("bundle")
 	k.log.Get(path+"/download").WantProblem(http.StatusConflict, "export_running")
-	testkit.Check(t, k.Store.RotateKeys(t.Context()))
+	testkit.Check(t, k.Store.Writer.RotateKeys(t.Context()))
 	k.importLines(sessionRecords("s", "after", 4))
 	k.runExports()
 
@@ -153,7 +153,7 @@ func TestAnExportListsWhatWasPurgedAndItselfExpires(t *testing.T) {
 	k.runExports()
 	k.days(6)
 	k.purge()
-	testkit.Check(t, k.Store.SweepExports(t.Context()))
+	testkit.Check(t, k.Store.Exports.SweepExports(t.Context()))
 	wantCounts(t, string(k.log.Get(path+"/download").Want(http.StatusOK).Body), map[string]int{marker: 3})
 
 	purged := k.number("SELECT count(*) FROM entries WHERE body IS NULL")
@@ -163,7 +163,7 @@ func TestAnExportListsWhatWasPurgedAndItselfExpires(t *testing.T) {
 
 	k.days(1)
 	k.log.Get(path+"/download").WantProblem(http.StatusGone, "export_expired")
-	testkit.Check(t, k.Store.SweepExports(t.Context()))
+	testkit.Check(t, k.Store.Exports.SweepExports(t.Context()))
 	if tables := k.tablesWith(marker); tables != nil {
 		t.Errorf("the marker is in %v", tables)
 	}
@@ -175,7 +175,8 @@ func TestAnInterruptedExportIsTakenOverOrFailsCleanly(t *testing.T) {
 	// What a server leaves behind when it dies in its nth attempt.
 	die := func(attempt int) string {
 		path := k.log.StartExport("bundle")
-		k.number(`WITH held AS (UPDATE exports SET attempt = $1, lease_until = db_now() + '20s' WHERE status = 'running' RETURNING id)
+		k.number(`WITH held AS (UPDATE exports SET attempt = $1 WHERE status = 'running' RETURNING id),
+			leased AS (INSERT INTO leases SELECT 'export ' || id, 'dead', db_now() + '20s' FROM held)
 			INSERT INTO export_chunks SELECT id, 0, 'half a file' FROM held RETURNING n`, attempt)
 		if k.runExports(); k.log.Get(path).Text("status") != "running" {
 			t.Error("it was taken from a server that may be alive")
@@ -188,7 +189,7 @@ func TestAnInterruptedExportIsTakenOverOrFailsCleanly(t *testing.T) {
 	wantCounts(t, k.entriesOf(k.log.Get(path+"/download").Body), map[string]int{"\n": 5})
 
 	fails := func(path, why string) {
-		if _, err := k.Store.RunExport(t.Context()); err == nil {
+		if _, err := k.Store.Exports.RunExport(t.Context()); err == nil {
 			t.Error("no failure was reported")
 		}
 		k.log.Get(path+"/download").WantProblem(http.StatusConflict, "export_failed").WantWords(why)
@@ -196,7 +197,7 @@ func TestAnInterruptedExportIsTakenOverOrFailsCleanly(t *testing.T) {
 	fails(die(5), "interrupted 5 times")
 	ledgerTamper(t, k.Server, `UPDATE entries SET body = overlay(body PLACING 'BLOCK' FROM position('ALLOW' IN body)) WHERE kind = 'audit'`)
 	fails(k.log.StartExport("csv"), "not as it was recorded")
-	testkit.Check(t, k.Store.SweepExports(t.Context()))
+	testkit.Check(t, k.Store.Exports.SweepExports(t.Context()))
 	if chunks := k.number("SELECT count(*) FROM export_chunks"); chunks != 1 {
 		t.Errorf("%d chunks are kept, want only that of the finished export", chunks)
 	}

@@ -20,7 +20,7 @@ func (k *keeping) addSchedule(folder string) {
 
 func (k *keeping) runSchedules() {
 	k.t.Helper()
-	testkit.Check(k.t, k.Store.StartDueSchedules(k.t.Context()))
+	testkit.Check(k.t, k.Store.Exports.StartDueSchedules(k.t.Context()))
 	k.runExports()
 }
 
@@ -52,8 +52,8 @@ func TestAScheduleLeavesNoGapAndRetentionWaitsForIt(t *testing.T) {
 	// The share goes away for over a year.
 	testkit.Check(t, os.Rename(folder, folder+".away"))
 	k.days(400)
-	testkit.Check(t, k.Store.StartDueSchedules(t.Context()))
-	if _, err := k.Store.RunExport(t.Context()); err == nil {
+	testkit.Check(t, k.Store.Exports.StartDueSchedules(t.Context()))
+	if _, err := k.Store.Exports.RunExport(t.Context()); err == nil {
 		t.Fatal("no failure was reported")
 	}
 	k.importLines(sessionRecords("s", "meanwhile", 3))
@@ -67,7 +67,7 @@ func TestAScheduleLeavesNoGapAndRetentionWaitsForIt(t *testing.T) {
 	k.Advance(25 * time.Hour)
 	k.runSchedules()
 	wantCounts(t, k.wantSeries(folder, 3), map[string]int{"first night": 2, "meanwhile": 3})
-	testkit.Check(t, k.Store.SweepExports(t.Context()))
+	testkit.Check(t, k.Store.Exports.SweepExports(t.Context()))
 	if chunks := k.number("SELECT count(*) FROM export_chunks"); chunks != 0 {
 		t.Errorf("%d chunks of delivered files are kept", chunks)
 	}
@@ -86,7 +86,7 @@ func TestAScheduleGoesOnUnderANewOriginAfterARollback(t *testing.T) {
 	ledgerTamper(t, k.Server, `DELETE FROM entries WHERE idx >= (SELECT size FROM saved_head);
 		DELETE FROM ledger_head; INSERT INTO ledger_head TABLE saved_head`)
 	k.Restart()
-	_, err := k.Store.AcknowledgeRollback(t.Context(), "restored a backup", false)
+	_, err := k.Store.Integrity.AcknowledgeRollback(t.Context(), "restored a backup", false)
 	testkit.Check(t, err)
 
 	k.days(2)

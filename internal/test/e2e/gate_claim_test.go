@@ -144,7 +144,7 @@ func TestGateRequestsOutliveAKillAndExpireOnceAcrossDowntime(t *testing.T) {
 	process.Kill()
 	s.Advance(time.Hour)
 	s.Spawn()
-	testkit.Check(t, s.Store.RunTimers(t.Context())) // a second sweeper
+	testkit.Check(t, s.Store.Approvals.RunTimers(t.Context())) // a second sweeper
 	agent.Post("/v1/requests/"+ids[0]+"/cancel", nil).WantProblem(http.StatusConflict, "expired")
 	if agent.Get("/v1/requests/"+ids[0]+"/event").Text("decision") != "expired" || gateCount(t, s, "kind = 'event' AND request_id = $1", ids[0]) != 1 {
 		t.Error("it did not end in exactly one expired event")
@@ -164,7 +164,7 @@ func TestGateAWaitingAgentWakesOnAnotherReplicaWithoutTheHint(t *testing.T) {
 	testkit.Eventually(t, "both listeners are cut", func() bool {
 		cut, err := conn.Exec(t.Context(), `SELECT pg_terminate_backend(pid) FROM pg_stat_activity
 			WHERE datname = current_database() AND query LIKE 'LISTEN%'`)
-		return err == nil && cut.RowsAffected() > 0 && replica.Store.Waiting() == 1
+		return err == nil && cut.RowsAffected() > 0 && replica.Store.Approvals.Waiting() == 1
 	})
 	reviewer.Approve(id).Want(http.StatusSeeOther)
 	if decision := <-woken; decision != "approved" {
@@ -179,16 +179,16 @@ func TestGateStopsAndRevokedKeysHoldOnEveryReplicaAtOnce(t *testing.T) {
 	s.SignIn("reviewer").Approve(id).Want(http.StatusSeeOther)
 	for _, whom := range []string{"support", ""} {
 		far.Post("/v1/gate", gateCall("get_x", `{}`), "Idempotency-Key", "k").Want(http.StatusOK)
-		testkit.Check(t, s.Store.SetStopped(t.Context(), identity.Command(), whom, true))
+		testkit.Check(t, s.Store.Access.SetStopped(t.Context(), identity.Command(), whom, true))
 		if far.Post("/v1/gate", gateCall("get_x", `{}`), "Idempotency-Key", "k").Text("decision") != "BLOCK" || far.Ask("s", "get_x", `{}`).Decision != "BLOCK" {
 			t.Error("a stopped agent was allowed")
 		}
 		far.Claim(id, "refund", `{}`).WantProblem(http.StatusConflict, "blocked")
-		testkit.Check(t, s.Store.SetStopped(t.Context(), identity.Command(), whom, false))
+		testkit.Check(t, s.Store.Access.SetStopped(t.Context(), identity.Command(), whom, false))
 	}
 	far.Claim(id, "refund", `{}`).Want(http.StatusOK)
 
-	key, err := s.Store.Authenticate(t.Context(), agent.Key)
+	key, err := s.Store.Writer.Authenticate(t.Context(), agent.Key)
 	testkit.Check(t, err)
 	s.SignIn("admin").Submit("/admin/agents/support/keys/" + key.ID + "/revoke").Want(http.StatusSeeOther)
 	far.Post("/v1/gate", gateCall("get_x", `{}`)).WantProblem(http.StatusUnauthorized, "invalid_key")

@@ -218,7 +218,7 @@ func TestGateWhatAReviewerTypesHoldsNoCredential(t *testing.T) {
 	call.AcceptsEdits = true
 	id := agent.Gate(call).Request.ID
 	by := identity.Person{ID: "someone", Roles: []string{identity.Reviewer}}
-	_, err := s.Store.PreviewEdits(t.Context(), by, id, map[string]jsontext.Value{"/amount": jsontext.Value(`"` + pastedToken + `"`)})
+	_, err := s.Store.Approvals.PreviewEdits(t.Context(), by, id, map[string]jsontext.Value{"/amount": jsontext.Value(`"` + pastedToken + `"`)})
 	if !errors.Is(err, approval.ErrNotEditable) {
 		t.Errorf("editing a token in: %v", err)
 	}

@@ -53,7 +53,7 @@ func gateCount(t *testing.T, s *testkit.Server, where string, args ...any) (n in
 
 func ledgerWantSound(t *testing.T, s *testkit.Server) {
 	t.Helper()
-	if check, err := s.Store.CheckLedger(t.Context(), nil); !check.OK {
+	if check, err := s.Store.Integrity.CheckLedger(t.Context(), nil); !check.OK {
 		t.Fatalf("the ledger check found %v, %v", check.Damage, err)
 	}
 }

@@ -14,7 +14,7 @@ import (
 	"github.com/countersign-desk/countersign/internal/app"
 	"github.com/countersign-desk/countersign/internal/identity"
 	"github.com/countersign-desk/countersign/internal/test/testkit"
-	"github.com/countersign-desk/countersign/store"
+	"github.com/countersign-desk/countersign/store/access"
 )
 
 func TestLedgerARollbackHaltsEveryServerUntilItIsAcknowledged(t *testing.T) {
@@ -54,10 +54,10 @@ func TestLedgerARollbackHaltsEveryServerUntilItIsAcknowledged(t *testing.T) {
 	if status := agent.On(unaware).Get("/v1/requests/" + pending).Text("status"); status != "cancelled" {
 		t.Errorf("the pending request is %s", status)
 	}
-	if switches, _ := s.Store.Switches(t.Context()); switches != (store.Switches{AgentsStopped: true, PurgesStopped: true}) {
+	if switches, _ := s.Store.Access.Switches(t.Context()); switches != (access.Switches{AgentsStopped: true, PurgesStopped: true}) {
 		t.Errorf("the switches are %+v", switches)
 	}
-	testkit.Check(t, s.Store.SetStopped(t.Context(), identity.Command(), "", false))
+	testkit.Check(t, s.Store.Access.SetStopped(t.Context(), identity.Command(), "", false))
 	if answer := agent.On(unaware).Ask("s", "refund", `{"n":3}`); answer.Request == nil {
 		t.Errorf("after resuming: %+v", answer)
 	}
@@ -92,7 +92,7 @@ func TestLedgerGoesOnAfterACutWithNothingStandingOnTheLostEntries(t *testing.T) 
 			k.call("s", "ann", "wipe", "c-1")
 			k.call("s", "ann", "refund", rand.Text())
 		}
-		testkit.Check(t, k.Store.Tally(t.Context()))
+		testkit.Check(t, k.Store.Dashboard.Tally(t.Context()))
 	}
 	k.SignIn("reviewer").Reject(early, "No.").Want(http.StatusSeeOther)
 	hold := k.hold("users", "bob")
@@ -101,7 +101,7 @@ func TestLedgerGoesOnAfterACutWithNothingStandingOnTheLostEntries(t *testing.T) 
 	work()
 
 	k.cutAndAccept(kept)
-	testkit.Check(t, k.Store.ResumePurges(t.Context(), identity.Command()))
+	testkit.Check(t, k.Store.Access.ResumePurges(t.Context(), identity.Command()))
 	work()
 
 	k.agent.Get("/v1/requests/"+early+"/event").WantProblem(http.StatusGone, "purged")
@@ -110,7 +110,7 @@ func TestLedgerGoesOnAfterACutWithNothingStandingOnTheLostEntries(t *testing.T) 
 	}
 	k.wantTrueFigures(k.SignIn("compliance"), "/compliance")
 	k.days(400)
-	testkit.Check(t, k.Store.RunTimers(t.Context()))
+	testkit.Check(t, k.Store.Approvals.RunTimers(t.Context()))
 	k.purge()
 	k.wantKept(0, "decision = 'BLOCK'")
 	k.SignIn("compliance").Get(hold).WantWords("In force")
@@ -126,9 +126,9 @@ func (k *keeping) cutAndAccept(kept int64) {
 	k.Stop()
 	ledgerTamper(k.t, k.Server, fmt.Sprint("DELETE FROM entries WHERE idx >= ", kept))
 	k.Restart()
-	_, err := k.Store.AcknowledgeRollback(k.t.Context(), "cut", true)
+	_, err := k.Store.Integrity.AcknowledgeRollback(k.t.Context(), "cut", true)
 	testkit.Check(k.t, err)
-	testkit.Check(k.t, k.Store.SetStopped(k.t.Context(), identity.Command(), "", false))
+	testkit.Check(k.t, k.Store.Access.SetStopped(k.t.Context(), identity.Command(), "", false))
 }
 
 func TestLedgerARetryOfAWriteThatWasCutOffIsStoredAgain(t *testing.T) {

@@ -162,7 +162,7 @@ func TestLedgerCheckNamesEachKindOfTampering(t *testing.T) {
 			if want := "The ledger is damaged.\n  " + c.want.String() + "\n"; result.Status != 1 || result.Stdout != want {
 				t.Fatalf("got %+v\nwant %s", result, want)
 			}
-			if last, err := s.Store.LastCheck(t.Context()); err != nil || last.OK {
+			if last, err := s.Store.Integrity.LastCheck(t.Context()); err != nil || last.OK {
 				t.Errorf("the dashboard is told %v, %v", last, err)
 			}
 		})
@@ -171,15 +171,15 @@ func TestLedgerCheckNamesEachKindOfTampering(t *testing.T) {
 
 func TestLedgerCheckNarrowsARebuiltTreeToAfterItsLastCheck(t *testing.T) {
 	s, log := ledgerOf(t, 100)
-	testkit.Check(t, s.Store.CheckLedgerIfDue(t.Context()))
-	testkit.Check(t, s.Store.CheckLedgerIfDue(t.Context())) // not due again
+	testkit.Check(t, s.Store.Integrity.CheckLedgerIfDue(t.Context()))
+	testkit.Check(t, s.Store.Integrity.CheckLedgerIfDue(t.Context())) // not due again
 	log.Post("/v1/records", ledgerLines(199)).Want(http.StatusOK)
 
 	// Entry 150 becomes a copy of the next, and the tile over it is made to fit.
 	entries := make([]ledger.Entry, ledger.TileWidth)
 	for i := range entries {
 		var err error
-		entries[i], err = s.Store.Entry(t.Context(), int64(i))
+		entries[i], err = s.Store.Writer.Entry(t.Context(), int64(i))
 		testkit.Check(t, err)
 	}
 	entries[150] = entries[151]
@@ -190,7 +190,7 @@ func TestLedgerCheckNarrowsARebuiltTreeToAfterItsLastCheck(t *testing.T) {
 	root := ledger.SubtreeRoot(hashes)
 	ledgerTamper(t, s, fmt.Sprintf(`UPDATE entries SET (leaf, body) = (SELECT leaf, body FROM entries WHERE idx = 151) WHERE idx = 150;
 		UPDATE tiles SET hashes = '\x%x', root = '\x%x'`, ledger.PackHashes(hashes), root[:]))
-	check, err := s.Store.CheckLedger(t.Context(), nil)
+	check, err := s.Store.Integrity.CheckLedger(t.Context(), nil)
 	if want := (ledger.Damage{Range: ledger.Range{From: 100, To: 299}, Problem: ledger.NotSigned}); len(check.Damage) != 1 || check.Damage[0] != want {
 		t.Fatalf("found %v, %v", check.Damage, err)
 	}
@@ -265,8 +265,8 @@ func TestLedgerABusyWriterStillMeetsWhatHasChanged(t *testing.T) {
 		t.Errorf("it was recorded at %v, which is not the database's time", at)
 	}
 	warm()
-	key, err := s.Store.Authenticate(t.Context(), log.Key)
-	testkit.Check(t, errors.Join(err, other.Store.RevokeKey(t.Context(), identity.Command(), key.ID)))
+	key, err := s.Store.Writer.Authenticate(t.Context(), log.Key)
+	testkit.Check(t, errors.Join(err, other.Store.Access.RevokeKey(t.Context(), identity.Command(), key.ID)))
 	log.Post("/v1/records", ledgerLines(1)).WantProblem(http.StatusUnauthorized, "invalid_key")
 	if size := ledgerCheckpoint(t, s).Size; size != 10+1+5*40+3 {
 		t.Errorf("the ledger has %d entries", size)

@@ -135,7 +135,7 @@ func TestTraceShowsExpiredLineage(t *testing.T) {
 	s.Advance(91 * 24 * time.Hour)
 	sent := a.send("console").LineageID
 	testkit.Eventually(t, "the ledger's followers have let the purge through", func() bool {
-		testkit.Check(t, s.Store.Purge(t.Context()))
+		testkit.Check(t, s.Store.Purge.Purge(t.Context()))
 		return a.trace("forward?lineage_id=MARKER-summary").Nodes[0].Status == lineage.Expired
 	})
 

@@ -18,7 +18,7 @@ import (
 	"github.com/countersign-desk/countersign/internal/sink"
 	"github.com/countersign-desk/countersign/internal/test/sinktest"
 	"github.com/countersign-desk/countersign/internal/test/testkit"
-	"github.com/countersign-desk/countersign/store"
+	"github.com/countersign-desk/countersign/store/delivery"
 )
 
 func (s sending) channel(r *sinktest.Receiver, roles string) string {
@@ -106,7 +106,7 @@ func TestAFullMailboxDelaysNobodyElseAndRepeatsNothing(t *testing.T) {
 	s.SignIn("reviewer")
 	id := s.channel(relay, "")
 	s.agent.Ask("s", "refund", "{}")
-	s.awaitState(id, store.DeliveryFailing)
+	s.awaitState(id, delivery.Failing)
 	s.wantMessage(relay, "To: <reviewer@example.com>")
 	s.Advance(sink.MessageGap)
 	if s.drain(id); len(relay.Messages()) != 1 || s.destination(id).SetAside != 1 {
@@ -128,7 +128,7 @@ func TestMailThatIsRefusedForEveryoneWaitsUntilSomeoneIsReached(t *testing.T) {
 	s.wantMessage(relay, "To: <reviewer@example.com>", request)
 	testkit.Eventually(t, "only the two refusals are set aside", func() bool {
 		d := s.destination(id)
-		return d.State == store.DeliveryHealthy && d.SetAside == 2
+		return d.State == delivery.Healthy && d.SetAside == 2
 	})
 }
 
@@ -191,14 +191,14 @@ func TestABurstBecomesAFewMessagesThatLeakNothingAndPingNobody(t *testing.T) {
 func TestAgentIsCalledBackWithItsOwnSignedEvents(t *testing.T) {
 	s, hook := startSending(t), sinktest.Webhook(t)
 	config := hook.Config
-	config.Kind = store.ForCallback
+	config.Kind = delivery.ForCallback
 	id := s.add("/admin/notifications", "support", config)
 	hook.Answer(http.StatusServiceUnavailable)
 	mine, others := s.agent.Ask("s", "refund", "{}").Request.ID, s.Agent("other").Ask("s", "refund", "{}").Request.ID
 	reviewer := s.SignIn("reviewer")
 	reviewer.Approve(others).Want(http.StatusSeeOther)
 	reviewer.Reject(mine, "private words").Want(http.StatusSeeOther)
-	s.awaitState(id, store.DeliveryFailing)
+	s.awaitState(id, delivery.Failing)
 	s.Stop()
 	hook.Answer(0)
 	s.Restart()

@@ -36,7 +36,7 @@ func TestRequestsAreFoundByEachFilter(t *testing.T) {
 	open("pending", bank, "wire")
 	s.Advance(20 * time.Minute)
 	s.SignIn("override").Decide(ids["glass"], "approve", "confirm", "yes", "override", "yes", "authority_reference", "INC-1", "reason_code", "emergency").Want(http.StatusSeeOther)
-	now, err := s.Store.Now(t.Context())
+	now, err := s.Store.DB.Now(t.Context())
 	testkit.Check(t, err)
 	between := now.Add(-10 * time.Minute).UTC().Format(time.RFC3339)
 

@@ -18,7 +18,7 @@ import (
 	"github.com/countersign-desk/countersign/internal/search"
 	"github.com/countersign-desk/countersign/internal/tally"
 	"github.com/countersign-desk/countersign/internal/test/testkit"
-	"github.com/countersign-desk/countersign/store"
+	"github.com/countersign-desk/countersign/store/index"
 )
 
 const listedPolicy = `
@@ -59,7 +59,7 @@ func manyRequests(k *keeping) (requests []approval.Request, now time.Time) {
 	for i, state := range states {
 		testkit.Check(k.t, json.Unmarshal(state, &requests[i]))
 	}
-	now, err = k.Store.Now(k.t.Context())
+	now, err = k.Store.DB.Now(k.t.Context())
 	testkit.Check(k.t, err)
 	return requests, now
 }
@@ -83,7 +83,7 @@ func TestListsOfManyRequestsAgreeWithReadingThemAll(t *testing.T) {
 
 	for _, later := range []time.Duration{0, 2 * time.Minute, 5 * time.Minute, time.Hour} {
 		k.Advance(later)
-		d, err := k.Store.Dashboard(t.Context(), tally.DefaultWindow)
+		d, err := k.Store.Dashboard.Dashboard(t.Context(), tally.DefaultWindow)
 		testkit.Check(t, err)
 		want := make([]int64, len(tally.Waits))
 		for _, r := range requests {
@@ -138,7 +138,7 @@ func compareRequestSearch(t *rapid.T, k *keeping, requests []approval.Request) {
 			(f.TookAtLeast == 0 || r.DecidedAt.Sub(r.RequestedAt.Time) >= f.TookAtLeast)
 	}
 	before := some("before").Index
-	found, err := k.Store.FindRequests(t.Context(), f, store.Scan{To: before, Backward: true, Limit: 30}, math.MaxInt64)
+	found, err := k.Store.Desk.FindRequests(t.Context(), f, index.Scan{To: before, Backward: true, Limit: 30}, math.MaxInt64)
 	var got []string
 	for _, r := range found.Requests {
 		got = append(got, r.ID)
@@ -175,7 +175,7 @@ func compareDesks(t *testing.T, k *keeping, requests []approval.Request, now tim
 			})
 			var got []string
 			for more := true; more; more = f.After.Index > 0 {
-				d, err := k.Store.Desk(t.Context(), p, f)
+				d, err := k.Store.Desk.Desk(t.Context(), p, f)
 				testkit.Check(t, err)
 				if waiting := len(idsWhere(requests, waits)); got == nil && d.Waiting != waiting {
 					t.Errorf("%d wait for %s, want %d", d.Waiting, p.ID, waiting)
@@ -186,7 +186,7 @@ func compareDesks(t *testing.T, k *keeping, requests []approval.Request, now tim
 				t.Errorf("%+v lists %d requests for %s, want %d in order", f, len(got), p.ID, len(want))
 			}
 		}
-		arrivals, err := k.Store.Arrivals(t.Context(), p, search.DeskFilter{}, requests[2500].Index)
+		arrivals, err := k.Store.Desk.Arrivals(t.Context(), p, search.DeskFilter{}, requests[2500].Index)
 		if want := len(idsWhere(requests[:2501], waits)); err != nil || arrivals != want {
 			t.Errorf("%d arrivals for %s, want %d: %v", arrivals, p.ID, want, err)
 		}

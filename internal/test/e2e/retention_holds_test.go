@@ -153,12 +153,12 @@ func TestHoldPlacedDuringAPurgeIsHonoured(t *testing.T) {
 	_, err = blocker.Exec(t.Context(), "SELECT FROM purge_blocks WHERE first_idx = 1024 FOR UPDATE")
 	testkit.Check(t, err)
 	done := make(chan error, 2)
-	go func() { done <- k.Store.Purge(t.Context()) }()
+	go func() { done <- k.Store.Purge.Purge(t.Context()) }()
 	const waiting = "SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND wait_event = 'transactionid'"
 	// The replica may be waiting too, to verify the first step.
 	testkit.Eventually(t, "the purge is in its second step", func() bool { return k.number(waiting) >= 1 })
 	go func() {
-		_, err := replica.Store.PlaceHold(t.Context(), identity.Person{ID: "officer"}, retention.Scope{Matter: "m", RecordIDs: []string{"c"}})
+		_, err := replica.Store.Purge.PlaceHold(t.Context(), identity.Person{ID: "officer"}, retention.Scope{Matter: "m", RecordIDs: []string{"c"}})
 		done <- err
 	}()
 	testkit.Eventually(t, "the hold waits for the ledger", func() bool { return k.number(waiting) >= 2 })

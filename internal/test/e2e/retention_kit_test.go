@@ -19,7 +19,8 @@ import (
 	"github.com/countersign-desk/countersign/internal/retention"
 	"github.com/countersign-desk/countersign/internal/search"
 	"github.com/countersign-desk/countersign/internal/test/testkit"
-	"github.com/countersign-desk/countersign/store"
+	"github.com/countersign-desk/countersign/store/desk"
+	"github.com/countersign-desk/countersign/store/index"
 )
 
 const keepingPolicy = `
@@ -58,7 +59,7 @@ func (k *keeping) days(n int) { k.Advance(time.Duration(n) * retention.Day) }
 
 func (k *keeping) purge() {
 	k.t.Helper()
-	testkit.Check(k.t, k.Store.Purge(k.t.Context()))
+	testkit.Check(k.t, k.Store.Purge.Purge(k.t.Context()))
 }
 
 func (k *keeping) number(query string, args ...any) (n int64) {
@@ -163,13 +164,13 @@ func (k *keeping) countAt(href string) int64 {
 	if address.Path == "/compliance/requests" {
 		filter, refused := search.ParseRequests(address.Query())
 		testkit.Check(k.t, refused)
-		var found store.FoundRequests
-		found, err = k.Store.FindRequests(k.t.Context(), filter, store.Scan{Limit: 1}, math.MaxInt64)
+		var found desk.FoundRequests
+		found, err = k.Store.Desk.FindRequests(k.t.Context(), filter, index.Scan{Limit: 1}, math.MaxInt64)
 		count = found.Total
 	} else {
 		filter, refused := search.Parse(address.Query())
 		testkit.Check(k.t, refused)
-		count, err = k.Store.CountEntries(k.t.Context(), filter)
+		count, err = k.Store.Index.CountEntries(k.t.Context(), filter)
 	}
 	testkit.Check(k.t, err)
 	return count

@@ -16,7 +16,7 @@ import (
 	"github.com/countersign-desk/countersign/internal/retention"
 	"github.com/countersign-desk/countersign/internal/tally"
 	"github.com/countersign-desk/countersign/internal/test/testkit"
-	"github.com/countersign-desk/countersign/store"
+	"github.com/countersign-desk/countersign/store/index"
 )
 
 // keepingModel plays random work against a server, and says from its own notes what a purge must leave.
@@ -47,7 +47,7 @@ type modelHold struct {
 func (m *keepingModel) pick(prefix string, n int) string { return fmt.Sprint(prefix, m.random.IntN(n)) }
 
 func (m *keepingModel) now() time.Time {
-	now, err := m.Store.Now(m.t.Context())
+	now, err := m.Store.DB.Now(m.t.Context())
 	testkit.Check(m.t, err)
 	return now
 }
@@ -113,15 +113,15 @@ func (m *keepingModel) changePeriods() {
 // passTime never adds up to whole days, so that nothing expires within a moment of a purge.
 func (m *keepingModel) passTime() {
 	m.Advance(time.Duration(m.random.IntN(25))*retention.Day + 17*time.Minute)
-	testkit.Check(m.t, m.Store.RunTimers(m.t.Context()))
+	testkit.Check(m.t, m.Store.Approvals.RunTimers(m.t.Context()))
 }
 
 // follow lets the dashboard's counts and the search index catch up.
 func (m *keepingModel) follow() {
-	testkit.Check(m.t, m.Store.Tally(m.t.Context()))
+	testkit.Check(m.t, m.Store.Dashboard.Tally(m.t.Context()))
 	for worked := true; worked; {
 		var err error
-		worked, err = m.Store.IndexStep(m.t.Context())
+		worked, err = m.Store.Index.IndexStep(m.t.Context())
 		testkit.Check(m.t, err)
 	}
 }
@@ -133,9 +133,9 @@ func (m *keepingModel) compareCoverage() {
 			continue
 		}
 		id := strings.TrimPrefix(h.path, "/compliance/holds/")
-		coverage, err := m.Store.CoverageOf(m.t.Context(), id, store.AtOnce)
+		coverage, err := m.Store.Purge.CoverageOf(m.t.Context(), id, index.Bounded)
 		testkit.Check(m.t, err)
-		held, err := m.Store.HeldIndexes(m.t.Context(), id, 0, math.MaxInt64)
+		held, err := m.Store.Purge.HeldIndexes(m.t.Context(), id, 0, math.MaxInt64)
 		if testkit.Check(m.t, err); coverage.Kinds.Total() != int64(len(held)) {
 			m.t.Fatalf("%+v covers %d entries, but shows %+v", h, len(held), coverage)
 		}

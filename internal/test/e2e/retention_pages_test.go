@@ -38,7 +38,7 @@ func TestShorteningShowsWhatWouldGoAndNeedsASecondAdmin(t *testing.T) {
 	admin.Submit("/admin/retention", periodsForm(wanted, "previewed", "yes")...).Want(http.StatusUnprocessableEntity).WantWords("Tick the box")
 
 	request := awaitedRequest(admin.Submit("/admin/retention", periodsForm(wanted, "confirm", "yes")...))
-	r, err := k.Store.Retention(t.Context())
+	r, err := k.Store.Purge.Retention(t.Context())
 	if testkit.Check(t, err); r.Setting != (retention.Setting{Periods: retention.Periods{Entries: 365, Lineage: 120, Sessions: 30}}) {
 		t.Fatalf("before the second admin: %+v", r.Setting)
 	}
@@ -87,7 +87,7 @@ func TestLargeCountsAnswerAtOnceAndExactlyWhenAsked(t *testing.T) {
 	k.importLines(strings.Repeat(logLine("r", `,"agent_id":"busy"`), 1800)) // too new to expire, in a run with older ones
 	for worked := true; worked; {
 		var err error
-		worked, err = k.Store.IndexStep(t.Context())
+		worked, err = k.Store.Index.IndexStep(t.Context())
 		testkit.Check(t, err)
 	}
 	officer, admin := k.SignIn("compliance"), k.SignIn("admin")
@@ -191,7 +191,7 @@ func TestDashboardFiguresHoldForOddRecords(t *testing.T) {
 	for range 2 { // read from the ledger, and then from the stored counts
 		k.wantTrueFigures(officer, "/compliance?window=all")
 		k.wantTrueFigures(officer, "/compliance?window=24h")
-		testkit.Check(t, k.Store.Tally(t.Context()))
+		testkit.Check(t, k.Store.Dashboard.Tally(t.Context()))
 	}
 	if page := string(officer.Get("/compliance?window=all").Body); strings.Contains(page, "<b>a") || strings.Contains(page, "\u202e") {
 		t.Error("a name is not shown as text")
@@ -208,7 +208,7 @@ func TestDashboardShowsLedgerAndDeliveryHealth(t *testing.T) {
 	_, err := k.sql.Exec(t.Context(), `SET session_replication_role = replica;
 		UPDATE entries SET decision = 'BLOCK' WHERE kind = 'audit'; UPDATE destinations SET state = 'failing'`)
 	testkit.Check(t, err)
-	testkit.Check(t, k.Store.CheckLedgerIfDue(t.Context()))
+	testkit.Check(t, k.Store.Integrity.CheckLedgerIfDue(t.Context()))
 	damaged := fmt.Sprintf("entry %d:", k.number("SELECT idx FROM entries WHERE kind = 'audit'"))
 	officer.Get("/compliance").WantWords("The ledger check failed", damaged, "Entries are not reaching", "Failing")
 }

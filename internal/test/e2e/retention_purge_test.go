@@ -72,13 +72,13 @@ func TestPurgeLeavesNoCopy(t *testing.T) {
 	imported := strings.Replace(logLine(marker, `,"id":"r-1","agent_id":"`+marker+`","rules_evaluated":["`+marker+`"]`), "ALLOW", "BLOCK", 1)
 	k.importLines(imported)
 	k.release(k.hold("users", marker))
-	testkit.Check(t, k.Store.Tally(t.Context()))
+	testkit.Check(t, k.Store.Dashboard.Tally(t.Context()))
 	if before := k.tablesWith(marker); len(before) < 6 {
 		t.Fatalf("the marker was only ever in %v", before)
 	}
 
 	k.days(1)
-	testkit.Check(t, k.Store.RunTimers(t.Context()))
+	testkit.Check(t, k.Store.Approvals.RunTimers(t.Context()))
 	k.days(366)
 	k.purge()
 	if left := k.tablesWith(marker); left != nil {
@@ -181,14 +181,15 @@ func TestAPurgeWhoseServerDiedGoesOn(t *testing.T) {
 	k.importLines(logLine("old", ""))
 	k.days(366)
 	k.number("UPDATE retention SET stepped_at = db_now(), finished_at = NULL RETURNING 0")
+	k.number("INSERT INTO leases VALUES ('purge', 'dead', db_now() + '1 minute') RETURNING 0")
 	k.purge()
-	testkit.Check(t, k.Store.ResumePurge(t.Context()))
+	testkit.Check(t, k.Store.Purge.ResumePurge(t.Context()))
 	k.wantKept(1, auditEntries) // it may yet be alive
 
 	k.Advance(3 * time.Minute)
 	if page := k.SignIn("admin").Get("/admin/retention").Want(http.StatusOK); strings.Contains(string(page.Body), "Nothing has expired") {
 		t.Error("the page denies the run that was cut short")
 	}
-	testkit.Check(t, k.Store.ResumePurge(t.Context()))
+	testkit.Check(t, k.Store.Purge.ResumePurge(t.Context()))
 	k.wantKept(0, auditEntries)
 }

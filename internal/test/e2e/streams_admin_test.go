@@ -15,7 +15,7 @@ import (
 	"github.com/countersign-desk/countersign/internal/sink"
 	"github.com/countersign-desk/countersign/internal/test/sinktest"
 	"github.com/countersign-desk/countersign/internal/test/testkit"
-	"github.com/countersign-desk/countersign/store"
+	"github.com/countersign-desk/countersign/store/delivery"
 )
 
 func TestADestinationIsNotCalledHealthyBeforeItHasTakenAnything(t *testing.T) {
@@ -50,7 +50,7 @@ func TestWrongTokenPausesAndAlertsUntilItIsReplaced(t *testing.T) {
 	wrong.Secret = "a-token-that-is-wrong"
 	id := s.stream("siem", wrong)
 	page := "/admin/destinations/" + id
-	s.awaitState(id, store.DeliveryPaused)
+	s.awaitState(id, delivery.Paused)
 	s.awaitAlert("Destination stalled")
 	s.admin.Get("/compliance/alerts/1").WantWords("Stall siem")
 	s.admin.Get("/admin/destinations").WantWords("Paused", "403 Forbidden")
@@ -74,7 +74,7 @@ func TestDownDestinationStallsAfterFiveMinutesAndAGoneOneWaitsForAnAdmin(t *test
 	s, r := startSending(t), sinktest.Webhook(t)
 	r.Answer(http.StatusBadGateway)
 	id := s.stream("siem", r.Config)
-	s.awaitState(id, store.DeliveryFailing)
+	s.awaitState(id, delivery.Failing)
 	if s.destination(id).Stalled {
 		t.Error("stalled at once")
 	}
@@ -82,11 +82,11 @@ func TestDownDestinationStallsAfterFiveMinutesAndAGoneOneWaitsForAnAdmin(t *test
 	s.awaitAlert("Destination stalled")
 
 	r.Answer(http.StatusGone)
-	s.awaitState(id, store.DeliveryDisabled)
+	s.awaitState(id, delivery.Disabled)
 	r.Answer(0)
 	s.admin.Submit("/admin/destinations/" + id + "/resume").Want(http.StatusSeeOther)
 	wantFirstDeliveriesInOrder(t, r, s.drain(id))
-	s.awaitState(id, store.DeliveryHealthy)
+	s.awaitState(id, delivery.Healthy)
 }
 
 func TestRetentionWaitsForAStreamWhichOnlyTwoAdminsCanRemove(t *testing.T) {
@@ -94,8 +94,8 @@ func TestRetentionWaitsForAStreamWhichOnlyTwoAdminsCanRemove(t *testing.T) {
 	r.Answer(http.StatusGone)
 	index, id := s.importRecords(1, "s", lastYear), s.stream("siem", r.Config)
 	purged := func() bool {
-		testkit.Check(t, s.Store.Purge(t.Context()))
-		entry, err := s.Store.Entry(t.Context(), index)
+		testkit.Check(t, s.Store.Purge.Purge(t.Context()))
+		entry, err := s.Store.Writer.Entry(t.Context(), index)
 		testkit.Check(t, err)
 		return entry.Body == nil
 	}
@@ -119,8 +119,8 @@ func TestDestinationsFileKeepsItsPlaceAcrossRestarts(t *testing.T) {
 	kept, dropped := sinktest.Webhook(t), sinktest.Datadog(t)
 	from := func(named ...sink.Named) testkit.Option { return func(c *app.Config) { c.Destinations = named } }
 	s := startSending(t, from(sink.Named{Name: "kept", Config: kept.Config}, sink.Named{Name: "dropped", Config: dropped.Config}))
-	list := func() []store.Destination {
-		all, err := s.Store.Destinations(t.Context(), store.ForStream)
+	list := func() []delivery.Destination {
+		all, err := s.Store.Delivery.Destinations(t.Context(), delivery.ForStream)
 		testkit.Check(t, err)
 		return all
 	}

@@ -12,7 +12,7 @@ import (
 	"github.com/countersign-desk/countersign/internal/sink"
 	"github.com/countersign-desk/countersign/internal/test/sinktest"
 	"github.com/countersign-desk/countersign/internal/test/testkit"
-	"github.com/countersign-desk/countersign/store"
+	"github.com/countersign-desk/countersign/store/delivery"
 )
 
 // sending is a server with an admin signed in, and an agent that may also import.
@@ -47,15 +47,15 @@ func (s sending) stream(name string, c sink.Config) string {
 	return s.add("/admin/destinations", name, c)
 }
 
-func (s sending) destination(id string) store.Destination {
+func (s sending) destination(id string) delivery.Destination {
 	s.t.Helper()
-	d, err := s.Store.Destination(s.t.Context(), id)
+	d, err := s.Store.Delivery.Destination(s.t.Context(), id)
 	testkit.Check(s.t, err)
 	return d
 }
 
 func (s sending) size() int64 {
-	head, err := s.Store.Head(s.t.Context())
+	head, err := s.Store.Writer.Head(s.t.Context())
 	testkit.Check(s.t, err)
 	return head.Size
 }

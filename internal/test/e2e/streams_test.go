@@ -15,7 +15,8 @@ import (
 	"github.com/countersign-desk/countersign/internal/sink"
 	"github.com/countersign-desk/countersign/internal/test/sinktest"
 	"github.com/countersign-desk/countersign/internal/test/testkit"
-	"github.com/countersign-desk/countersign/store"
+	"github.com/countersign-desk/countersign/store/database"
+	"github.com/countersign-desk/countersign/store/delivery"
 )
 
 func TestStreamsCarryWhatAReceiverNeedsToVerifyTheLedger(t *testing.T) {
@@ -78,7 +79,7 @@ func TestStreamSurvivesARandomlyFailingReceiverAndAKilledServer(t *testing.T) {
 	if d := s.destination(id); d.Next == 0 || d.Lag == 0 {
 		t.Fatalf("killed at entry %d with %d to go, which is not midway", d.Next, d.Lag)
 	}
-	s.Advance(store.LeaseTerm)
+	s.Advance(database.LeaseTerm)
 	s.Spawn()
 	repeats := wantFirstDeliveriesInOrder(t, r, max(s.drain(id), entries))
 	t.Logf("%d posts, %d repeats", posts.Load(), repeats)
@@ -153,8 +154,8 @@ func TestSilentDestinationsHoldUpNothing(t *testing.T) {
 	id := s.stream("siem", r.Config)
 	s.SignIn("reviewer").Approve(s.agent.Ask("s-1", "refund", `{}`).Request.ID).Want(http.StatusSeeOther)
 	wantFirstDeliveriesInOrder(t, r, s.drain(id))
-	all, err := s.Store.Destinations(t.Context(), store.ForStream)
-	if err != nil || slices.ContainsFunc(all, func(d store.Destination) bool { return d.LastError != "" }) {
+	all, err := s.Store.Delivery.Destinations(t.Context(), delivery.ForStream)
+	if err != nil || slices.ContainsFunc(all, func(d delivery.Destination) bool { return d.LastError != "" }) {
 		t.Errorf("the rest carried on only once a silent one had timed out: %v", err)
 	}
 }

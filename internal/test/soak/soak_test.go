@@ -104,7 +104,7 @@ func TestSoak(t *testing.T) {
 	t.Logf("faults: %v", done)
 	l.verify(steady)
 
-	head, err := steady.Store.Head(t.Context())
+	head, err := steady.Store.Writer.Head(t.Context())
 	testkit.Check(t, err)
 	testkit.Eventually(t, "the stream is complete", func() bool { return stream.reached(t) >= head.Size })
 	t.Logf("%d entries streamed; least use early %+v, late %+v", head.Size, early, late)

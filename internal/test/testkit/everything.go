@@ -56,11 +56,11 @@ func UseEverything(t *testing.T, s *Server) {
 		t.Fatalf("%d entries were streamed, up to index %d", len(sent), sent[len(sent)-1])
 	}
 	Eventually(t, "the search index has been built", func() bool {
-		worked, err := s.Store.IndexStep(t.Context())
+		worked, err := s.Store.Index.IndexStep(t.Context())
 		Check(t, err)
 		return !worked
 	})
-	if check, err := s.Store.CheckLedger(t.Context(), nil); !check.OK {
+	if check, err := s.Store.Integrity.CheckLedger(t.Context(), nil); !check.OK {
 		t.Fatalf("the ledger check found %v, %v", check.Damage, err)
 	}
 }

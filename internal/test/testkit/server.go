@@ -16,6 +16,7 @@ import (
 	"github.com/countersign-desk/countersign/internal/keyring"
 	"github.com/countersign-desk/countersign/internal/test/testdb"
 	"github.com/countersign-desk/countersign/store"
+	"github.com/countersign-desk/countersign/store/access"
 )
 
 // Server is one replica of the service.
@@ -112,14 +113,14 @@ func (s *Server) Advance(d time.Duration) {
 // Publish makes source the policy, as --policy does.
 func (s *Server) Publish(source string) {
 	s.t.Helper()
-	Check(s.t, s.Store.PublishPolicyFile(s.t.Context(), []byte(source)))
+	Check(s.t, s.Store.Policies.PublishPolicyFile(s.t.Context(), []byte(source)))
 }
 
 // Agent returns a caller with a new key of the named agent, whose owner is the account "maker".
 // The default scope is gate.
 func (s *Server) Agent(name string, scopes ...string) *Caller {
 	s.t.Helper()
-	key, err := s.Store.CreateKeyByCommand(s.t.Context(), store.NewKey{Agent: name, Scopes: scopes}, "maker@example.com")
+	key, err := s.Store.Access.CreateKeyByCommand(s.t.Context(), access.NewKey{Agent: name, Scopes: scopes}, "maker@example.com")
 	Check(s.t, err)
 	return s.WithKey(key)
 }
@@ -130,7 +131,7 @@ func (s *Server) Person(subject string, roles ...string) *Caller {
 	for _, role := range roles {
 		if grant := (identity.Grant{Role: role, Kind: identity.ByGroup, Value: role}); !slices.Contains(s.Config.Grants, grant) {
 			s.Config.Grants = append(slices.Clone(s.Config.Grants), grant)
-			Check(s.t, s.Store.SetFlagGrants(s.t.Context(), s.Config.Grants))
+			Check(s.t, s.Store.Access.SetFlagGrants(s.t.Context(), s.Config.Grants))
 		}
 	}
 	s.Provider.Put(idp.Account{Subject: subject, Name: "Account " + subject, Groups: roles})

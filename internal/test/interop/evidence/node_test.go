@@ -112,12 +112,12 @@ func TestAVerifierWrittenFromTheDocsAgrees(t *testing.T) {
 	log.Post("/v1/records", records(20)).Want(http.StatusOK)
 	s.Advance(400 * 24 * time.Hour)
 	testkit.Eventually(t, "the old records are purged", func() bool {
-		testkit.Check(t, s.Store.Purge(t.Context()))
+		testkit.Check(t, s.Store.Purge.Purge(t.Context()))
 		return log.Get("/v1/records").Text("records") == "[]"
 	})
 	endRequests(t, s)
 	earlier := log.Save("/v1/ledger/checkpoint")
-	testkit.Check(t, s.Store.RotateKeys(t.Context()))
+	testkit.Check(t, s.Store.Writer.RotateKeys(t.Context()))
 	log.Post("/v1/records", records(1000)).Want(http.StatusOK)
 	keys, otherKeys := log.Save("/v1/keys"), testkit.Start(t).Stranger().Save("/v1/keys")
 

@@ -20,7 +20,7 @@ import (
 	"github.com/countersign-desk/countersign/internal/test/bundletest"
 	"github.com/countersign-desk/countersign/internal/test/interop/peers"
 	"github.com/countersign-desk/countersign/internal/test/testkit"
-	"github.com/countersign-desk/countersign/store"
+	"github.com/countersign-desk/countersign/store/exports"
 )
 
 const accessKeyID, secretKey, bucket = "test-key", "test-secret", "evidence"
@@ -64,18 +64,18 @@ func TestASchedulesBundlesReachS3WithoutGapOrOverlap(t *testing.T) {
 	s3, s := startSeaweedFS(t), testkit.Start(t)
 	log, replica := s.Agent("log", identity.ScopeIngest), s.Replica()
 	s.Advance(time.Until(beforeSummerTime(t)))
-	await := func(what string, holds func(store.Schedule, []store.Export) bool) {
+	await := func(what string, holds func(exports.Schedule, []exports.Export) bool) {
 		t.Helper()
 		testkit.Eventually(t, what, func() bool {
-			schedule, runs, err := replica.Store.Schedule(t.Context(), "nightly")
+			schedule, runs, err := replica.Store.Exports.Schedule(t.Context(), "nightly")
 			testkit.Check(t, err)
 			return holds(schedule, runs)
 		})
 	}
 	delivered := func(n int) {
 		t.Helper()
-		await(fmt.Sprint(n, " files are delivered"), func(_ store.Schedule, runs []store.Export) bool {
-			return len(runs) == n && runs[0].Status == store.ExportDone
+		await(fmt.Sprint(n, " files are delivered"), func(_ exports.Schedule, runs []exports.Export) bool {
+			return len(runs) == n && runs[0].Status == exports.Done
 		})
 	}
 
@@ -83,7 +83,7 @@ func TestASchedulesBundlesReachS3WithoutGapOrOverlap(t *testing.T) {
 	admin.Submit("/admin/schedules", "name", "nightly", "cron", "30 2 * * *", "zone", "Europe/Berlin", "to", "s3",
 		"endpoint", s3.EndpointURL().String(), "bucket", bucket, "prefix", "ledger/", "access_key_id", accessKeyID, "secret_key", "mistyped",
 		"lock_mode", "COMPLIANCE", "lock_days", "30").Want(http.StatusSeeOther)
-	await("the wrong secret shows", func(schedule store.Schedule, _ []store.Export) bool {
+	await("the wrong secret shows", func(schedule exports.Schedule, _ []exports.Export) bool {
 		return strings.Contains(schedule.Error, "signature")
 	})
 	admin.Submit("/admin/schedules/nightly/key", "access_key_id", accessKeyID, "secret_key", secretKey).Want(http.StatusSeeOther)
@@ -126,7 +126,7 @@ func TestASchedulesBundlesReachS3WithoutGapOrOverlap(t *testing.T) {
 		t.Errorf("%d files hold %d records", len(files), audited)
 	}
 
-	_, runs, err := replica.Store.Schedule(t.Context(), "nightly")
+	_, runs, err := replica.Store.Exports.Schedule(t.Context(), "nightly")
 	testkit.Check(t, err)
 	key, version, _ := strings.Cut(strings.TrimPrefix(runs[0].Location, "s3://"+bucket+"/"), "?versionId=")
 	if err := s3.RemoveObject(t.Context(), bucket, key, minio.RemoveObjectOptions{VersionID: version}); minio.ToErrorResponse(err).Code != "AccessDenied" {

@@ -1,0 +1,53 @@
+package access
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/countersign-desk/countersign/internal/audit"
+	"github.com/countersign-desk/countersign/internal/identity"
+	"github.com/countersign-desk/countersign/store/people"
+	"github.com/countersign-desk/countersign/store/writer"
+)
+
+// Member is someone who has signed in, with the roles that they hold now.
+type Member struct {
+	identity.Person
+	LastSignInAt time.Time
+	Sessions     int64 // browser sessions that are live
+}
+
+// FindMembers returns up to limit people whose name, address or subject contains text, latest sign-in first.
+func (s *Store) FindMembers(ctx context.Context, text string, limit int32) ([]Member, error) {
+	if err := audit.CheckID("/q", text); err != nil {
+		return nil, err
+	}
+	set, err := s.writer.FreshSettings(ctx)
+	if err != nil {
+		return nil, err
+	}
+	rows, err := s.db.Q.FindPeople(ctx, text, limit)
+	if err != nil {
+		return nil, fmt.Errorf("read the people: %w", err)
+	}
+	members := make([]Member, len(rows))
+	for i, row := range rows {
+		members[i] = Member{people.Of(row.Person).Under(set.Grants), row.Person.LastSignInAt, row.Sessions}
+	}
+	return members, nil
+}
+
+// RevokeSessions signs a person out of every browser.
+func (s *Store) RevokeSessions(ctx context.Context, by identity.Person, personID string) error {
+	if err := audit.CheckID("/person", personID); err != nil {
+		return err
+	}
+	return s.writer.Change(ctx, func(tx *writer.SQLTx) error {
+		ended, err := tx.Q.EndBrowserSessionsOf(ctx, personID)
+		if ended > 0 {
+			recordAccess(tx, by.Actor(), accessChange{Change: "sessions_revoked", UserID: personID})
+		}
+		return err
+	})
+}

@@ -1,0 +1,62 @@
+package alerts
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/countersign-desk/countersign/internal/fault"
+	"github.com/countersign-desk/countersign/internal/identity"
+	"github.com/countersign-desk/countersign/internal/ledger"
+	"github.com/countersign-desk/countersign/store/approvals"
+	"github.com/countersign-desk/countersign/store/db"
+	"github.com/countersign-desk/countersign/store/writer"
+)
+
+// Alert is an alert, with the agent and the session of the entry that raised it.
+type Alert = db.ListAlertsRow
+
+// AlertEntry is an entry that an alert links to.
+type AlertEntry = db.AlertEntriesRow
+
+// Alerts returns at most limit alerts, from the id newest downwards.
+func (s *Store) Alerts(ctx context.Context, onlyOpen bool, newest int64, limit int32) ([]Alert, error) {
+	alerts, err := s.db.Q.ListAlerts(ctx, newest, onlyOpen, limit)
+	if err != nil {
+		return nil, fmt.Errorf("read the alerts: %w", err)
+	}
+	return alerts, nil
+}
+
+// OpenAlerts counts the alerts that nobody has acknowledged.
+func (s *Store) OpenAlerts(ctx context.Context) (int64, error) { return s.db.Q.CountOpenAlerts(ctx) }
+
+// Alert returns one alert and its entries.
+func (s *Store) Alert(ctx context.Context, id int64) (Alert, []AlertEntry, error) {
+	found, err := s.Alerts(ctx, false, id, 1)
+	if err != nil {
+		return Alert{}, nil, err
+	}
+	if len(found) == 0 || found[0].Alert.ID != id {
+		return Alert{}, nil, fault.NotFound("alert")
+	}
+	entries, err := s.db.Q.AlertEntries(ctx, found[0].Alert.Links)
+	return found[0], entries, err
+}
+
+// AcknowledgeAlert records that someone has seen to an alert. The first to do so counts.
+func (s *Store) AcknowledgeAlert(ctx context.Context, by identity.Person, id int64, comment string) error {
+	if err := approvals.CheckNote(comment); err != nil {
+		return err
+	}
+	return s.writer.Change(ctx, func(tx *writer.SQLTx) error {
+		rules, err := tx.Q.AcknowledgeAlert(ctx, db.AcknowledgeAlertParams{ID: id, Person: by.ID, At: tx.Now, Idx: tx.Next()})
+		if err != nil {
+			return err
+		}
+		if len(rules) == 0 {
+			return fault.Conflict("already_acknowledged", "The alert has already been acknowledged, so your note was not saved.")
+		}
+		tx.Record(ledger.KindAlert, by.Actor(), alertRecord{What: "acknowledged", AlertID: id, Rule: rules[0], Comment: approvals.MaskComment(tx.Tx, comment)})
+		return nil
+	})
+}

@@ -1,0 +1,87 @@
+package approvals
+
+import (
+	"context"
+
+	"github.com/countersign-desk/countersign/internal/approval"
+	"github.com/countersign-desk/countersign/internal/canon"
+	"github.com/countersign-desk/countersign/internal/identity"
+	"github.com/countersign-desk/countersign/internal/list"
+	"github.com/countersign-desk/countersign/store/database"
+	"github.com/countersign-desk/countersign/store/sessions"
+	"github.com/countersign-desk/countersign/store/writer"
+)
+
+// Appeal lets a maker appeal a rejection, and returns the request that this opens.
+func (s *Store) Appeal(ctx context.Context, by identity.Person, id, grounds string) (approval.Request, error) {
+	a, err := s.prepareAppeal(ctx, id, grounds, nil)
+	if err != nil {
+		return approval.Request{}, err
+	}
+	_, err = s.changeAs(ctx, by, id, "appeal", func(tx requestTx, r approval.Request, by identity.Person) (approval.Request, error) {
+		return s.openAppeal(tx.Tx, a, r, &by, by.Actor())
+	})
+	return a.opened, err
+}
+
+// AppealAsAgent is Appeal for the request's own agent. Whoever made the key is a maker of the appeal.
+func (s *Store) AppealAsAgent(ctx context.Context, key identity.Key, id, grounds string) (approval.Request, error) {
+	a, err := s.prepareAppeal(ctx, id, grounds, sessions.KeyCreator(key))
+	if err != nil {
+		return approval.Request{}, err
+	}
+	_, err = s.changeAsAgent(ctx, key, id, "appeal", func(tx requestTx, r approval.Request) (approval.Request, error) {
+		return s.openAppeal(tx.Tx, a, r, nil, key.Actor(identity.ActorAgent))
+	})
+	return a.opened, err
+}
+
+type appeal struct {
+	id, grounds string
+	makers      []string // beside those of the rejected request
+	evidence    []byte   // nil when the request was not appealable
+	opened      approval.Request
+}
+
+// prepareAppeal makes the new evidence outside the lock. A rejected request's own never changes.
+func (s *Store) prepareAppeal(ctx context.Context, id, grounds string, makers []sessions.Maker) (*appeal, error) {
+	r, err := s.Request(ctx, id)
+	if err != nil {
+		return nil, err
+	}
+	set, err := s.writer.CachedSettings(ctx)
+	if err != nil {
+		return nil, err
+	}
+	a := &appeal{id: database.NewID("req"), grounds: set.Policy.MaskText(grounds)}
+	if !r.Appealable() {
+		return a, nil
+	}
+	first, err := s.Evidence(ctx, r)
+	if err != nil {
+		return nil, err
+	}
+	document, rejection := first.Evidence, r.Ending()
+	document.RequestID = a.id
+	for _, m := range makers {
+		document.Makers, a.makers = list.Union(document.Makers, m.Maker), append(a.makers, m.Handle)
+	}
+	document.Appeal = &approval.ShownAppeal{
+		RequestID: r.ID, ReasonCode: rejection.ReasonCode, Rejection: rejection.Comment, Grounds: a.grounds,
+	}
+	a.evidence, err = canon.Marshal(document)
+	return a, err
+}
+
+func (s *Store) openAppeal(tx *writer.Tx, a *appeal, r approval.Request, by *identity.Person, source identity.Actor) (approval.Request, error) {
+	first, second, err := approval.Appeal(r, by, a.grounds, a.id, tx.Now)
+	if err == nil && a.evidence == nil {
+		err = approval.ErrNoAppeal
+	}
+	if err != nil {
+		return r, err
+	}
+	first, second.Makers = s.Put(tx, first, source), list.Union(second.Makers, a.makers...)
+	a.opened = s.Open(tx, second, SealEvidence(source, a.evidence), source)
+	return first, nil
+}

@@ -1,0 +1,226 @@
+package approvals
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/jackc/pgx/v5"
+
+	"github.com/countersign-desk/countersign/internal/approval"
+	"github.com/countersign-desk/countersign/internal/canon"
+	"github.com/countersign-desk/countersign/internal/event"
+	"github.com/countersign-desk/countersign/internal/identity"
+	"github.com/countersign-desk/countersign/internal/keyring"
+	"github.com/countersign-desk/countersign/internal/ledger"
+	"github.com/countersign-desk/countersign/store/database"
+	"github.com/countersign-desk/countersign/store/db"
+	"github.com/countersign-desk/countersign/store/index"
+	"github.com/countersign-desk/countersign/store/writer"
+)
+
+// What an op can read with the lock.
+var (
+	// ByID is the requests. An op that calls Put for one that exists has read it here.
+	ByID = writer.Table[string, approval.Request]{Select: `SELECT id, state FROM requests WHERE id = ANY($1)`, Scan: scanRequest[string]}
+	// LatestOfAction is the last request that was opened for each action.
+	LatestOfAction = writer.Table[keyring.Tag, approval.Request]{Scan: scanRequest[keyring.Tag], Select: `SELECT key, state
+		FROM unnest($1::uuid[]) key, LATERAL (SELECT state FROM requests WHERE action_key = key ORDER BY idx DESC LIMIT 1) latest`}
+	// PendingOfAgent is how many requests each agent has pending.
+	PendingOfAgent = writer.Table[string, int64]{Select: `SELECT id, pending FROM agents WHERE id = ANY($1)`, Scan: writer.ScanPair[string, int64]}
+)
+
+// changes is what a commit has done to requests.
+type changes struct {
+	ids     []string         // in the order of their opening, for those that are new, since they are numbered as they are saved
+	pending map[string]int32 // by agent
+}
+
+func scanRequest[K any](row pgx.Row, key *K, r *approval.Request) (err error) {
+	var state []byte
+	if err = row.Scan(key, &state); err == nil {
+		*r, err = Decode(state)
+	}
+	return err
+}
+
+// Decode reads the state column of requests.
+func Decode(state []byte) (r approval.Request, err error) {
+	if err := json.Unmarshal(state, &r); err != nil {
+		return r, fmt.Errorf("read a request: %w", err)
+	}
+	return r, nil
+}
+
+// RequestIDs opens the record of every entry about a request, and gives it its search columns.
+type RequestIDs struct {
+	RequestID string   `json:"request_id"`
+	AgentID   string   `json:"agent_id,omitempty"`
+	SessionID string   `json:"session_id,omitempty"`
+	UserID    string   `json:"user_id,omitempty"`
+	RecordIDs []string `json:"record_ids,omitempty"`
+	Name      string   `json:"name"`
+}
+
+func idsOf(r approval.Request) RequestIDs {
+	a := r.Action
+	return RequestIDs{r.ID, a.AgentID, a.SessionID, a.RequestedBy, a.RecordIDs, r.Name()}
+}
+
+// StepRecord is the record of a request, ballot, claim or outcome entry.
+type StepRecord struct {
+	RequestIDs
+	approval.Step
+	Rules []string `json:"rules"`
+	// Of a claim.
+	TaintBefore   string `json:"taint_before,omitempty"`
+	TaintAfter    string `json:"taint_after,omitempty"`
+	PolicyVersion int32  `json:"policy_version,omitzero"`
+	LineageID     string `json:"lineage_id,omitempty"`
+}
+
+// EventRecord is the record of an event entry.
+type EventRecord struct {
+	RequestIDs
+	Event     jsontext.Value  `json:"event"`
+	Signature event.Signature `json:"signature"`
+}
+
+// Put keeps r, records its new steps, and signs its event if it has just ended. A step
+// that names no person is recorded as by's. details add to the record of the last step.
+func (s *Store) Put(tx *writer.Tx, r approval.Request, by identity.Actor, details ...func(*StepRecord)) approval.Request {
+	was, existed := ByID.In(tx)[r.ID]
+	if len(r.History) == len(was.History) {
+		return r
+	}
+	changed := s.changes.In(tx)
+	if !slices.Contains(changed.ids, r.ID) {
+		changed.ids = append(changed.ids, r.ID)
+	}
+	if !existed {
+		r.Index = tx.Next()
+		changed.countPending(tx, r, +1)
+	}
+	r.History = slices.Clone(r.History)
+	for i := len(was.History); i < len(r.History); i++ {
+		record := StepRecord{RequestIDs: idsOf(r), Step: r.History[i], Rules: r.Rules()}
+		if i == len(r.History)-1 {
+			for _, add := range details {
+				add(&record)
+			}
+		}
+		source := by
+		if record.By != nil {
+			source = identity.Actor{Type: identity.ActorPerson, ID: record.By.ID}
+		}
+		r.History[i].Index = tx.Record(KindOfStep(record.Step), source, record)
+	}
+	if r.Status != approval.Pending && r.EventID == "" {
+		r = signEvent(tx, r)
+		changed.countPending(tx, r, -1)
+		s.announceEnd(tx, r)
+	}
+	ByID.In(tx)[r.ID] = r
+	if r.Index >= LatestOfAction.In(tx)[r.Action.Key].Index {
+		LatestOfAction.In(tx)[r.Action.Key] = r
+	}
+	return r
+}
+
+// KindOfStep is the kind of the entry that records a step.
+func KindOfStep(s approval.Step) ledger.Kind {
+	switch {
+	case s.IsBallot():
+		return ledger.KindBallot
+	case s.What == approval.Claimed:
+		return ledger.KindClaim
+	case s.What == approval.Ran:
+		return ledger.KindOutcome
+	}
+	return ledger.KindRequest
+}
+
+func signEvent(tx *writer.Tx, r approval.Request) approval.Request {
+	r.EventID = database.NewID("evt")
+	canonical, err := r.Event().Canonical()
+	if err != nil {
+		tx.Fail(err)
+		return r
+	}
+	signature := event.Sign(canonical, tx.Settings.Keys[keyring.Event].Private)
+	r.EventIndex = tx.Record(ledger.KindEvent, identity.System(), EventRecord{idsOf(r), canonical, signature})
+	return r
+}
+
+// requestRow derives the columns of requests.
+func (s *Store) requestRow(r approval.Request) (db.SaveRequestParams, error) {
+	state, err := json.Marshal(r, jsontext.AllowInvalidUTF8(true))
+	if err != nil {
+		return db.SaveRequestParams{}, fmt.Errorf("save request %s: %w", r.ID, err)
+	}
+	a := r.Action
+	row := db.SaveRequestParams{
+		ID: r.ID, Idx: r.Index, Kind: "action", AgentID: a.AgentID, SessionID: a.SessionID,
+		SessionKey: s.sessions.Key(a.AgentID, a.SessionID), ActionKey: a.Key, Tool: ledger.Column(r.Name()),
+		Rules: r.Rules(), Status: r.Status, Decision: r.Decision, OpenRoles: r.OpenRoles(),
+		Makers: r.Makers, Reviewers: r.Reviewers(), Barred: r.Finished(),
+		Overridden: r.Overridden(), Revoked: r.Revoked,
+		RequestedAt: r.RequestedAt.Time, ExpiresAt: r.ExpiresAt.Time,
+		DecidedAt: database.TimeOrNull(r.DecidedAt.Time), ClaimBy: database.TimeOrNull(r.ClaimBy.Time), ClaimedAt: database.TimeOrNull(r.ClaimedAt.Time), State: state,
+	}
+	if r.Control != nil {
+		row.Kind = "control"
+	}
+	if r.AssignedTo != nil {
+		row.AssignedTo = r.AssignedTo.ID
+	}
+	if r.Status == approval.Pending {
+		row.DueAt = new(r.DueAt())
+	}
+	row.Terms = index.TermsOfRequest(r, row)
+	return row, nil
+}
+
+// SealedEvidence is an evidence document, hashed and ready for the ledger.
+type SealedEvidence struct {
+	Draft  ledger.Draft
+	digest string
+}
+
+// SealEvidence hashes a canonical evidence document.
+func SealEvidence(source identity.Actor, canonical []byte) SealedEvidence {
+	return SealedEvidence{ledger.Seal(ledger.KindEvidence, ledger.SourceOf(source), canonical), canon.Digest(canonical)}
+}
+
+// Open files the evidence of a new request, and keeps the request.
+func (s *Store) Open(tx *writer.Tx, r approval.Request, evidence SealedEvidence, source identity.Actor) approval.Request {
+	r.EvidenceIndex, r.EvidenceDigest = tx.Append(evidence.Draft), evidence.digest
+	return s.Put(tx, r, source, func(record *StepRecord) { record.EvidenceDigest = evidence.digest })
+}
+
+func (c *changes) countPending(tx *writer.Tx, r approval.Request, change int32) {
+	agent := r.Action.AgentID
+	if agent == "" {
+		return
+	}
+	if c.pending == nil {
+		c.pending = map[string]int32{}
+	}
+	c.pending[agent] += change
+	PendingOfAgent.In(tx)[agent] += int64(change)
+}
+
+func (s *Store) save(ctx context.Context, tx *writer.Tx, c changes) {
+	for _, id := range c.ids {
+		row, err := s.requestRow(ByID.In(tx)[id])
+		tx.Fail(err)
+		_ = tx.Later.SaveRequest(ctx, row)
+	}
+	for agent, change := range c.pending {
+		if change != 0 {
+			_ = tx.Later.CountPending(ctx, change, agent)
+		}
+	}
+}

@@ -1,0 +1,18 @@
+// Package dashboard keeps counts that follow the ledger, and reports from them.
+package dashboard
+
+import (
+	"github.com/countersign-desk/countersign/store/database"
+	"github.com/countersign-desk/countersign/store/writer"
+)
+
+// Store is this part of the store.
+type Store struct {
+	db     *database.DB
+	writer *writer.Writer
+}
+
+// New builds it from the parts below it.
+func New(conns *database.DB, w *writer.Writer) *Store {
+	return &Store{db: conns, writer: w}
+}

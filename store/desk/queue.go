@@ -1,0 +1,121 @@
+package desk
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/countersign-desk/countersign/internal/approval"
+	"github.com/countersign-desk/countersign/internal/identity"
+	"github.com/countersign-desk/countersign/internal/search"
+	"github.com/countersign-desk/countersign/store/db"
+	"github.com/countersign-desk/countersign/store/index"
+)
+
+// fewQueued is so few matches that sorting them is quicker than walking the queue for a page of them.
+const fewQueued = 500
+
+// queueOf selects the pending requests that wait for p.
+func queueOf(p identity.Person, f search.DeskFilter) index.TermFilter {
+	wanted := index.TermFilter{
+		AllOf:  termsOf(f),
+		NoneOf: slices.Concat(index.MakerTerms(p.ID), index.MakerTerms(p.Handles...), index.Prefixed("barred:", p.ID), index.Prefixed("barred:", p.AsGrantee()...)),
+	}
+	for _, kind := range kindsDecidedBy(p) {
+		wanted.AnyOf = append(wanted.AnyOf, index.Prefixed(kind+"-awaits:", p.Roles...)...)
+	}
+	if f.View == search.AssignedToMe {
+		wanted.AllOf = append(wanted.AllOf, "assigned:"+p.ID)
+	}
+	return wanted
+}
+
+func (at deskMoment) queued(wanted index.TermFilter) search.Set {
+	return at.Matching(wanted).Without(search.SetOf(at.Overdue...))
+}
+
+// firstQueued returns the matches that expire first, one more than a page.
+func (s *Store) firstQueued(ctx context.Context, at deskMoment, wanted index.TermFilter, after search.DeskCursor) (rows []db.DeskQueueRow, err error) {
+	if !after.Expiry.After(at.Now) {
+		after = search.DeskCursor{Expiry: at.Now}
+	}
+	numbers := at.queued(wanted).First(false, fewQueued+1)
+	if len(numbers) > fewQueued {
+		return s.db.Q.DeskQueue(ctx, db.DeskQueueParams{
+			AnyOf: wanted.AnyOf, AllOf: append([]string{}, wanted.AllOf...), NoneOf: wanted.NoneOf,
+			AfterExpiry: after.Expiry, AfterIdx: after.Index, MaxRows: deskPageSize + 1,
+		})
+	}
+	sorted, err := s.db.Q.DeskQueueAmong(ctx, db.DeskQueueAmongParams{
+		Numbers: numbers, AfterExpiry: after.Expiry, AfterIdx: after.Index, MaxRows: deskPageSize + 1,
+	})
+	for _, row := range sorted {
+		rows = append(rows, db.DeskQueueRow(row))
+	}
+	return rows, err
+}
+
+func (s *Store) listQueue(
+	ctx context.Context, p identity.Person, at deskMoment, wanted index.TermFilter, after search.DeskCursor,
+) (_ []approval.Request, next search.DeskCursor, _ error) {
+	rows, err := s.firstQueued(ctx, at, wanted, after)
+	if err != nil {
+		return nil, next, err
+	}
+	if len(rows) > deskPageSize {
+		rows = rows[:deskPageSize]
+		next = search.DeskCursor{Index: rows[deskPageSize-1].Idx, Expiry: rows[deskPageSize-1].ExpiresAt}
+	}
+	numbers := make([]int64, len(rows))
+	for i, row := range rows {
+		numbers[i] = row.Number
+	}
+	found, err := s.requestsAt(ctx, numbers, at.Now)
+	// The terms only narrow the search. The rules have the last word.
+	return slices.DeleteFunc(found, func(r approval.Request) bool { return !r.Awaits(p, at.Now) }), next, err
+}
+
+// Arrivals counts what has come into one of p's queues since the ledger had the
+// size seen. An escalation or an assignment brings an older request too.
+func (s *Store) Arrivals(ctx context.Context, p identity.Person, f search.DeskFilter, seen int64) (int, error) {
+	wanted, passedOn := queueOf(p, f), []string{"escalated", "assigned:" + p.ID}
+	at, err := s.readDesk(ctx, wanted.Terms(), passedOn)
+	if err != nil {
+		return 0, err
+	}
+	queued := at.queued(wanted)
+	opened, openedErr := index.OpenedIn(ctx, s.db.Q, queued, index.Scan{From: seen})
+	older := queued.Without(opened).And(at.WithAny(passedOn...))
+	brought, broughtErr := s.db.Q.DeskChangedSince(ctx, older.First(false, older.Len()), seen)
+	if err := errors.Join(openedErr, broughtErr); err != nil {
+		return 0, fmt.Errorf("count the arrivals: %w", err)
+	}
+	return opened.Len() + int(brought), nil
+}
+
+// NextRequest returns the id of the most urgent request that waits for p and is not assigned to another, or "".
+func (s *Store) NextRequest(ctx context.Context, p identity.Person) (string, error) {
+	wanted := queueOf(p, search.DeskFilter{})
+	at, err := s.readDesk(ctx, wanted.Terms())
+	if err != nil {
+		return "", err
+	}
+	rows, err := s.firstQueued(ctx, at, wanted, search.DeskCursor{})
+	if err != nil {
+		return "", fmt.Errorf("read the queue: %w", err)
+	}
+	for _, row := range rows {
+		if row.AssignedTo != "" && row.AssignedTo != p.ID {
+			continue
+		}
+		found, err := s.requestsAt(ctx, []int64{row.Number}, at.Now)
+		if err != nil {
+			return "", err
+		}
+		if len(found) == 1 && found[0].Awaits(p, at.Now) {
+			return found[0].ID, nil
+		}
+	}
+	return "", nil
+}

@@ -1,0 +1,163 @@
+package gate
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+
+	"github.com/countersign-desk/countersign/client"
+	"github.com/countersign-desk/countersign/internal/approval"
+	"github.com/countersign-desk/countersign/internal/audit"
+	"github.com/countersign-desk/countersign/internal/identity"
+	"github.com/countersign-desk/countersign/internal/keyring"
+	"github.com/countersign-desk/countersign/internal/policy"
+	"github.com/countersign-desk/countersign/store/approvals"
+	"github.com/countersign-desk/countersign/store/replays"
+	"github.com/countersign-desk/countersign/store/writer"
+)
+
+// Claim spends an approval, once, and returns what to run. input is canonical.
+func (s *Store) Claim(ctx context.Context, key identity.Key, id string, input []byte, idempotencyKey string) (client.Claim, error) {
+	r, err := s.approvals.Request(ctx, id)
+	if err == nil && r.Action.AgentID != key.Agent {
+		err = approvals.ErrNoRequest
+	}
+	if err != nil {
+		return client.Claim{}, writer.Unavailable(err)
+	}
+	if r.Action.Hook == audit.SessionReset && (len(input) == 0 || string(input) == "null") {
+		input = []byte("{}")
+	}
+	c := &claim{request: r, asked: s.inputTag(input), replay: replays.New(s.writer.DigestKey(), key, "claim", idempotencyKey, []byte(id), input)}
+	if c.arguments, err = s.answeredArguments(ctx, r.Action); err != nil {
+		return client.Claim{}, writer.Unavailable(err)
+	}
+	var refusal error
+	err = s.submitOnSnapshot(ctx, subject{key: s.sessions.Key(key.Agent, r.Action.SessionID), hook: r.Action.Hook}, func(b snapshot) (_ writer.Op, err error) {
+		if r.Action.Hook == audit.PreOutput {
+			call, _ := policy.ParseCall(r.Action.Hook, input, key.Agent, "") // planClaim refuses what does not parse
+			if b.cited, err = s.citedLevel(ctx, call); err != nil {
+				return writer.Op{}, writer.Unavailable(err)
+			}
+		}
+		s.planClaim(c, key, input, b.forRetry(c.first))
+		reads := []writer.Read{c.reads(), approvals.ByID.Read(id), c.replay.Read()}
+		return writer.Op{Reads: reads, Apply: func(tx *writer.Tx) (err error) {
+			if now := approvals.ByID.In(tx)[id]; now.EvidenceDigest != c.request.EvidenceDigest {
+				c.request = now // it has been edited since we read it
+				return errStale
+			}
+			refusal, err = s.applyClaim(tx, c, b)
+			return err
+		}}, nil
+	})
+	if err == nil {
+		err = refusal
+	}
+	if err != nil {
+		return client.Claim{}, err
+	}
+	c.answer.Input = json.RawMessage(c.call.Input)
+	return c.answer.Claim, nil
+}
+
+type claim struct {
+	request   approval.Request
+	asked     keyring.Tag
+	arguments []byte // of a response: those of the call that it answers
+	replay    *replays.Replay
+	first     *taintChange // of a retry that has to be judged again
+
+	actor     // whose call is what would run
+	verdict   policy.Verdict
+	forbidden error
+	content   policy.Content
+	answer    claimAnswer
+}
+
+// claimAnswer is what is kept of a claim for its retries.
+type claimAnswer struct {
+	client.Claim
+	Taint taintChange `json:"taint"`
+}
+
+// planClaim rebuilds what the last approver saw from the caller's input, and asks today's policy about it.
+func (s *Store) planClaim(c *claim, key identity.Key, input []byte, b snapshot) {
+	action := c.request.Action
+	c.actor, c.forbidden = actor{key: key}, approval.ErrInputMismatch
+	call, err := policy.ParseCall(action.Hook, input, key.Agent, action.RequestedBy)
+	if err != nil || c.asked != action.Asked {
+		return
+	}
+	c.verdict = b.judge(call, c.arguments)
+	offered := c.verdict.Input(call)
+	if len(c.request.Edits) == 0 || b.settings.Stopped(key.Agent) {
+		if c.forbidden = c.request.Forbids(c.verdict); c.forbidden != nil {
+			return
+		}
+	}
+	c.forbidden = approval.ErrBlocked.Saying("Policy now redacts this action otherwise than it was approved. Ask again.")
+	run, fits := approval.ApplyEdits(offered, c.request.Edits)
+	if !fits || s.inputTag(offered) != action.Offered {
+		return
+	}
+	if call, err = policy.ParseCall(action.Hook, run, key.Agent, action.RequestedBy); err != nil {
+		return
+	}
+	if len(c.request.Edits) > 0 {
+		if c.verdict = b.judge(call, c.arguments); !bytes.Equal(c.verdict.Input(call), run) {
+			return
+		}
+	}
+	c.actor, c.forbidden = s.newActor(key, action.SessionID, call), c.request.Forbids(c.verdict)
+	c.content = b.settings.Policy.Content(call)
+	if action.Hook == audit.SessionReset && b.session.Taint > action.Level {
+		c.forbidden = approval.ErrBlocked.Saying("The session has read %s data since this reset was asked for. Ask again.", b.session.Taint)
+	}
+}
+
+// applyClaim returns a refusal, which has been recorded, or an error, which has changed nothing.
+func (s *Store) applyClaim(tx *writer.Tx, c *claim, b snapshot) (refusal, err error) {
+	if err := tx.CheckKey(c.key); err != nil {
+		return nil, err
+	}
+	again, err := c.replay.Recall(tx, &c.answer)
+	if err != nil {
+		return nil, err
+	}
+	r := s.approvals.Tick(tx, approvals.ByID.In(tx)[c.request.ID])
+	source := c.key.Actor(identity.ActorGate)
+	next, refusal := approval.Claim(r, c.asked, c.forbidden, tx.Now)
+	if again {
+		refusal = c.forbidden
+		if c.request.Action.Hook == audit.SessionReset {
+			return nil, nil // it was done by the first claim
+		}
+		if refusal != nil && c.first == nil && c.answer.Taint.Before != c.answer.Taint.After {
+			c.first = new(c.answer.Taint)
+			return nil, errStale
+		}
+		if refusal == nil && c.verdict.TaintGranted <= b.session.Taint {
+			return nil, nil
+		}
+		if refusal == nil {
+			refusal = approval.ErrAlreadyClaimed // a reset came between
+		}
+	}
+	if refusal != nil {
+		return approvals.Refuse(tx, approvals.Attempt{What: "claim", Source: source}, r, refusal), nil
+	}
+
+	flow := dataFlow{c.actor, b, c.verdict, c.content, r.Action.ID, r.ID, policy.RecordIDs(c.verdict.Records, r.Action.RecordIDs...)}
+	flow.verdict.Decision = audit.Allow
+	index, lineageID := tx.Next(), flow.newLineageID()
+	s.approvals.Put(tx, next, source, func(record *approvals.StepRecord) {
+		record.TaintBefore, record.TaintAfter = b.session.Taint.String(), c.verdict.TaintGranted.String()
+		record.PolicyVersion, record.LineageID = tx.Settings.PolicyVersion, lineageID
+	})
+	s.recordLineage(tx, lineageID, flow)
+	c.goAhead(tx, b, c.verdict, index)
+	c.answer = claimAnswer{client.Claim{ActionID: r.Action.ID, LineageID: lineageID}, taintChange{b.session.Taint, c.verdict.TaintGranted}}
+	c.replay.Remember(tx, c.answer)
+	return nil, nil
+}

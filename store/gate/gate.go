@@ -1,0 +1,171 @@
+package gate
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+
+	"github.com/countersign-desk/countersign/client"
+	"github.com/countersign-desk/countersign/internal/approval"
+	"github.com/countersign-desk/countersign/internal/audit"
+	"github.com/countersign-desk/countersign/internal/fault"
+	"github.com/countersign-desk/countersign/internal/identity"
+	"github.com/countersign-desk/countersign/internal/policy"
+	"github.com/countersign-desk/countersign/store/approvals"
+	"github.com/countersign-desk/countersign/store/sessions"
+	"github.com/countersign-desk/countersign/store/writer"
+)
+
+var errNoOwner = fault.Forbidden("owner_required", "This agent has no owner, and an agent that uses the gate must have one.")
+
+// Ask judges a call, and answers once its record is committed. A request in the answer lacks its URL.
+func (s *Store) Ask(ctx context.Context, key identity.Key, in Call) (answer client.Answer, err error) {
+	a, err := s.newAsk(key, in)
+	if err != nil {
+		return answer, err
+	}
+	defer s.endTurn(a)
+	if a.call.Hook == audit.PostToolResponse {
+		if a.answers, err = s.findAnswered(ctx, a); err != nil {
+			return answer, writer.Unavailable(err)
+		}
+	}
+	if a.cited, err = s.citedLevel(ctx, a.call); err != nil {
+		return answer, writer.Unavailable(err)
+	}
+	err = s.submitOnSnapshot(ctx, subject{a.sessionKey, a.call.Hook, a.answers.delegatedTo()}, func(b snapshot) (writer.Op, error) {
+		p, err := s.planGate(ctx, a, b)
+		if err != nil {
+			return writer.Op{}, writer.Unavailable(err)
+		}
+		return writer.Op{Reads: p.reads(), Bytes: p.bytes(), Apply: func(tx *writer.Tx) (err error) {
+			answer, err = s.applyCall(ctx, tx, p)
+			return err
+		}}, nil
+	})
+	return answer, err
+}
+
+// gatePlan is all of a gate call that can be worked out without the lock.
+type gatePlan struct {
+	*ask
+	snapshot snapshot
+	verdict  policy.Verdict
+	retried  policy.Verdict // what a retry is held to
+	stored   policy.Stored
+	request  *plannedRequest // when it needs approval
+}
+
+func (s *Store) planGate(ctx context.Context, a *ask, b snapshot) (p *gatePlan, err error) {
+	b.cited = a.cited
+	p = &gatePlan{ask: a, snapshot: b, verdict: b.judge(a.call, a.answers.arguments())}
+	if p.retried = p.verdict; a.first != nil {
+		p.retried = b.forRetry(a.first).judge(a.call, a.answers.arguments())
+	}
+	p.stored = b.settings.Policy.Store(a.call, p.verdict)
+	if p.verdict.Decision == audit.RequireApproval {
+		p.request, err = s.planRequest(ctx, p)
+	}
+	return p, err
+}
+
+func (p *gatePlan) reads() []writer.Read {
+	reads := []writer.Read{p.actor.reads(), p.replay.Read()}
+	if p.request != nil {
+		reads = append(reads, approvals.LatestOfAction.Read(p.request.Action.Key), approvals.PendingOfAgent.Read(p.key.Agent))
+	}
+	if p.answers != nil && p.answers.RequestID != "" {
+		reads = append(reads, approvals.ByID.Read(p.answers.RequestID))
+	}
+	return reads
+}
+
+func (p *gatePlan) bytes() int {
+	if p.request != nil {
+		return len(p.stored.Input) + len(p.request.evidence.Draft.Body)
+	}
+	return len(p.stored.Input) + len(p.stored.Text)
+}
+
+// applyCall records the call under the lock.
+func (s *Store) applyCall(ctx context.Context, tx *writer.Tx, p *gatePlan) (answer client.Answer, err error) {
+	if err := tx.CheckKey(p.key); err != nil {
+		return answer, err
+	}
+	if tx.Settings.Agents[p.key.Agent].Owner == "" {
+		return answer, errNoOwner
+	}
+	again, err := p.replay.Recall(tx, &answer)
+	if err != nil || again && p.stillStands(answer) {
+		return p.withInput(answer, p.retried), err
+	}
+	if again && p.first == nil && answer.TaintBefore != answer.TaintAfter {
+		p.first = &taintChange{}
+		_, err = p.replay.Recall(tx, p.first)
+		return answer, cmp.Or(err, errStale)
+	}
+
+	v, request := p.verdict, (*approval.Request)(nil)
+	if p.request != nil {
+		v, request = p.findRequest(tx)
+	}
+	flow := dataFlow{actor: p.actor, snapshot: p.snapshot, verdict: v, content: p.stored.Content, actionID: p.actionID, recordIDs: p.recordIDs()}
+	if request != nil {
+		flow.requestID = request.ID
+	}
+	index, lineageID := tx.Next(), flow.newLineageID()
+	p.record(tx, flow, lineageID)
+	s.recordLineage(tx, lineageID, flow)
+	answer = client.Answer{
+		ActionID: p.actionID, Decision: string(v.Decision), Reason: v.Reason, RulesEvaluated: v.RulesEvaluated,
+		TaintBefore: p.snapshot.session.Taint.String(), TaintAfter: v.TaintAfter.String(), Index: index, Flagged: v.Flagged,
+		LineageID: lineageID,
+	}
+	if request != nil {
+		if request.ID == p.request.ID {
+			*request = s.approvals.Open(tx, *request, p.request.evidence, p.source())
+		}
+		answer.Request = new(request.ForAgent())
+	}
+
+	if v.Decision.Permits() {
+		p.goAhead(tx, p.snapshot, v, index)
+	} else {
+		own := sessions.ByKey.In(tx)[p.sessionKey]
+		own.Taint = v.TaintAfter
+		p.keep(tx, own, index)
+	}
+	p.keepStep(ctx, tx, v, request, index)
+	if p.answers != nil {
+		s.recordOutcome(tx, p, index)
+	}
+	if !again {
+		p.replay.Remember(tx, answer)
+	}
+	return p.withInput(answer, v), nil
+}
+
+// stillStands reports whether the answer that a retried call got the first time may be given again.
+func (p *gatePlan) stillStands(first client.Answer) bool {
+	v := p.retried
+	switch audit.Decision(first.Decision) {
+	case audit.Block:
+		return true
+	case audit.RequireApproval:
+		return v.Decision != audit.Block
+	case audit.Redact:
+		if v.Redacted == nil {
+			return false // we keep no input, so the old redaction cannot be rebuilt
+		}
+	}
+	return v.Decision != audit.Block && v.TaintGranted <= p.snapshot.session.Taint // else a reset came between
+}
+
+func (p *gatePlan) withInput(answer client.Answer, v policy.Verdict) client.Answer {
+	if answer.Decision == string(audit.Redact) {
+		answer.Input = json.RawMessage(v.Input(p.call))
+	}
+	return answer
+}
+
+func (p *gatePlan) source() identity.Actor { return p.key.Actor(identity.ActorGate) }

@@ -1,0 +1,72 @@
+package gate
+
+import (
+	"github.com/countersign-desk/countersign/client"
+	"github.com/countersign-desk/countersign/internal/audit"
+	"github.com/countersign-desk/countersign/internal/canon"
+	"github.com/countersign-desk/countersign/internal/identity"
+	"github.com/countersign-desk/countersign/internal/ledger"
+	"github.com/countersign-desk/countersign/internal/policy"
+	"github.com/countersign-desk/countersign/store/writer"
+)
+
+// gateRecord is an audit record without its input.
+type gateRecord struct {
+	ID             string             `json:"id"`
+	Timestamp      canon.Time         `json:"timestamp"`
+	HookType       audit.Hook         `json:"hook_type"`
+	SessionID      string             `json:"session_id"`
+	AgentID        string             `json:"agent_id"`
+	UserID         string             `json:"user_id,omitempty"`
+	Decision       audit.Decision     `json:"decision"`
+	Reason         string             `json:"reason"`
+	RulesEvaluated []string           `json:"rules_evaluated"`
+	TaintBefore    audit.Level        `json:"taint_before"`
+	TaintAfter     audit.Level        `json:"taint_after"`
+	Correlation    client.Correlation `json:"correlation"`
+	Metadata       gateMetadata       `json:"metadata"`
+}
+
+type gateMetadata struct {
+	PolicyVersion   int32    `json:"policy_version"`
+	DecidedBy       string   `json:"decided_by"`
+	Owner           string   `json:"owner"`
+	Flagged         bool     `json:"flagged,omitzero"`
+	RequestID       string   `json:"request_id,omitempty"`
+	Answers         string   `json:"answers,omitempty"` // of a response: the action that it answers
+	RecordIDs       []string `json:"record_ids,omitempty"`
+	Masked          []string `json:"masked,omitempty"`
+	LineageID       string   `json:"lineage_id,omitempty"`
+	RecordsReturned int      `json:"records_returned,omitzero"`
+}
+
+func (p *gatePlan) record(tx *writer.Tx, flow dataFlow, lineageID string) {
+	v := flow.verdict
+	r := gateRecord{
+		ID: p.actionID, Timestamp: canon.At(tx.Now), HookType: p.call.Hook, SessionID: p.sessionID, AgentID: p.key.Agent,
+		UserID: p.call.RequestedBy, Decision: v.Decision, Reason: v.Reason, RulesEvaluated: v.RulesEvaluated,
+		TaintBefore: p.snapshot.session.Taint, TaintAfter: v.TaintAfter, Correlation: p.sent.Correlation,
+		Metadata: gateMetadata{
+			PolicyVersion: tx.Settings.PolicyVersion, DecidedBy: v.Rule, Flagged: v.Flagged, Masked: p.stored.Masked,
+			Owner: identity.Handle(tx.Settings.Agents[p.key.Agent].Owner), RecordIDs: flow.recordIDs,
+			RequestID: flow.requestID, LineageID: lineageID, RecordsReturned: p.call.RecordsNamed(),
+		},
+	}
+	if p.answers != nil {
+		r.Metadata.Answers, r.Metadata.RequestID = p.answers.ActionID, p.answers.RequestID
+	}
+	canonical, err := canon.Marshal(r)
+	if err != nil {
+		tx.Fail(err)
+		return
+	}
+	// The input may be megabytes, so it was made canonical before the lock was taken.
+	tx.Append(ledger.Seal(ledger.KindAudit, ledger.SourceOf(p.source()), canon.With(canonical, "input", p.stored.Input)))
+}
+
+func (p *gatePlan) recordIDs() []string {
+	if p.answers != nil {
+		return policy.RecordIDs(p.verdict.Records, p.answers.RecordIDs...)
+	}
+	return policy.RecordIDs(p.verdict.Records)
+}

@@ -1,0 +1,85 @@
+package gate
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strconv"
+
+	"github.com/countersign-desk/countersign/client"
+	"github.com/countersign-desk/countersign/internal/approval"
+	"github.com/countersign-desk/countersign/internal/canon"
+	"github.com/countersign-desk/countersign/internal/keyring"
+	"github.com/countersign-desk/countersign/internal/list"
+	"github.com/countersign-desk/countersign/internal/policy"
+	"github.com/countersign-desk/countersign/store/approvals"
+	"github.com/countersign-desk/countersign/store/database"
+	"github.com/countersign-desk/countersign/store/writer"
+)
+
+// plannedRequest is the request that a call opens, unless it joins one.
+type plannedRequest struct {
+	approval.Request
+	evidence approvals.SealedEvidence
+}
+
+func (s *Store) planRequest(ctx context.Context, p *gatePlan) (*plannedRequest, error) {
+	v, rules := p.verdict, p.snapshot.settings.Policy
+	r := approval.Request{ID: database.NewID("req"), Correlation: p.sent.Correlation, Action: approval.Action{
+		ID: p.actionID, AgentID: p.key.Agent, SessionID: p.sessionID, RequestedBy: p.call.RequestedBy, Hook: p.call.Hook,
+		Name: p.name(), Level: max(p.snapshot.session.Taint, v.Class.Level), RecordIDs: p.recordIDs(),
+		AcceptsEdits: p.sent.AcceptsEdits, Asked: s.inputTag(p.call.Input), Offered: s.inputTag(v.Input(p.call)),
+	}}
+	if p.answers != nil {
+		r.Action.Answers = p.answers.ActionID
+	}
+	shown := approval.ShownAction{Hook: p.call.Hook, Name: p.name(), Redacted: r.Action.Asked != r.Action.Offered}
+	shown.Input, shown.Masked = rules.Mask(v.Input(p.call)) // with its content: a reviewer must read what would be sent
+	document := approval.Evidence{
+		RequestID: r.ID, AgentID: p.key.Agent, SessionID: p.sessionID, UserID: p.call.RequestedBy, RecordIDs: r.Action.RecordIDs,
+		Action: &shown, Summary: rules.MaskText(p.sent.Summary), Rules: v.Requirements,
+		PolicyVersion: p.snapshot.settings.PolicyVersion, Taint: p.snapshot.session.Taint,
+	}
+	for _, a := range p.sent.Evidence {
+		document.Attachments = append(document.Attachments, client.Attachment{Title: rules.MaskText(a.Title), Content: rules.MaskText(a.Content)})
+	}
+	for _, m := range p.makers(p.snapshot) {
+		document.Makers, r.Makers = append(document.Makers, m.Maker), list.Union(r.Makers, m.Handle)
+	}
+	slices.Sort(r.Makers)
+
+	terms, err := canon.Marshal([]any{r.Makers, v.Requirements, p.call.Hook, p.sent.AcceptsEdits})
+	if err != nil {
+		return nil, err
+	}
+	r.Action.Key = s.writer.DigestKey().Tag("action", p.sessionKey[:], r.Action.Asked[:], r.Action.Offered[:], terms)
+
+	if p.soFar == nil {
+		if p.soFar, err = s.sessionSoFar(ctx, p.ask, valueHashes(p.stored.Input)); err != nil {
+			return nil, fmt.Errorf("read the session so far: %w", err)
+		}
+	}
+	document.Session = *p.soFar
+	canonical, err := canon.Marshal(document)
+	return &plannedRequest{r, approvals.SealEvidence(p.source(), canonical)}, err
+}
+
+// inputTag binds an approval to an input, masked values and all, without revealing them.
+func (s *Store) inputTag(canonical []byte) keyring.Tag {
+	return s.writer.DigestKey().Tag("input", canonical)
+}
+
+// findRequest returns the request that the call joins or opens, or blocks the call.
+func (p *gatePlan) findRequest(tx *writer.Tx) (policy.Verdict, *approval.Request) {
+	latest, asked := approvals.LatestOfAction.In(tx)[p.request.Action.Key]
+	switch {
+	case asked && latest.Joinable(tx.Now):
+		return p.verdict, &latest
+	case asked && latest.Rebuffs(tx.Now):
+		return p.snapshot.blocked(p.verdict, p.call, policy.RuleRejected, "A reviewer rejected this action: "+latest.Ending().Comment), &latest
+	case approvals.PendingOfAgent.In(tx)[p.key.Agent] >= approval.MaxPendingPerAgent:
+		reason := "The agent has reached the limit of " + strconv.Itoa(approval.MaxPendingPerAgent) + " pending requests."
+		return p.snapshot.blocked(p.verdict, p.call, policy.RulePendingLimit, reason), nil
+	}
+	return p.verdict, new(approval.Open(p.request.Request, p.verdict.Requirements, tx.Now))
+}

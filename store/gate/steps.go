@@ -1,0 +1,168 @@
+package gate
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/countersign-desk/countersign/internal/approval"
+	"github.com/countersign-desk/countersign/internal/audit"
+	"github.com/countersign-desk/countersign/internal/canon"
+	"github.com/countersign-desk/countersign/internal/ledger"
+	"github.com/countersign-desk/countersign/internal/policy"
+	"github.com/countersign-desk/countersign/store/approvals"
+	"github.com/countersign-desk/countersign/store/db"
+	"github.com/countersign-desk/countersign/store/sessions"
+	"github.com/countersign-desk/countersign/store/writer"
+)
+
+// step is the call column of session_steps.
+type step struct {
+	approval.EarlierCall
+	ActionID  string          `json:"action_id"`
+	RequestID string          `json:"request_id,omitempty"`
+	RecordIDs []string        `json:"record_ids,omitempty"`
+	Callee    sessions.Callee `json:"callee,omitzero"`
+}
+
+// keepStep adds the call to its session's steps, or a response to the step that it answers.
+func (p *gatePlan) keepStep(ctx context.Context, tx *writer.Tx, v policy.Verdict, request *approval.Request, index int64) {
+	s := step{ActionID: p.actionID, RecordIDs: p.recordIDs(), Callee: p.callee, EarlierCall: approval.EarlierCall{
+		Index: index, At: canon.At(tx.Now), Hook: p.call.Hook, Name: p.name(), Decision: v.Decision,
+	}}
+	if request != nil {
+		s.RequestID = request.ID
+	}
+	if len(p.stored.Input) <= policy.MaxSessionText {
+		s.Input = p.stored.Input
+	}
+	if p.call.Reads() || p.call.Hook == audit.PreOutput {
+		s.Text = &approval.Text{
+			Text: p.stored.Text, Cut: p.stored.TextCut, Size: p.stored.Content.Size, Level: v.Class.Level, Failed: p.call.Failed,
+		}
+	}
+	if p.answers == nil || !p.answers.open {
+		_ = tx.Later.AddStep(ctx, db.AddStepParams{
+			SessionKey: p.sessionKey, Idx: index, ActionID: p.actionID, Tool: p.name(), Call: tx.Encode(s),
+			Open: p.call.Hook.CallsTool() || p.call.Hook == audit.AgentInvocation, ValueHashes: valueHashes(s.Input),
+		})
+		return
+	}
+	response := *s.Text
+	response.Guessed = p.answers.guessed
+	_ = tx.Later.AnswerStep(ctx, db.AnswerStepParams{
+		SessionKey: p.sessionKey, CallIdx: p.answers.Index, Response: tx.Encode(response),
+		Idx: index, ActionID: p.actionID, Tool: p.name(), Call: tx.Encode(s),
+	})
+}
+
+// answeredCall is the call that a response answers.
+type answeredCall struct {
+	step
+	open    bool // no response has been reported before
+	guessed bool
+}
+
+func (a *answeredCall) arguments() []byte {
+	if a == nil {
+		return nil
+	}
+	return canon.Member(a.Input, "arguments")
+}
+
+// delegatedTo returns the session that the call handed a task to, if it did.
+func (a *answeredCall) delegatedTo() sessions.Callee {
+	if a == nil || a.Decision == audit.Block {
+		return sessions.Callee{}
+	}
+	return a.Callee
+}
+
+// findAnswered returns the call that a response names or, when it names none, the latest
+// open call of its tool, preferring one that was not blocked. It returns nil when there is none.
+func (s *Store) findAnswered(ctx context.Context, a *ask) (*answeredCall, error) {
+	rows, err := s.candidateSteps(ctx, a)
+	if err != nil {
+		return nil, fmt.Errorf("find the call that was answered: %w", err)
+	}
+	var found *answeredCall
+	for _, row := range rows {
+		candidate := &answeredCall{open: row.Open, guessed: len(rows) > 1}
+		if err := json.Unmarshal(row.Call, &candidate.step); err != nil {
+			return nil, fmt.Errorf("read a step: %w", err)
+		}
+		if found == nil || found.Decision == audit.Block && candidate.Decision != audit.Block {
+			found = candidate
+		}
+	}
+	if found != nil && found.RequestID != "" {
+		requests, err := s.approvals.Requests(ctx, []string{found.RequestID})
+		if err != nil {
+			return nil, err
+		}
+		for _, r := range requests {
+			found.RequestID = cmp.Or(r.AppealID, r.ID) // an appeal carries on the same action
+		}
+	}
+	return found, nil
+}
+
+func (s *Store) candidateSteps(ctx context.Context, a *ask) ([]db.OpenStepsRow, error) {
+	if a.call.ActionID == "" {
+		return s.db.Q.OpenSteps(ctx, a.sessionKey, cmp.Or(a.call.Callee, a.call.Tool))
+	}
+	rows, err := s.db.Q.StepByAction(ctx, a.call.ActionID, a.sessionKey)
+	if len(rows) == 0 {
+		return nil, err
+	}
+	return []db.OpenStepsRow{db.OpenStepsRow(rows[0])}, err
+}
+
+// answeredArguments returns what policy saw as args when it held a response for approval.
+func (s *Store) answeredArguments(ctx context.Context, response approval.Action) ([]byte, error) {
+	if response.Answers == "" {
+		return nil, nil
+	}
+	rows, err := s.db.Q.StepByAction(ctx, response.Answers, s.sessions.Key(response.AgentID, response.SessionID))
+	if len(rows) == 0 {
+		return nil, err
+	}
+	var call answeredCall
+	err = json.Unmarshal(rows[0].Call, &call.step)
+	return call.arguments(), err
+}
+
+// UnpermittedRecord is the record of an entry that says that an action ran without permission.
+type UnpermittedRecord struct {
+	approvals.RequestIDs
+	ActionID      string         `json:"action_id"`
+	Decision      audit.Decision `json:"decision"` // what the gate had answered
+	CallIndex     int64          `json:"call_index"`
+	ResponseIndex int64          `json:"response_index"`
+}
+
+// recordOutcome notes what a response, recorded at index, says of the call that it answers.
+func (s *Store) recordOutcome(tx *writer.Tx, p *gatePlan, index int64) {
+	call := p.answers
+	if own := sessions.ByKey.In(tx)[p.sessionKey]; slices.Contains(own.Callees, call.delegatedTo()) {
+		own.Callees = slices.DeleteFunc(slices.Clone(own.Callees), func(c sessions.Callee) bool { return c == call.Callee })
+		p.keep(tx, own, index)
+	}
+	request := approvals.ByID.In(tx)[call.RequestID]
+	switch {
+	case call.Decision.Permits():
+	case !request.ClaimedAt.IsZero():
+		s.approvals.Put(tx, approval.Report(request, p.call.Failed, tx.Now), p.source())
+	case call.open:
+		tx.Record(ledger.KindUnpermitted, p.source(), UnpermittedRecord{
+			approvals.RequestIDs{
+				RequestID: call.RequestID, AgentID: p.key.Agent, SessionID: p.sessionID, UserID: p.call.RequestedBy,
+				RecordIDs: call.RecordIDs, Name: call.Name,
+			},
+			call.ActionID, call.Decision, call.Index, index,
+		})
+	}
+}

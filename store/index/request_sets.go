@@ -1,0 +1,129 @@
+package index
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/countersign-desk/countersign/internal/approval"
+	"github.com/countersign-desk/countersign/internal/search"
+	"github.com/countersign-desk/countersign/internal/tally"
+	"github.com/countersign-desk/countersign/store/db"
+)
+
+// Every request has one of these two, and got it at the time by which lists filter it.
+const (
+	TermPending = "outcome:pending"
+	TermEnded   = "outcome:" + search.Ended
+)
+
+// TermsOfRequest is everything by which a list finds a request, or lets someone see it.
+func TermsOfRequest(r approval.Request, row db.SaveRequestParams) []string {
+	terms := slices.Concat(
+		[]string{"agent:" + row.AgentID, "tool:" + row.Tool, "level:" + r.Action.Level.String()},
+		Prefixed("rule:", row.Rules...), Prefixed(row.Kind+"-role:", r.Roles()...),
+		Prefixed(row.Kind+"-maker:", row.Makers...), Prefixed("reviewer:", row.Reviewers...),
+	)
+	for _, step := range r.History {
+		if step.IsBallot() {
+			terms = append(terms, "ballot:"+step.What, step.What+"-by:"+step.By.ID)
+		}
+	}
+	pending := r.Status == approval.Pending
+	for term, applies := range map[string]bool{
+		TermPending: pending, TermEnded: !pending, "outcome:" + r.Decision: !pending,
+		"control": r.Control != nil, "overridable": r.Overridable(), "overridden": row.Overridden, "claimed": row.ClaimedAt != nil,
+		"escalated": pending && len(r.Roles()) > 1, "assigned:" + row.AssignedTo: pending && row.AssignedTo != "",
+		"took:" + tally.WaitOf(r.DecidedAt.Sub(row.RequestedAt)).Label: r.Status == approval.Decided,
+	} {
+		if applies {
+			terms = append(terms, term)
+		}
+	}
+	if pending {
+		terms = slices.Concat(terms, Prefixed(row.Kind+"-awaits:", row.OpenRoles...), Prefixed("barred:", row.Barred...))
+	}
+	slices.Sort(terms)
+	return slices.Compact(terms)
+}
+
+// Prefixed makes a term of each value that is not empty.
+func Prefixed(prefix string, values ...string) []string {
+	terms := []string{}
+	for _, value := range values {
+		if value != "" {
+			terms = append(terms, prefix+value)
+		}
+	}
+	return terms
+}
+
+// MakerTerms finds the requests of either kind that one of names made.
+func MakerTerms(names ...string) []string {
+	return append(Prefixed("action-maker:", names...), Prefixed("control-maker:", names...)...)
+}
+
+// TermFilter selects the requests that have one of AnyOf, all of AllOf and none of NoneOf.
+type TermFilter struct{ AnyOf, AllOf, NoneOf []string }
+
+func (f TermFilter) Terms() []string { return slices.Concat(f.AnyOf, f.AllOf, f.NoneOf) }
+
+// RequestSets says which requests have some terms, by their numbers, as of one moment.
+type RequestSets map[string][]db.RequestSet
+
+func ReadRequestSets(ctx context.Context, q *db.Queries, terms ...[]string) (RequestSets, error) {
+	rows, err := q.RequestSets(ctx, slices.Concat(terms...))
+	if err != nil {
+		return nil, fmt.Errorf("look requests up: %w", err)
+	}
+	sets := RequestSets{}
+	for _, row := range rows {
+		sets[row.Term] = append(sets[row.Term], row)
+	}
+	return sets, nil
+}
+
+func (sets RequestSets) WithAny(terms ...string) (found search.Set) {
+	for _, term := range terms {
+		for _, row := range sets[term] {
+			found = search.AppendBlock(found, row.Block, row.Members)
+		}
+	}
+	return found
+}
+
+func (sets RequestSets) Matching(f TermFilter) search.Set {
+	found := sets.WithAny(f.AnyOf...).Without(sets.WithAny(f.NoneOf...))
+	for _, term := range f.AllOf {
+		found = found.And(sets.WithAny(term))
+	}
+	return found
+}
+
+// During returns the requests whose time must be in period, and those whose time may be.
+// It needs the sets of TermPending and TermEnded.
+func (sets RequestSets) During(period search.Period) (sure, possible search.Set) {
+	for _, row := range slices.Concat(sets[TermPending], sets[TermEnded]) {
+		open := period.To.IsZero()
+		if !row.Earliest.Before(period.From) && (open || row.Latest.Before(period.To)) {
+			sure = search.AppendBlock(sure, row.Block, row.Members)
+		}
+		if !row.Latest.Before(period.From) && (open || row.Earliest.Before(period.To)) {
+			possible = search.AppendBlock(possible, row.Block, row.Members)
+		}
+	}
+	return sure, possible
+}
+
+// OpenedIn keeps the requests that the scan's entries opened.
+func OpenedIn(ctx context.Context, q *db.Queries, requests search.Set, scan Scan) (_ search.Set, err error) {
+	from, to := int64(0), int64(math.MaxInt64)
+	if scan.From > 0 {
+		from, err = q.RequestNumberAt(ctx, scan.From)
+	}
+	if scan.To > 0 && err == nil {
+		to, err = q.RequestNumberAt(ctx, scan.To)
+	}
+	return requests.Between(from, to), err
+}

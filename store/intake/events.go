@@ -1,0 +1,120 @@
+package intake
+
+import (
+	"context"
+	"slices"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/countersign-desk/countersign/client"
+	"github.com/countersign-desk/countersign/internal/batch"
+	"github.com/countersign-desk/countersign/internal/canon"
+	"github.com/countersign-desk/countersign/internal/event"
+	"github.com/countersign-desk/countersign/internal/identity"
+	"github.com/countersign-desk/countersign/internal/ledger"
+	"github.com/countersign-desk/countersign/store/writer"
+)
+
+// IngestedEvents says what became of a batch of other systems' events. Each is
+// accepted, quarantined or, when it has been sent before, a duplicate.
+type IngestedEvents struct {
+	client.Ingested
+	Quarantined int            `json:"quarantined"`
+	Failures    []EventFailure `json:"failures"` // of the first that are in quarantine, new or not
+}
+
+// EventFailure is why the event on a line is in quarantine.
+type EventFailure struct {
+	event.Failure
+	Line int `json:"line"`
+}
+
+// externalEvent is the record of an event that passed. Its signature is there only if it verified.
+type externalEvent struct {
+	Event     jsontext.Value   `json:"event"`
+	Digest    string           `json:"digest"`
+	Signature *event.Signature `json:"signature,omitzero"`
+}
+
+// quarantinedEvent is the record of one that did not: what was sent, with credentials masked.
+type quarantinedEvent struct {
+	Document jsontext.Value  `json:"document"`
+	Digest   string          `json:"digest"`
+	Failures []event.Failure `json:"failures"`
+}
+
+// AddEvents checks other systems' approval events against the registered keys, and records each.
+func (s *Store) AddEvents(ctx context.Context, key identity.Key, body []byte) (result IngestedEvents, err error) {
+	set, err := s.writer.CachedSettings(ctx)
+	if err != nil {
+		return result, err
+	}
+	keys, err := s.RegisteredKeySet(ctx)
+	if err != nil {
+		return result, err
+	}
+	sender := key.Actor(identity.ActorIngest)
+	drafts, err := decodeDrafts(body, func(item batch.Item) (draft ledger.Draft, err error) {
+		document, err := canon.Canonicalize(item.JSON)
+		if err != nil {
+			return draft, err
+		}
+		envelope := event.Unwrap(document)
+		if report := envelope.Verify(event.Against{Keys: keys}); report.Valid {
+			draft, err = sealExternal(sender, envelope, report)
+		} else {
+			draft, err = sealQuarantined(sender, document, report, set)
+			if len(result.Failures) < batch.MaxListed {
+				result.Failures = append(result.Failures, EventFailure{report.Failures[0], item.Line})
+			}
+		}
+		draft.Line = item.Line
+		return draft, err
+	})
+	if err != nil {
+		return result, err
+	}
+	quarantined := map[int]bool{} // by position, since the writer may apply a batch twice
+	result.Ingested, err = s.ingest(ctx, key, draftBatch{drafts: drafts, added: func(_ *writer.Tx, position int, _ int64) {
+		if drafts[position].Kind == ledger.KindQuarantine {
+			quarantined[position] = true
+		}
+	}})
+	result.Quarantined = min(len(quarantined), result.Accepted)
+	result.Accepted -= result.Quarantined
+	return result, err
+}
+
+func sealExternal(sender identity.Actor, envelope event.Envelope, report event.Report) (ledger.Draft, error) {
+	draft, err := ledger.SealValue(ledger.KindExternal, sender, externalEvent{envelope.Event, report.Digest, envelope.Signature})
+	// With the key in its identity, an event that came bare can come again with its signature.
+	draft.Identity = report.KeyID + "\x00" + canon.Text(canon.Member(envelope.Event, "approval_event_id"))
+	draft.Sent = envelope.Event
+	return draft, err
+}
+
+func sealQuarantined(sender identity.Actor, document []byte, report event.Report, set *writer.Settings) (ledger.Draft, error) {
+	record, err := canon.Marshal(quarantinedEvent{document, report.Digest, report.Failures})
+	if err != nil {
+		return ledger.Draft{}, err
+	}
+	masked, _ := set.Policy.Mask(record) // the failures too, since they quote values
+	draft := ledger.Seal(ledger.KindQuarantine, ledger.SourceOf(sender), masked)
+	draft.Identity, draft.Sent = canon.Digest(document), document
+	return draft, nil
+}
+
+// RecordFailedVerification records that a file failed on the verify page. The file itself is not kept.
+func (s *Store) RecordFailedVerification(ctx context.Context, by identity.Person, report event.Report) (index int64, err error) {
+	var codes []string
+	for _, failure := range report.Failures {
+		codes = append(codes, failure.Code)
+	}
+	record := struct {
+		UserID string   `json:"user_id"`
+		Digest string   `json:"digest,omitempty"`
+		Reason string   `json:"reason"`
+		Codes  []string `json:"codes"`
+	}{by.ID, report.Digest, report.Code, slices.Compact(codes)}
+	return s.writer.Record(ctx, ledger.KindFailedVerify, by.Actor(), record)
+}

@@ -1,0 +1,69 @@
+package intake
+
+import (
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"strconv"
+
+	"github.com/countersign-desk/countersign/client"
+	"github.com/countersign-desk/countersign/internal/audit"
+	"github.com/countersign-desk/countersign/internal/batch"
+	"github.com/countersign-desk/countersign/internal/fault"
+	"github.com/countersign-desk/countersign/internal/identity"
+	"github.com/countersign-desk/countersign/internal/ledger"
+	"github.com/countersign-desk/countersign/store/replays"
+)
+
+// RecordBatch is audit records from another system.
+type RecordBatch struct {
+	Body           []byte // as it was sent
+	IdempotencyKey string
+
+	// An import gives, for each record, how many equal ones came before it in
+	// its file. That names the records that have no id, within Series.
+	Occurrences []uint64
+	Series      string
+}
+
+// AddRecords stores all the records that are new, or none.
+func (s *Store) AddRecords(ctx context.Context, key identity.Key, b RecordBatch) (client.Ingested, error) {
+	set, err := s.writer.CachedSettings(ctx)
+	if err != nil {
+		return client.Ingested{}, err
+	}
+	source, position := ledger.SourceOf(key.Actor(identity.ActorIngest)), -1
+	drafts, err := decodeDrafts(b.Body, func(item batch.Item) (ledger.Draft, error) {
+		position++
+		record, err := audit.ParseImported(item.JSON)
+		if err != nil {
+			return ledger.Draft{}, err
+		}
+		masked, _ := set.Policy.Mask(record.JSON)
+		draft := ledger.Seal(ledger.KindAudit, source, masked)
+		draft.Identity, draft.Line, draft.Sent = b.identity(record, position), item.Line, record.JSON
+		return draft, nil
+	})
+	if err != nil {
+		return client.Ingested{}, err
+	}
+	if b.Occurrences != nil && len(b.Occurrences) != len(drafts) {
+		return client.Ingested{}, fault.Invalid("invalid_header", "%s has %d numbers for %d records.",
+			client.HeaderOccurrences, len(b.Occurrences), len(drafts))
+	}
+	var naming []byte
+	if b.Occurrences != nil {
+		naming = fmt.Append(nil, b.Occurrences, b.Series)
+	}
+	return s.ingest(ctx, key, draftBatch{drafts: drafts, replay: replays.New(s.writer.DigestKey(), key, "records", b.IdempotencyKey, b.Body, naming)})
+}
+
+// identity is what makes a record a duplicate when it is sent again, if anything does.
+func (b RecordBatch) identity(record audit.Imported, position int) string {
+	if record.ID != "" || position >= len(b.Occurrences) {
+		return record.ID
+	}
+	// No id has a control character, so none can be mistaken for this.
+	content := sha256.Sum256(record.JSON)
+	return "\x00" + string(content[:]) + strconv.FormatUint(b.Occurrences[position], 10) + "\x00" + b.Series
+}

@@ -1,0 +1,20 @@
+// Package sessions is what the gate remembers of each agent's session.
+package sessions
+
+import (
+	"github.com/countersign-desk/countersign/store/database"
+	"github.com/countersign-desk/countersign/store/writer"
+)
+
+// Store is this part of the store.
+type Store struct {
+	db     *database.DB
+	writer *writer.Writer
+
+	cache cache
+}
+
+// New builds it from the parts below it.
+func New(conns *database.DB, w *writer.Writer) *Store {
+	return &Store{db: conns, writer: w}
+}

@@ -1,0 +1,24 @@
+// Package trace answers questions about lineage.
+package trace
+
+import (
+	"github.com/countersign-desk/countersign/store/database"
+	"github.com/countersign-desk/countersign/store/graph"
+	"github.com/countersign-desk/countersign/store/index"
+	"github.com/countersign-desk/countersign/store/policies"
+	"github.com/countersign-desk/countersign/store/writer"
+)
+
+// Store is this part of the store.
+type Store struct {
+	db       *database.DB
+	writer   *writer.Writer
+	index    *index.Store
+	graph    *graph.Store
+	policies *policies.Store
+}
+
+// New builds it from the parts below it.
+func New(conns *database.DB, w *writer.Writer, index *index.Store, graph *graph.Store, policies *policies.Store) *Store {
+	return &Store{db: conns, writer: w, index: index, graph: graph, policies: policies}
+}

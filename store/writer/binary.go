@@ -1,0 +1,79 @@
+package writer
+
+import (
+	"encoding/binary"
+	"time"
+
+	"github.com/jackc/pgx/v5/pgtype"
+)
+
+// The functions here write and read PostgreSQL's binary form, in which a field is its length and then its value.
+
+const year2000 = 946_684_800_000_000 // PostgreSQL counts microseconds from there
+
+func appendInt32(out []byte, n int) []byte {
+	return binary.BigEndian.AppendUint32(out, uint32(n)) //nolint:gosec // the protocol's int32
+}
+
+func appendNull(out []byte) []byte { return appendInt32(out, -1) }
+
+// appendField writes an empty value as NULL.
+func appendField[T ~string | ~[]byte](out []byte, value T) []byte {
+	if len(value) == 0 {
+		return appendNull(out)
+	}
+	return append(appendInt32(out, len(value)), value...)
+}
+
+func appendBigint(out []byte, n int64) []byte {
+	return binary.BigEndian.AppendUint64(appendInt32(out, 8), uint64(n)) //nolint:gosec // the protocol's int64
+}
+
+func appendTime(out []byte, t time.Time) []byte {
+	if t.IsZero() {
+		return appendNull(out)
+	}
+	return appendBigint(out, t.UnixMicro()-year2000)
+}
+
+func appendTextArray(out []byte, texts []string) []byte {
+	if len(texts) == 0 {
+		return appendNull(out)
+	}
+	size := 5 * 4
+	for _, text := range texts {
+		size += 4 + len(text)
+	}
+	// The field's size; then dimensions, whether any element is NULL, their type, their number and the first's index.
+	for _, n := range [...]int{size, 1, 0, pgtype.TextOID, len(texts), 1} {
+		out = appendInt32(out, n)
+	}
+	for _, text := range texts {
+		out = appendField(out, text)
+	}
+	return out
+}
+
+func binaryBigint(value []byte) int64 { return int64(binary.BigEndian.Uint64(value)) } //nolint:gosec // the protocol's int64
+
+func binaryTime(value []byte) time.Time { return time.UnixMicro(binaryBigint(value) + year2000) }
+
+// AppendElements reads an array in PostgreSQL's binary format: three words of
+// which the first counts the dimensions, two for each dimension, and then the elements.
+func AppendElements(elements [][]byte, array []byte) [][]byte {
+	for rest := array[12+8*binary.BigEndian.Uint32(array):]; len(rest) > 0; {
+		var element []byte
+		element, rest = cutField(rest)
+		elements = append(elements, element)
+	}
+	return elements
+}
+
+// cutField undoes appendField.
+func cutField(fields []byte) (value, rest []byte) {
+	size := int32(binary.BigEndian.Uint32(fields)) //nolint:gosec // the protocol's int32
+	if size < 0 {
+		return nil, fields[4:]
+	}
+	return fields[4 : 4+size], fields[4+size:]
+}

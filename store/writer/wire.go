@@ -1,0 +1,107 @@
+package writer
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5/pgproto3"
+)
+
+const wireChunk = 64 << 10
+
+// wire speaks PostgreSQL's protocol for the second half of a commit. A pgx batch cannot hold a COPY, so with pgx
+// alone that half takes two round trips or more under the lock. docs/performance.md has what this saves.
+type wire struct {
+	conn      *pgx.Conn
+	described map[string]*pgconn.StatementDescription // by their SQL; they have no names behind a pooler
+	arguments pgx.ExtendedQueryBuilder
+	unsent    []byte
+	err       error
+	rows      [2 * wireChunk]byte
+}
+
+// roundTrip runs what send sends, which uses only statements.
+func (w *wire) roundTrip(ctx context.Context, conn *pgx.Conn, statements []string, send func(*wire) error) error {
+	if err := w.describe(ctx, conn, statements); err != nil {
+		return err
+	}
+	w.unsent, w.err = w.unsent[:0], nil
+	err := send(w)
+	if err == nil {
+		w.add(&pgproto3.Sync{})
+		w.flush()
+	}
+	if err = errors.Join(err, w.err); err != nil {
+		return errors.Join(err, conn.Close(ctx)) // which undoes what has been sent
+	}
+	for {
+		message, failure := conn.PgConn().ReceiveMessage(ctx)
+		switch message := message.(type) {
+		case nil:
+			return errors.Join(failure, conn.Close(ctx))
+		case *pgproto3.ErrorResponse:
+			err = pgconn.ErrorResponseToPgError(message)
+		case *pgproto3.ReadyForQuery:
+			return err
+		}
+	}
+}
+
+// describe costs a round trip for each statement that the connection has not met.
+func (w *wire) describe(ctx context.Context, conn *pgx.Conn, statements []string) (err error) {
+	if w.conn != conn {
+		w.conn, w.described = conn, map[string]*pgconn.StatementDescription{}
+	}
+	for _, sql := range statements {
+		if w.described[sql] != nil {
+			continue
+		}
+		name := ""
+		if conn.Config().DefaultQueryExecMode == pgx.QueryExecModeCacheStatement {
+			name = sql // pgx names it by its digest
+		}
+		if w.described[sql], err = conn.Prepare(ctx, name, sql); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// exec's answer is a few bytes. All of a commit's must fit the socket, since we read none until all is sent.
+func (w *wire) exec(sql string, args ...any) {
+	statement := w.described[sql]
+	if err := w.arguments.Build(w.conn.TypeMap(), statement, args); err != nil && w.err == nil {
+		w.err = fmt.Errorf("%w: %w", errBroken, err)
+	}
+	if statement.Name == "" {
+		w.add(&pgproto3.Parse{Query: sql, ParameterOIDs: statement.ParamOIDs})
+	}
+	w.add(&pgproto3.Bind{PreparedStatement: statement.Name, ParameterFormatCodes: w.arguments.ParamFormats, Parameters: w.arguments.ParamValues})
+	w.add(&pgproto3.Execute{})
+}
+
+func (w *wire) copyData(data []byte) {
+	for chunk := range slices.Chunk(data, 2*wireChunk) { // one body may be megabytes
+		w.add(&pgproto3.CopyData{Data: chunk})
+	}
+}
+
+func (w *wire) add(message pgproto3.FrontendMessage) {
+	if w.err == nil {
+		w.unsent, w.err = message.Encode(w.unsent)
+	}
+	if len(w.unsent) >= wireChunk {
+		w.flush()
+	}
+}
+
+func (w *wire) flush() {
+	if w.err == nil && len(w.unsent) > 0 {
+		_, w.err = w.conn.PgConn().Conn().Write(w.unsent)
+	}
+	w.unsent = w.unsent[:0]
+}
