@@ -25,6 +25,10 @@ var (
 	baselineRecord  = strings.Repeat(`{"hook_type": "PRE_OUTPUT", "decision": "BLOCK"}`, 10)[:435] // too short to be compressed
 )
 
+func (r *rig) inserts() side { return side{name: "INSERT", rate: r.insertRate} }
+
+func (r *rig) copies() side { return side{name: "COPY", rate: r.copyRate} }
+
 // insertRate is INSERT: PostgreSQL's rate for single rows from 32 connections.
 func (r *rig) insertRate() float64 {
 	return r.baselineRate(32, func(conn *pgx.Conn, row func() []any) (int, error) {

@@ -1,7 +1,8 @@
-// Package bench measures the real program against PostgreSQL's own speed, in one run.
+// Package bench measures the real program against its peers, its last release and PostgreSQL's own speed, in one run.
 //
 //	make bench                                  everything, at 5 million records
-//	make bench ONLY=Writes                      one benchmark
+//	make bench ONLY=Ratios                      the headline figures
+//	make bench ONLY=Ratios/gate ARGS=-profile=/tmp/profiles
 //	make bench ONLY=Large/export ARGS=-records=200000
 //
 // A benchmark starts a rig, measures, and reports each figure beside its target.

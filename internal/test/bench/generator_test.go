@@ -9,6 +9,19 @@ import (
 	"time"
 )
 
+const blockingRules = 48
+
+// conditions are those of the blocking rules, in our language and in OPA's, where each alternative is a rule of its own.
+var conditions = []struct {
+	cel  string
+	rego []string
+}{
+	{`tool == "transfer_%[1]d" && args.amount > %[1]d`, []string{`input.input.tool_name == "transfer_%[1]d"; input.input.arguments.amount > %[1]d`}},
+	{`tool.startsWith("admin_%d_")`, []string{`startswith(input.input.tool_name, "admin_%d_")`}},
+	{`has(args.region) && args.region == "embargoed-%d"`, []string{`input.input.arguments.region == "embargoed-%d"`}},
+	{`tool in ["drop_%[1]d", "wipe_%[1]d"] || agent == "retired-%[1]d"`, []string{`input.input.tool_name in {"drop_%[1]d", "wipe_%[1]d"}`, `input.agent == "retired-%d"`}},
+}
+
 // benchPolicy has 50 rules, of which an allowed call matches the last.
 func benchPolicy() string {
 	var p strings.Builder
@@ -19,14 +32,8 @@ records: {customer: args.customer_id}
 rules:
   - {id: refunds, when: 'tool == "refund"', effect: require_approval, expires_in: 1d}
 `)
-	conditions := []string{
-		`tool == "transfer_%[1]d" && args.amount > %[1]d`,
-		`tool.startsWith("admin_%d_")`,
-		`has(args.region) && args.region == "embargoed-%d"`,
-		`tool in ["drop_%[1]d", "wipe_%[1]d"] || agent == "retired-%[1]d"`,
-	}
-	for i := range 48 {
-		fmt.Fprintf(&p, "  - {id: rule-%d, when: '%s', effect: block}\n", i, fmt.Sprintf(conditions[i%len(conditions)], i))
+	for i := range blockingRules {
+		fmt.Fprintf(&p, "  - {id: rule-%d, when: '%s', effect: block}\n", i, fmt.Sprintf(conditions[i%len(conditions)].cel, i))
 	}
 	p.WriteString(`  - {id: reads, when: 'tool.startsWith("get_") || tool.startsWith("search_")', effect: allow}` + "\n")
 	return p.String()

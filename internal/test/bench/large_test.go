@@ -49,10 +49,6 @@ var largeJobs []largeJob
 func newLarge(b *testing.B, size int, stages ...int) *large {
 	l := &large{rig: newRig(b), size: size}
 	feeds := l.recordClients(4, 500)
-	for _, feed := range feeds { // the server drops a connection that says nothing for its first seconds
-		_, err := feed()
-		testkit.Check(b, err)
-	}
 	for _, tenths := range stages {
 		l.times(l.approvalClients(8), scaled(1000)*tenths)
 		l.times(l.gateClients(32), scaled(10_000)*tenths)

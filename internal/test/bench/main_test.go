@@ -19,7 +19,9 @@ import (
 
 var (
 	records   = flag.Int("records", 5_000_000, "how many records the large ledger holds; other sizes follow from it")
-	runTime   = flag.Duration("run-time", 3*time.Second, "how long each rate is measured for")
+	runTime   = flag.Duration("run-time", 1500*time.Millisecond, "how long one turn lasts")
+	turns     = flag.Int("turns", 7, "how many turns each side of a ratio takes")
+	profiles  = flag.String("profile", "", "a folder for the server's CPU and allocation profiles, taken in a further turn of each ratio")
 	inProcess = flag.Bool("in-process", false, "serve from this process, so that -cpuprofile sees the server")
 )
 
@@ -32,6 +34,9 @@ func TestMain(m *testing.M) {
 	flag.Parse()
 	debug.SetGCPercent(1000) // the load, for the baseline too, should take as little of the cores as it can
 	slog.SetLogLoggerLevel(slog.LevelWarn)
+	if *profiles != "" {
+		_ = os.Setenv("GOFLAGS", os.Getenv("GOFLAGS")+" -tags=bench") // builds the server with its profiler
+	}
 	status, err := runOnDurableDatabase(m)
 	if err != nil {
 		fmt.Fprintln(os.Stderr, err)

@@ -62,18 +62,16 @@ func quantile[T time.Duration | float64](values []T, q float64) T {
 	return slices.Sorted(slices.Values(values))[int(q*float64(len(values)-1)+0.5)]
 }
 
+// printFigures prints a Markdown table.
 func printFigures() (missed int) {
-	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(table, "\nWork\tMeasured\tRatio\tTarget\t")
+	table := tabwriter.NewWriter(os.Stdout, 0, 0, 1, ' ', 0)
+	fmt.Fprintln(table, "\n| Work\t| Measured\t| Ratio\t| Target\t|\n|---\t|---\t|---\t|---\t|")
 	for _, f := range figures {
-		verdict := ""
 		if f.missed {
-			verdict = "MISSED"
+			f.target += " **MISSED**"
 			missed++
-		} else if f.target != "" {
-			verdict = "met"
 		}
-		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n", f.work, f.measured, f.against, f.target, verdict)
+		fmt.Fprintf(table, "| %s\t| %s\t| %s\t| %s\t|\n", f.work, f.measured, f.against, f.target)
 	}
 	_ = table.Flush()
 	return missed

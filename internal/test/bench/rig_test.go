@@ -9,6 +9,8 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"os"
+	"path/filepath"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -27,13 +29,17 @@ type rig struct {
 	process *testkit.Process // nil with -in-process
 	agent   *testkit.Caller  // with every scope
 	feeds   atomic.Uint64    // how many generators have been handed out
+
+	profiler string // where the server gives out its profiles, with -profile
 }
 
-func newRig(b *testing.B) *rig {
-	r := &rig{Server: testkit.Start(b), b: b}
+func newRig(b *testing.B, options ...testkit.Option) *rig {
+	r := &rig{Server: testkit.Start(b, options...), b: b}
 	r.Publish(benchPolicy())
 	r.agent = r.Agent("bench", identity.ScopeGate, identity.ScopeIngest, identity.ScopeRead)
 	if !*inProcess {
+		r.profiler = testkit.FreeAddress(b)
+		b.Setenv("BENCH_PROFILER", r.profiler)
 		r.process = r.Spawn()
 	}
 	var durable bool
@@ -45,9 +51,27 @@ func newRig(b *testing.B) *rig {
 	return r
 }
 
+// newReleasedRig is the last release on a database of its own. It has no Store.
+func newReleasedRig(b *testing.B, policy string, options ...testkit.Option) *rig {
+	r := &rig{Server: testkit.Released(b, options...), b: b}
+	r.process = r.Spawn("--policy", writeFile(b, "policy.yaml", policy))
+	made := r.Exec("keys", "create", "--agent", "bench", "--owner", "maker@example.com")
+	if made.Status != 0 {
+		b.Fatal(made.Stderr)
+	}
+	r.agent = r.WithKey(strings.TrimSpace(made.Stdout))
+	return r
+}
+
+func writeFile(b *testing.B, name, content string) (path string) {
+	path = filepath.Join(b.TempDir(), name)
+	testkit.Check(b, os.WriteFile(path, []byte(content), 0o600))
+	return path
+}
+
 // leaveToServer closes the rig's own store, which takes turns on the ledger's lock as a second server would.
 func (r *rig) leaveToServer() {
-	if r.process != nil {
+	if r.process != nil && r.Store != nil {
 		r.Store.Close()
 	}
 }
@@ -55,30 +79,51 @@ func (r *rig) leaveToServer() {
 // connection is one client's own keep-alive connection. The load shares its cores
 // with the server, and net/http's client would take as much of them as the server does.
 type connection struct {
-	net.Conn
-	reader  *bufio.Reader
-	head    string
-	request []byte
-	answer  bytes.Buffer
+	net.Conn // dialled at the first call, because the server drops a connection that says nothing at first
+	host     string
+	reader   *bufio.Reader
+	head     string
+	request  []byte
+	answer   bytes.Buffer
 }
 
-func (r *rig) connect(as *testkit.Caller) *connection {
-	address, err := url.Parse(r.URL)
-	testkit.Check(r.b, err)
-	conn, err := net.Dial("tcp", address.Host)
-	testkit.Check(r.b, err)
-	r.b.Cleanup(func() { _ = conn.Close() })
+func (r *rig) connect(as *testkit.Caller) *connection { return connectTo(r.b, r.URL, as) }
+
+// connectTo presents as's key or cookies, and with nil nothing.
+func connectTo(b *testing.B, baseURL string, as *testkit.Caller) *connection {
+	address, err := url.Parse(baseURL)
+	testkit.Check(b, err)
 	head := "Host: " + address.Host + "\r\n"
-	if as.Key != "" {
+	switch {
+	case as == nil:
+		head += "Content-Type: application/json\r\n"
+	case as.Key != "":
 		head += "Authorization: Bearer " + as.Key + "\r\nContent-Type: application/json\r\n"
-	} else {
+	default:
 		var cookies []string
 		for _, cookie := range as.HTTP.Jar.Cookies(address) {
 			cookies = append(cookies, cookie.String())
 		}
 		head += "Cookie: " + strings.Join(cookies, "; ") + "\r\nContent-Type: application/x-www-form-urlencoded\r\n"
 	}
-	return &connection{Conn: conn, reader: bufio.NewReader(conn), head: head}
+	c := &connection{host: address.Host, head: head}
+	b.Cleanup(c.hangUp)
+	return c
+}
+
+func (c *connection) dial() (err error) {
+	if c.Conn == nil {
+		c.Conn, err = net.Dial("tcp", c.host)
+		c.reader = bufio.NewReader(c.Conn)
+	}
+	return err
+}
+
+func (c *connection) hangUp() {
+	if c.Conn != nil {
+		_ = c.Close()
+		c.Conn = nil
+	}
 }
 
 // call returns the body of an answer with the status want. It is good until the next call.
@@ -90,6 +135,9 @@ func (c *connection) call(method, path string, body []byte, want int) ([]byte, e
 }
 
 func (c *connection) send(method, path string, body []byte) error {
+	if err := c.dial(); err != nil {
+		return err
+	}
 	c.request = fmt.Appendf(c.request[:0], "%s %s HTTP/1.1\r\n%sContent-Length: %d\r\n\r\n%s", method, path, c.head, len(body), body)
 	_, err := c.Write(c.request)
 	return err
@@ -111,6 +159,9 @@ func (c *connection) receive(want int) ([]byte, error) {
 // load is what one client does over and over. It returns how many things it did.
 type load func() (int, error)
 
+// operations counts all that loads have done.
+var operations atomic.Int64
+
 // run has the loads go on side by side while more says so, and returns how many things they did.
 func (r *rig) run(loads []load, more func() bool) int {
 	var group errgroup.Group
@@ -128,6 +179,7 @@ func (r *rig) run(loads []load, more func() bool) int {
 		})
 	}
 	testkit.Check(r.b, group.Wait())
+	operations.Add(done.Load())
 	return int(done.Load())
 }
 
@@ -165,12 +217,20 @@ func (r *rig) recordClients(n, size int) []load {
 // gateClients make calls that are allowed.
 func (r *rig) gateClients(n int) []load {
 	return r.clients(n, func(c *connection, g *generator) (int, error) {
-		answer, err := c.call(http.MethodPost, "/v1/gate", g.allowedCall(), http.StatusOK)
-		if err == nil && !bytes.Contains(answer, []byte(`"decision":"ALLOW"`)) {
-			err = fmt.Errorf("not allowed: %s", answer)
-		}
+		_, err := c.allowed(g.allowedCall())
 		return 1, err
 	})
+}
+
+var allowedAnswer = []byte(`"decision":"ALLOW"`)
+
+// allowed puts a call to the gate, and returns the answer if that allows it.
+func (c *connection) allowed(call []byte) ([]byte, error) {
+	answer, err := c.call(http.MethodPost, "/v1/gate", call, http.StatusOK)
+	if err == nil && !bytes.Contains(answer, allowedAnswer) {
+		err = fmt.Errorf("not allowed: %.500s", answer)
+	}
+	return answer, err
 }
 
 // settle waits until the search index and the other followers have nothing left to do,

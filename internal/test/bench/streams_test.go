@@ -126,11 +126,6 @@ func benchmarkGateWhileStreaming(b *testing.B) {
 	}
 	r.addSIEM(sink.Splunk, false)
 	r.addSIEM(sink.Webhook, true).await(b, r.ledgerSize())
-	bareLoads := bare.gateClients(32)
-	bare.leaveToServer()
-	bare.times(bareLoads, 4*len(bareLoads))
-	r.compare("Allowed gate calls with 2 destinations and 10 alert rules", r.gateClients(32), func() float64 {
-		defer bare.settle()
-		return bare.rate(bareLoads)
-	}, "without them", 0.7)
+	compare("Allowed gate calls with 2 destinations and 10 alert rules",
+		r.side(r.gateClients(32)), bare.side(bare.gateClients(32)).called("without them").atLeast(0.7))
 }

@@ -81,7 +81,7 @@ func Exec(t testing.TB, args ...string) Result {
 // Exec runs a command that works on this server's database and data folder.
 func (s *Server) Exec(args ...string) Result {
 	s.t.Helper()
-	cmd := Command(s.t, args...)
+	cmd := s.Command(args...)
 	cmd.Env = append(cmd.Env, "COUNTERSIGN_DATABASE_URL="+s.Config.DatabaseURL, "COUNTERSIGN_DATA_DIR="+s.Config.DataDir)
 	return Finish(s.t, cmd)
 }

@@ -76,6 +76,14 @@ func (p *Process) Wait() int {
 	return p.cmd.ProcessState.ExitCode()
 }
 
+// Freeze stops the process where it is, with its connections open, until thaw is called.
+func (p *Process) Freeze() (thaw func()) {
+	Check(p.t, p.cmd.Process.Signal(syscall.SIGSTOP))
+	thaw = func() { _ = p.cmd.Process.Signal(syscall.SIGCONT) } // it may have been killed meanwhile
+	p.t.Cleanup(thaw)
+	return thaw
+}
+
 // Kill is kill -9.
 func (p *Process) Kill() { p.Signal(syscall.SIGKILL) }
 
@@ -101,7 +109,7 @@ func (s *Server) Spawn(flags ...string) *Process {
 	for _, grant := range c.Grants {
 		args = append(args, "--grant", grant.String())
 	}
-	p := Spawn(s.t, Command(s.t, append(args, flags...)...))
+	p := Spawn(s.t, s.Command(append(args, flags...)...))
 	p.Await(`(listening)`)
 	return p
 }

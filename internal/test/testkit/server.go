@@ -29,6 +29,8 @@ type Server struct {
 
 	t     testing.TB
 	ahead *atomic.Int64 // how far the clock has been moved
+
+	program string // what Spawn and Exec run, if not this checkout's
 }
 
 // Option changes how a server starts.
@@ -47,13 +49,18 @@ func Start(t testing.TB, options ...Option) *Server {
 
 func prepare(t testing.TB) *Server {
 	t.Helper()
+	return prepareOn(t, testdb.New(t))
+}
+
+func prepareOn(t testing.TB, databaseURL string) *Server {
+	t.Helper()
 	provider, err := idp.Start(0, idp.Accounts...)
 	Check(t, err)
 	t.Cleanup(func() { Check(t, provider.Close()) })
 	ahead := new(atomic.Int64)
 	provider.Now = func() time.Time { return time.Now().Add(time.Duration(ahead.Load())) }
 
-	config := app.Config{Listen: FreeAddress(t), Storage: app.Storage{DataDir: t.TempDir(), DatabaseURL: testdb.New(t)}}
+	config := app.Config{Listen: FreeAddress(t), Storage: app.Storage{DataDir: t.TempDir(), DatabaseURL: databaseURL}}
 	provider.Register(&config)
 	return &Server{Config: config, Provider: provider, t: t, ahead: ahead}
 }

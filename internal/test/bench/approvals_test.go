@@ -4,55 +4,14 @@ package bench
 
 import (
 	"bytes"
-	"cmp"
 	"fmt"
 	"net/http"
 	"regexp"
-	"slices"
 	"testing"
 	"time"
 
 	"github.com/countersign-desk/countersign/internal/test/testkit"
 )
-
-func BenchmarkWrites(b *testing.B) {
-	b.Run("single", func(b *testing.B) {
-		r := newRig(b)
-		r.compare("Single records, 32 clients", r.recordClients(32, 1), r.insertRate, "INSERT", 0.8)
-	})
-	b.Run("batches", func(b *testing.B) {
-		r := newRig(b)
-		r.compare("Batches of 500, 4 clients", r.recordClients(4, 500), r.copyRate, "COPY", 0.4)
-	})
-	b.Run("gate", func(b *testing.B) {
-		r := newRig(b)
-		r.compare("Allowed gate calls, 32 clients, 50 rules", r.gateClients(32), r.insertRate, "INSERT", 0.35)
-	})
-	b.Run("approvals", func(b *testing.B) {
-		r := newRig(b)
-		r.compare("Ask, open the page, approve, claim; 32 clients", r.approvalClients(32), r.insertRate, "INSERT", 0.02)
-	})
-	b.Run("wake", benchmarkWake)
-}
-
-// compare takes turns between the baseline and the loads seven times, so that both
-// meet the same noise, and reports the middle pair. The followers run all the while.
-func (r *rig) compare(work string, loads []load, baseline func() float64, of string, share float64) {
-	r.leaveToServer()
-	r.times(loads, 4*len(loads))
-	var ratios []float64
-	rates := map[float64][2]float64{}
-	for turn := range 7 {
-		if turn > 0 {
-			r.settle()
-		}
-		base, rate := baseline(), r.rate(loads)
-		ratios, rates[rate/base] = append(ratios, rate/base), [2]float64{rate, base}
-	}
-	middle := rates[quantile(ratios, 0.5)]
-	rateAtLeast(work, middle[0], middle[1], of, share)
-	note(work+", the turns' range", "%.3g–%.3g × %s", slices.Min(ratios), slices.Max(ratios), of)
-}
 
 var (
 	requestID   = regexp.MustCompile(`"id":"(req_\w+)"`)
@@ -61,10 +20,37 @@ var (
 
 func ask(agent *connection, call []byte) (id string, err error) {
 	answer, err := agent.call(http.MethodPost, "/v1/gate", call, http.StatusOK)
+	if err != nil {
+		return "", err
+	}
+	return requestIn(answer)
+}
+
+func requestIn(answer []byte) (id string, err error) {
 	if match := requestID.FindSubmatch(answer); match != nil {
 		return string(match[1]), nil
 	}
-	return "", cmp.Or(err, fmt.Errorf("no request in %s", answer))
+	return "", fmt.Errorf("no request in %s", answer)
+}
+
+func approve(reviewer *connection, id string) error {
+	form, err := openPage(reviewer, id)
+	if err == nil {
+		_, err = reviewer.call(http.MethodPost, "/requests/"+id+"/decision", form, http.StatusSeeOther)
+	}
+	return err
+}
+
+// approveAndClaim sees to the request in the gate's answer.
+func approveAndClaim(agent, reviewer *connection, answer, claim []byte) error {
+	id, err := requestIn(answer)
+	if err == nil {
+		err = approve(reviewer, id)
+	}
+	if err == nil {
+		_, err = agent.call(http.MethodPost, "/v1/requests/"+id+"/claim", claim, http.StatusOK)
+	}
+	return err
 }
 
 // openPage returns the form that approves the request.
@@ -82,18 +68,11 @@ func (r *rig) approvalClients(n int) []load {
 		agent, reviewer, g := r.connect(r.agent), r.connect(person), newGenerator(r.feeds.Add(1))
 		loads[i] = func() (int, error) {
 			call, claim := g.refund()
-			id, err := ask(agent, call)
+			answer, err := agent.call(http.MethodPost, "/v1/gate", call, http.StatusOK)
 			if err != nil {
 				return 0, err
 			}
-			form, err := openPage(reviewer, id)
-			if err == nil {
-				_, err = reviewer.call(http.MethodPost, "/requests/"+id+"/decision", form, http.StatusSeeOther)
-			}
-			if err == nil {
-				_, err = agent.call(http.MethodPost, "/v1/requests/"+id+"/claim", claim, http.StatusOK)
-			}
-			return 1, err
+			return 1, approveAndClaim(agent, reviewer, answer, claim)
 		}
 	}
 	return loads
