@@ -63,11 +63,15 @@ func (p *Pages) AddChannel(c echo.Context) error {
 }
 
 func postedDestination(c echo.Context, purpose string) delivery.NewDestination {
+	return delivery.NewDestination{Purpose: purpose, Name: strings.TrimSpace(c.FormValue("name")), Config: postedConfig(c)}
+}
+
+func postedConfig(c echo.Context) sink.Config {
 	field := func(name string) string { return strings.TrimSpace(c.FormValue(name)) }
-	return delivery.NewDestination{Purpose: purpose, Name: field("name"), Config: sink.Config{
-		Kind: sink.Kind(field("kind")), URL: field("url"), Secret: field("secret"),
-		CA: field("ca"), Username: field("username"), From: field("from"),
-	}}
+	return sink.Config{
+		Kind: sink.Kind(field("kind")), URL: field("url"), Secret: field("secret"), CA: field("ca"), Pin: field("pin"),
+		From: field("from"), Username: field("username"), TokenURL: field("token_url"), ClientID: field("client_id"), Scope: field("scope"),
+	}
 }
 
 func (p *Pages) addDestination(c echo.Context, d delivery.NewDestination, again func(echo.Context, int, views.Form) error) error {

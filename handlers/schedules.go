@@ -57,9 +57,17 @@ func scheduleOf(form url.Values) (s exports.Schedule, err error) {
 	days, err := search.Number(form, "lock_days", 0, 0, most)
 	s.Archive.S3 = &sink.S3{
 		Endpoint: field("endpoint"), Region: field("region"), Bucket: field("bucket"), Prefix: field("prefix"),
-		AccessKeyID: field("access_key_id"), SecretKey: field("secret_key"), LockMode: field("lock_mode"), LockDays: int(days),
+		S3Key: bucketKeyOf(form), LockMode: field("lock_mode"), LockDays: int(days),
 	}
 	return s, err
+}
+
+func bucketKeyOf(form url.Values) sink.S3Key {
+	field := func(name string) string { return strings.TrimSpace(form.Get(name)) }
+	return sink.S3Key{
+		ServerRole: field("server_role") == "yes", AccessKeyID: field("access_key_id"),
+		SecretKey: field("secret_key"), SessionToken: field("session_token"),
+	}
 }
 
 // Schedule shows one schedule and what it has delivered.
@@ -88,8 +96,7 @@ func (p *Pages) RunSchedule(c echo.Context) error {
 
 // ReplaceScheduleKey sets a new access key for a schedule's bucket.
 func (p *Pages) ReplaceScheduleKey(c echo.Context) error {
-	keyID, secret := strings.TrimSpace(c.FormValue("access_key_id")), strings.TrimSpace(c.FormValue("secret_key"))
-	err := p.Store.Exports.ReplaceScheduleKey(c.Request().Context(), person(c), c.Param("name"), keyID, secret)
+	err := p.Store.Exports.ReplaceScheduleKey(c.Request().Context(), person(c), c.Param("name"), bucketKeyOf(c.Request().PostForm))
 	if form, refused := refusedForm(c, err); refused {
 		return p.showSchedule(c, form.Err.Status, form)
 	} else if err != nil {

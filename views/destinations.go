@@ -46,6 +46,10 @@ var (
 		Name: "ca", Label: "Certificate authority", Mono: true, Optional: true,
 		Hint: "In PEM form, if the receiver's certificate comes from your own authority.",
 	}
+	pinField = Field{
+		Name: "pin", Label: "Certificate fingerprint", Mono: true, Optional: true,
+		Hint: "In place of an authority: the SHA-256 of the one certificate to trust.",
+	}
 )
 
 // destinationFields is what each service needs to be told.
@@ -53,7 +57,7 @@ var destinationFields = map[sink.Kind][]Field{
 	sink.Splunk: {
 		{Name: "url", Label: "URL of the event collector", Placeholder: "https://splunk.example.com:8088", Mono: true},
 		{Name: "secret", Label: "HEC token", Type: "password"},
-		authorityField,
+		authorityField, pinField,
 	},
 	sink.Datadog: {
 		{Name: "url", Label: "URL of the logs intake", Hint: "It depends on your Datadog site.", Placeholder: "https://http-intake.logs.datadoghq.com", Mono: true},
@@ -61,11 +65,11 @@ var destinationFields = map[sink.Kind][]Field{
 	},
 	sink.Syslog: {
 		{Name: "url", Label: "Address", Placeholder: "tls://syslog.example.com:6514", Mono: true},
-		authorityField,
+		authorityField, pinField,
 		{Name: "secret", Label: "Client certificate and key", Hint: "In PEM form, if the receiver asks for one.", Mono: true, Optional: true, Rows: 3},
 	},
-	sink.Webhook: {webhookURLField, webhookSecretField, authorityField},
-	callbackKind: {webhookURLField, webhookSecretField, authorityField},
+	sink.Webhook: {webhookURLField, webhookSecretField, authorityField, pinField},
+	callbackKind: {webhookURLField, webhookSecretField, authorityField, pinField},
 	sink.Slack:   {{Name: "url", Label: "Incoming webhook URL", Hint: "It is a secret, and is not shown again.", Type: "password"}},
 	sink.Teams:   {{Name: "url", Label: "Workflows webhook URL", Hint: "It is a secret, and is not shown again.", Type: "password"}},
 	sink.Email: {
@@ -75,8 +79,11 @@ var destinationFields = map[sink.Kind][]Field{
 		},
 		{Name: "from", Label: "From address", Placeholder: "countersign@example.com"},
 		{Name: "username", Label: "User name", Optional: true},
-		{Name: "secret", Label: "Password", Type: "password", Optional: true},
-		authorityField,
+		{Name: "secret", Label: "Password", Type: "password", Optional: true, Hint: "With OAuth, the client's secret."},
+		{Name: "token_url", Label: "OAuth token URL", Mono: true, Optional: true, Placeholder: "https://login.microsoftonline.com/TENANT/oauth2/v2.0/token"},
+		{Name: "client_id", Label: "OAuth client id", Mono: true, Optional: true},
+		{Name: "scope", Label: "OAuth scope", Mono: true, Optional: true, Hint: "By default, that of Microsoft 365."},
+		authorityField, pinField,
 	},
 }
 

@@ -39,19 +39,29 @@ func (a Archive) String() string {
 	return a.Folder
 }
 
+// File is what Put stores.
+type File struct {
+	Name      string
+	Content   io.Reader
+	Size      int64
+	Made, Now time.Time
+	// Unconfirmed is where an earlier attempt left it. A locked copy cannot be deleted, so no second one is made.
+	Unconfirmed string
+}
+
 // Put stores a file whole or not at all, and returns where it is.
-func (a Archive) Put(ctx context.Context, name string, file io.Reader, size int64, now time.Time) (location string, err error) {
+// A location that comes with an error is the next attempt's File.Unconfirmed.
+func (a Archive) Put(ctx context.Context, file File) (location string, err error) {
 	if err := a.Check(); err != nil {
 		return "", err
 	}
 	if a.S3 != nil {
-		location, err = a.S3.put(ctx, name, file, size, now)
-	} else {
-		location = filepath.Join(a.Folder, name)
-		err = durable.ReplaceFrom(location, file)
+		location, err = a.S3.put(ctx, file)
+	} else if err = durable.ReplaceFrom(filepath.Join(a.Folder, file.Name), file.Content); err == nil {
+		location = filepath.Join(a.Folder, file.Name)
 	}
 	if err != nil {
-		return "", fault.Unavailable("archive_failed", "The file could not be stored: %.400v", err)
+		return location, fault.Unavailable("archive_failed", "The file could not be stored: %.400v", err)
 	}
 	return location, nil
 }

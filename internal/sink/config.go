@@ -1,8 +1,6 @@
 package sink
 
 import (
-	"crypto/tls"
-	"crypto/x509"
 	"net/netip"
 	"net/url"
 	"slices"
@@ -43,12 +41,18 @@ func (k Kind) Label() string {
 
 // Config says how to reach a service. All of it is secret: a Slack URL is a credential.
 type Config struct {
-	Kind     Kind   `json:"kind"`
-	URL      string `json:"url"`
-	Secret   string `json:"secret,omitempty"`
-	CA       string `json:"ca,omitempty"`       // PEM; replaces the system's roots
-	Username string `json:"username,omitempty"` // email only
-	From     string `json:"from,omitempty"`     // email only
+	Kind   Kind   `json:"kind"`
+	URL    string `json:"url"`
+	Secret string `json:"secret,omitempty"`
+	CA     string `json:"ca,omitempty"`  // PEM; replaces the system's roots
+	Pin    string `json:"pin,omitempty"` // fingerprints of the only certificates to trust
+
+	// Email only. With a TokenURL, Secret is that of the OAuth client.
+	From     string `json:"from,omitempty"`
+	Username string `json:"username,omitempty"`
+	TokenURL string `json:"token_url,omitempty"`
+	ClientID string `json:"client_id,omitempty"`
+	Scope    string `json:"scope,omitempty"`
 }
 
 const maxSettingBytes = 64 << 10
@@ -78,7 +82,7 @@ func (c Config) parseURL() (*url.URL, error) {
 
 // address checks the URL, which must use one of schemes. The first is the one to suggest.
 func (c Config) address(schemes ...string) (*url.URL, error) {
-	if len(c.URL)+len(c.Secret)+len(c.CA)+len(c.Username)+len(c.From) > maxSettingBytes {
+	if len(c.URL+c.Secret+c.CA+c.Pin+c.From+c.Username+c.TokenURL+c.ClientID+c.Scope) > maxSettingBytes {
 		return nil, invalid("url", "The settings are longer than the limit of %d bytes.", maxSettingBytes)
 	}
 	u, err := c.parseURL()
@@ -111,15 +115,4 @@ func (c Config) token(what string) error {
 		return invalid("secret", "Enter the %s, without spaces or line breaks.", what)
 	}
 	return nil
-}
-
-func (c Config) tlsConfig() (*tls.Config, error) {
-	config := &tls.Config{MinVersion: tls.VersionTLS12, ClientSessionCache: tls.NewLRUClientSessionCache(1)}
-	if c.CA != "" {
-		config.RootCAs = x509.NewCertPool()
-		if !config.RootCAs.AppendCertsFromPEM([]byte(c.CA)) {
-			return nil, invalid("ca", "The certificate authority must be in PEM form, starting with -----BEGIN CERTIFICATE-----.")
-		}
-	}
-	return config, nil
 }

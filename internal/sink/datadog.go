@@ -42,7 +42,9 @@ func (datadog) frame(b []byte, it *Item) []byte {
 }
 
 func (d datadog) send(ctx context.Context, batch []byte) error {
-	return d.endpoint.send(ctx, d.header, jsonArray(batch))
+	return d.endpoint.send(ctx, d.header, jsonArray(batch), func(a answer) bool {
+		return a.accepted() || string(a.body) == "{}" // as the intake's first version answers
+	})
 }
 
 // jsonArray wraps values that each end in a comma.

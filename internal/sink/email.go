@@ -21,6 +21,7 @@ type email struct {
 	config Config
 	url    *url.URL
 	tls    *tls.Config
+	oauth  *mailTokens // nil for a password, or for none
 }
 
 func newEmail(c Config) (*email, error) {
@@ -31,6 +32,8 @@ func newEmail(c Config) (*email, error) {
 	switch {
 	case mail.NewMsg().From(c.From) != nil:
 		return nil, invalid("from", "Enter the address that mail is sent from, like countersign@example.com.")
+	case c.TokenURL != "" && (c.Username == "" || c.Secret == ""):
+		return nil, invalid("username", "With OAuth, enter the mailbox as the user name, and the client's secret.")
 	case (c.Username == "") != (c.Secret == ""):
 		return nil, invalid("username", "Enter both the user name and the password, or neither.")
 	case c.Username != "" && unencrypted(u):
@@ -41,7 +44,8 @@ func newEmail(c Config) (*email, error) {
 		return nil, err
 	}
 	config.ServerName = u.Hostname()
-	return &email{c, u, config}, nil
+	oauth, err := newMailTokens(c)
+	return &email{c, u, config, oauth}, err
 }
 
 func (e *email) Notify(ctx context.Context, m Message) error {
@@ -90,7 +94,14 @@ func (e *email) client(ctx context.Context) (*mail.Client, error) {
 	if e.url.Scheme != "smtp" {
 		options = append(options, mail.WithTLSPolicy(mail.NoTLS)) // no STARTTLS
 	}
-	if e.config.Username != "" {
+	switch {
+	case e.oauth != nil:
+		token, err := e.oauth.token(ctx)
+		if err != nil {
+			return nil, err
+		}
+		options = append(options, mail.WithUsername(e.config.Username), mail.WithPassword(token), mail.WithSMTPAuth(mail.SMTPAuthXOAUTH2))
+	case e.config.Username != "":
 		options = append(options, mail.WithUsername(e.config.Username), mail.WithPassword(e.config.Secret),
 			mail.WithOpportunisticSMTPAuth(mail.SMTPAuthPlain, mail.SMTPAuthLogin, mail.SMTPAuthSCRAMSHA256, mail.SMTPAuthCramMD5))
 	}

@@ -3,10 +3,12 @@ package sink
 import (
 	"bytes"
 	"context"
+	"fmt"
 	"io"
 	"net/http"
 	"net/url"
 	"strconv"
+	"strings"
 	"time"
 )
 
@@ -62,17 +64,42 @@ func (e endpoint) post(ctx context.Context, header map[string]string, body []byt
 	if err != nil {
 		return answer{}, FailureOf(err)
 	}
-	return answer{resp.StatusCode, reply, retryAfter(resp.Header.Get("Retry-After"))}, nil
+	if resp.StatusCode/100 == 2 && isWebPage(resp.Header, reply) {
+		return answer{}, wrongService("the answer is a web page")
+	}
+	return answer{resp.StatusCode, bytes.TrimSpace(reply), retryAfter(resp.Header.Get("Retry-After"))}, nil
 }
 
-// send posts, and reads the answer by its status alone.
-func (e endpoint) send(ctx context.Context, header map[string]string, body []byte) error {
-	a, err := e.post(ctx, header, body)
-	if err != nil || a.ok() {
-		return err
-	}
-	return a.failure()
+// isWebPage does not go by the content type alone: web frameworks call a plain "ok" HTML.
+func isWebPage(header http.Header, body []byte) bool {
+	body = bytes.TrimLeft(body, byteOrderMark+" \t\r\n")
+	types := strings.ToLower(header.Get("Content-Type")) + http.DetectContentType(body)
+	return bytes.HasPrefix(body, []byte("<")) && strings.Contains(types, "html")
 }
+
+// wrongService is a success that is not the service's own, such as that of a sign-in page or a health check.
+func wrongService(why string) *Failure {
+	return fail(Pause, "Something else answers at this address: %s. Check the URL and the port.", why)
+}
+
+// send posts. A 2xx counts as delivery only if taken says that the service answers so.
+func (e endpoint) send(ctx context.Context, header map[string]string, body []byte, taken func(answer) bool) error {
+	switch a, err := e.post(ctx, header, body); {
+	case err != nil:
+		return err
+	case !a.ok():
+		return a.failure()
+	case !taken(a):
+		return a.unexpected()
+	}
+	return nil
+}
+
+func (a answer) unexpected() *Failure {
+	return wrongService(fmt.Sprintf("its %d is not how this service confirms a delivery", a.status))
+}
+
+func (a answer) accepted() bool { return a.status == http.StatusAccepted }
 
 func (a answer) ok() bool { return a.status/100 == 2 }
 

@@ -30,6 +30,7 @@ type fileEntry struct {
 	URL       string `yaml:"url"`
 	SecretEnv string `yaml:"secret_env"`
 	CAFile    string `yaml:"ca_file"`
+	Pin       string `yaml:"pin"`
 }
 
 // ReadFile reads and checks a YAML list of destinations. Secrets come from getenv.
@@ -46,7 +47,7 @@ func ReadFile(path string, getenv func(string) string) ([]Named, error) {
 		return nil, fmt.Errorf("%s is empty; write [] for no destinations", path)
 	case err != nil:
 		// Without the quoted source, in which a URL may hold a secret.
-		return nil, fmt.Errorf("%s must be a list of name, kind, url, secret_env and ca_file: %s", path, yaml.FormatError(err, false, false))
+		return nil, fmt.Errorf("%s must be a list of name, kind, url, secret_env, ca_file and pin: %s", path, yaml.FormatError(err, false, false))
 	case !errors.Is(decoder.Decode(new(any)), io.EOF):
 		return nil, fmt.Errorf("%s must hold one YAML document", path)
 	}
@@ -65,7 +66,7 @@ func ReadFile(path string, getenv func(string) string) ([]Named, error) {
 }
 
 func (e fileEntry) resolve(dir string, getenv func(string) string) (Named, error) {
-	d := Named{strings.TrimSpace(e.Name), Config{Kind: Kind(strings.ToLower(strings.TrimSpace(e.Kind))), URL: strings.TrimSpace(e.URL)}}
+	d := Named{strings.TrimSpace(e.Name), Config{Kind: Kind(strings.ToLower(strings.TrimSpace(e.Kind))), URL: strings.TrimSpace(e.URL), Pin: strings.TrimSpace(e.Pin)}}
 	if d.Name == "" {
 		return d, errors.New("it has no name")
 	}

@@ -48,7 +48,9 @@ func TestAFailureNeverShowsASecretURL(t *testing.T) {
 }
 
 func TestMailTellsARecipientsFaultFromTheRelays(t *testing.T) {
-	c := sinktest.Mail(t).Config
+	relay := sinktest.Mail(t)
+	relay.AnswerMailbox("full@example.com", 452)
+	c := relay.Config
 	for to, want := range map[string]sink.Verdict{"unknown@example.com": sink.Refuse, "full@example.com": sink.Postpone, "a\r\nb": sink.Refuse} {
 		if err := notify(t, c, to, 1, "t"); err == nil || sink.FailureOf(err).Verdict != want {
 			t.Errorf("%q: %#v", to, err)

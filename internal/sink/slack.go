@@ -24,13 +24,15 @@ func (s slack) Notify(ctx context.Context, m Message) error {
 			{"type": "mrkdwn", "verbatim": true, "text": "<" + slackEscape(l.url) + "|Open in Countersign>"},
 		}})
 	}
-	return s.sendObject(ctx, object{"text": m.subject(), "blocks": blocks, "unfurl_links": false})
+	return s.sendObject(ctx, object{"text": m.subject(), "blocks": blocks, "unfurl_links": false}, func(a answer) bool {
+		return string(a.body) == "ok"
+	})
 }
 
-func (e endpoint) sendObject(ctx context.Context, o object) error {
+func (e endpoint) sendObject(ctx context.Context, o object, taken func(answer) bool) error {
 	body, err := json.Marshal(o)
 	if err != nil {
 		return fmt.Errorf("encode the message: %w", err)
 	}
-	return e.send(ctx, nil, body)
+	return e.send(ctx, nil, body, taken)
 }

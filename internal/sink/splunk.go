@@ -6,6 +6,7 @@ import (
 	"crypto/rand"
 	"fmt"
 	"net/http"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -26,10 +27,22 @@ var splunkBadData = map[int]string{
 	13: "event field cannot be blank", 15: "error in handling indexed fields",
 }
 
+// splunkTaken holds the codes of success. The health check, for one, answers 200 with another.
+var splunkTaken = []int{0, 24, 25}
+
 // splunk is Splunk's HTTP Event Collector.
 type splunk struct {
 	events, acks endpoint
 	header       map[string]string
+	patience     time.Duration // how long one attempt waits for an acknowledgement
+	unconfirmed  splunkReceipt
+}
+
+// splunkReceipt is a batch that Splunk has taken, and has yet to say that it has indexed.
+type splunkReceipt struct {
+	batch []byte
+	ackID int64
+	at    time.Time
 }
 
 func newSplunk(c Config) (*Stream, error) {
@@ -46,9 +59,10 @@ func newSplunk(c Config) (*Stream, error) {
 
 	id := make([]byte, 16)
 	rand.Read(id)
-	return &Stream{maxItems: 2000, maxBytes: splunkBatchBytes, service: splunk{
-		events: events,
-		acks:   endpoint{&ackURL, events.client},
+	return &Stream{maxItems: 2000, maxBytes: splunkBatchBytes, service: &splunk{
+		patience: answerTimeout,
+		events:   events,
+		acks:     endpoint{&ackURL, events.client},
 		header: map[string]string{
 			"Authorization":            "Splunk " + c.Secret,
 			"X-Splunk-Request-Channel": fmt.Sprintf("%x-%x-%x-%x-%x", id[:4], id[4:6], id[6:8], id[8:10], id[10:]),
@@ -56,13 +70,16 @@ func newSplunk(c Config) (*Stream, error) {
 	}}, nil
 }
 
-func (splunk) frame(b []byte, it *Item) []byte {
+func (*splunk) frame(b []byte, it *Item) []byte {
 	b = strconv.AppendFloat(append(b, `{"time":`...), float64(it.At.UnixMilli())/1000, 'f', 3, 64)
 	b = append(b, `,"source":"countersign","sourcetype":"countersign:ledger","event":`...)
 	return append(it.appendJSON(b, splunkBatchBytes-200), "}\n"...)
 }
 
-func (s splunk) send(ctx context.Context, batch []byte) error {
+func (s *splunk) send(ctx context.Context, batch []byte) error {
+	if bytes.Equal(batch, s.unconfirmed.batch) && time.Since(s.unconfirmed.at) < splunkAckTimeout {
+		return s.awaitAck(ctx) // sending it again would index it twice
+	}
 	a, err := s.events.post(ctx, s.header, batch)
 	if err != nil {
 		return err
@@ -75,11 +92,12 @@ func (s splunk) send(ctx context.Context, batch []byte) error {
 	_ = json.Unmarshal(a.body, &reply) // a proxy may answer in HTML; then the status decides
 	switch {
 	case a.ok() && reply.AckID != nil:
-		return s.awaitAck(ctx, *reply.AckID)
-	case a.ok() && reply.Code == nil && bytes.HasPrefix(bytes.TrimSpace(a.body), []byte("<")):
-		return fail(Pause, "The answer is a web page, not the event collector's. Check the URL and the port.")
-	case a.ok():
+		s.unconfirmed = splunkReceipt{batch, *reply.AckID, time.Now()}
+		return s.awaitAck(ctx)
+	case a.ok() && reply.Code != nil && slices.Contains(splunkTaken, *reply.Code):
 		return nil
+	case a.ok():
+		return a.unexpected()
 	case reply.Code == nil:
 		return a.failure()
 	}
@@ -97,9 +115,10 @@ func (s splunk) send(ctx context.Context, batch []byte) error {
 }
 
 // awaitAck waits until the batch is indexed, for tokens with acknowledgement on.
-func (s splunk) awaitAck(ctx context.Context, id int64) error {
-	deadline := time.Now().Add(splunkAckTimeout)
-	for wait := 50 * time.Millisecond; time.Now().Before(deadline); wait = min(2*wait, 10*time.Second) {
+// It gives up as early as for any other answer, so that the wait shows as a failure.
+func (s *splunk) awaitAck(ctx context.Context) error {
+	id, deadline := s.unconfirmed.ackID, time.Now().Add(s.patience)
+	for wait := 50 * time.Millisecond; time.Now().Before(deadline); wait = min(2*wait, 5*time.Second) {
 		if !sleep.For(ctx, wait) {
 			return ctx.Err()
 		}
@@ -114,8 +133,9 @@ func (s splunk) awaitAck(ctx context.Context, id int64) error {
 			return fail(Retry, "Splunk answered %d when asked whether it had indexed a batch.", a.status)
 		}
 		if reply.Acks[id] {
+			s.unconfirmed = splunkReceipt{}
 			return nil
 		}
 	}
-	return fail(Retry, "Splunk took a batch but did not confirm it within %v.", splunkAckTimeout)
+	return fail(Retry, "Splunk took a batch, but has not confirmed that it is indexed.")
 }

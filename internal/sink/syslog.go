@@ -1,8 +1,10 @@
 package sink
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
+	"errors"
 	"io"
 	"net"
 	"net/url"
@@ -60,7 +62,7 @@ func (syslog) frame(b []byte, it *Item) []byte {
 }
 
 // send uses one connection for each batch. Syslog has no acknowledgement, but
-// a receiver that answers our close with its own has read all that came before.
+// a receiver that hangs up after us, without a reset, has read all that came before.
 func (s syslog) send(ctx context.Context, batch []byte) error {
 	raw, err := dialer(s.url).DialContext(ctx, "tcp", hostPort(s.url, "6514"))
 	if err != nil {
@@ -75,21 +77,16 @@ func (s syslog) send(ctx context.Context, batch []byte) error {
 	if _, err := conn.Write(batch); err != nil {
 		return err
 	}
-	if err := closeAndDrain(conn); err != nil {
+	// Under TLS 1.3 a Java receiver does not answer close_notify, and waits for the end of TCP's stream.
+	if err := cmp.Or(conn.CloseWrite(), raw.(*net.TCPConn).CloseWrite()); err != nil {
+		return err
+	}
+	if n, err := io.CopyN(io.Discard, conn, 1); n > 0 {
+		return wrongService("it talks back, which a syslog receiver never does")
+	} else if !errors.Is(err, io.EOF) {
 		return err
 	}
 	// A receiver that hung up with bytes unread resets the connection, which only TCP shows.
-	return closeAndDrain(raw.(*net.TCPConn))
-}
-
-func closeAndDrain(conn interface {
-	io.Reader
-	CloseWrite() error
-},
-) error {
-	if err := conn.CloseWrite(); err != nil {
-		return err
-	}
-	_, err := io.Copy(io.Discard, conn)
+	_, err = io.Copy(io.Discard, raw)
 	return err
 }

@@ -18,5 +18,5 @@ func (t teams) Notify(ctx context.Context, m Message) error {
 	return t.sendObject(ctx, object{"type": "message", "attachments": []object{{
 		"contentType": "application/vnd.microsoft.card.adaptive",
 		"content":     object{"type": "AdaptiveCard", "version": "1.4", "body": body},
-	}}})
+	}}}, answer.accepted)
 }

@@ -74,7 +74,7 @@ func (h *Hook) Post(ctx context.Context, id, eventType string, data []byte) erro
 	}
 	return h.endpoint.send(ctx, map[string]string{
 		"webhook-id": id, "webhook-timestamp": stamp, "webhook-signature": strings.Join(signatures, " "),
-	}, body)
+	}, body, answer.ok)
 }
 
 // contentID gives equal content an equal id, so that a retry keeps it.

@@ -331,13 +331,14 @@ func (q *Queries) NoteExportProgress(ctx context.Context, arg NoteExportProgress
 }
 
 const postponeExport = `-- name: PostponeExport :exec
-UPDATE exports SET retry_at = db_now() + make_interval(secs => $1::float8), error = $2
-WHERE id = $3 AND attempt = $4 AND status = 'running'
+UPDATE exports SET retry_at = db_now() + make_interval(secs => $1::float8), error = $2, location = $3
+WHERE id = $4 AND attempt = $5 AND status = 'running'
 `
 
 type PostponeExportParams struct {
 	WaitSeconds float64
 	Error       string
+	Location    string
 	ID          string
 	Attempt     int32
 }
@@ -346,6 +347,7 @@ func (q *Queries) PostponeExport(ctx context.Context, arg PostponeExportParams) 
 	_, err := q.db.Exec(ctx, postponeExport,
 		arg.WaitSeconds,
 		arg.Error,
+		arg.Location,
 		arg.ID,
 		arg.Attempt,
 	)

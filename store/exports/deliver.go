@@ -10,6 +10,7 @@ import (
 	"github.com/countersign-desk/countersign/internal/export"
 	"github.com/countersign-desk/countersign/internal/identity"
 	"github.com/countersign-desk/countersign/internal/ledger"
+	"github.com/countersign-desk/countersign/internal/sink"
 	"github.com/countersign-desk/countersign/store/writer"
 )
 
@@ -65,30 +66,41 @@ func startRange(ctx context.Context, tx *writer.SQLTx, name string) error {
 	return tx.Q.SetScheduleDue(ctx, name, timetable.Next(tx.Now))
 }
 
-// deliver copies the finished file to the schedule's archive.
-func (r *exportRun) deliver(ctx context.Context) (location string, err error) {
+// deliver copies the finished file to the schedule's archive, and notes in the row where it is.
+func (r *exportRun) deliver(ctx context.Context) error {
 	schedule, err := getSchedule(ctx, r.db.Q, *r.row.Schedule)
 	if err != nil {
-		return "", err
+		return err
 	}
 	if bucket := schedule.Archive.S3; bucket != nil {
 		secret, err := r.writer.SecretKey().Decrypt(schedule.secretLabel(), schedule.secret)
 		if err != nil {
-			return "", err
+			return err
 		}
-		bucket.SecretKey = string(secret)
+		bucket.SetSecret(secret)
 	}
 	checkpoint, err := ledger.ParseCheckpoint(r.row.Checkpoint)
 	if err != nil {
-		return "", err
+		return err
 	}
 	now, err := r.db.Now(ctx)
 	if err != nil {
-		return "", err
+		return err
 	}
 	// After a rollback the same indexes hold other entries, so the origin keeps their files apart.
 	origin := strings.ReplaceAll(strings.TrimPrefix(checkpoint.Origin, "countersign/"), "/", "-")
 	name := fmt.Sprintf("%s-%012d-%012d-%s.zip", schedule.Name, schedule.Next, r.row.Size-1, origin)
-	location, err = schedule.Archive.Put(ctx, name, r.exportFile(ctx, r.row.ID, r.row.Bytes), r.row.Bytes, now)
-	return ledger.Column(location), err
+	location, err := schedule.Archive.Put(ctx, sink.File{
+		Name: name, Content: r.exportFile(ctx, r.row.ID, r.row.Bytes), Size: r.row.Bytes,
+		Made: r.row.CreatedAt, Now: now, Unconfirmed: r.row.Location,
+	})
+	r.row.Location = ledger.Column(location)
+	return err
+}
+
+// recordStall tells the alert rules that a schedule's range has begun to fail.
+func (r *exportRun) recordStall(ctx context.Context, cause string) error {
+	stall := ledger.Stall{Destination: *r.row.Schedule, Purpose: "schedule", State: "failing", Error: cause}
+	_, err := r.writer.Record(ctx, ledger.KindStall, identity.System(), stall)
+	return err
 }

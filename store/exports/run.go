@@ -74,7 +74,7 @@ func (r *exportRun) saveProgress(ctx context.Context) (stop func()) {
 	}
 }
 
-func (r *exportRun) complete(ctx context.Context) (err error) {
+func (r *exportRun) complete(ctx context.Context) error {
 	if r.row.Digest == "" {
 		if r.row.Schedule == nil && r.row.Attempt > exportAttempts {
 			return errGaveUp
@@ -85,13 +85,12 @@ func (r *exportRun) complete(ctx context.Context) (err error) {
 			return err
 		}
 	}
-	step := exportStep{Step: Done, Entries: &r.row.Entries, Digest: r.row.Digest}
 	if r.row.Schedule != nil {
-		if step.Location, err = r.deliver(ctx); err != nil {
+		if err := r.deliver(ctx); err != nil {
 			return err
 		}
 	}
-	return r.end(ctx, step)
+	return r.end(ctx, exportStep{Step: Done, Entries: &r.row.Entries, Digest: r.row.Digest, Location: r.row.Location})
 }
 
 // failOrPostpone ends an export that cannot succeed, and leaves any other to be tried again.
@@ -100,7 +99,7 @@ func (r *exportRun) failOrPostpone(ctx context.Context, cause error) error {
 	shuttingDown := ctx.Err() != nil
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 5*time.Second)
 	defer cancel()
-	retry := db.PostponeExportParams{ID: r.row.ID, Attempt: r.row.Attempt}
+	retry := db.PostponeExportParams{ID: r.row.ID, Attempt: r.row.Attempt, Location: r.row.Location}
 	switch refusal := fault.From(cause); {
 	case shuttingDown:
 		return r.db.Q.PostponeExport(ctx, retry)
@@ -112,7 +111,11 @@ func (r *exportRun) failOrPostpone(ctx context.Context, cause error) error {
 		retry.Error = ledger.Column(refusal.Message)
 	}
 	retry.WaitSeconds = float64(int(1) << min(r.row.Attempt, 9))
-	return r.db.Q.PostponeExport(ctx, retry)
+	var stallErr error
+	if r.row.Schedule != nil && r.row.Error == "" {
+		stallErr = r.recordStall(ctx, retry.Error)
+	}
+	return errors.Join(stallErr, r.db.Q.PostponeExport(ctx, retry))
 }
 
 func (r *exportRun) end(ctx context.Context, step exportStep) error {

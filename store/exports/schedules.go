@@ -121,7 +121,7 @@ func (s *Store) sealArchive(schedule Schedule) (archive, secret []byte, err erro
 		return nil, nil, err
 	}
 	if bucket := schedule.Archive.S3; bucket != nil {
-		secret = []byte(bucket.SecretKey)
+		secret = bucket.Secret()
 	}
 	archive, err = canon.Marshal(schedule.Archive)
 	return archive, s.writer.SecretKey().Encrypt(schedule.secretLabel(), secret), err
@@ -130,7 +130,7 @@ func (s *Store) sealArchive(schedule Schedule) (archive, secret []byte, err erro
 func (s Schedule) secretLabel() string { return "schedule " + s.Name }
 
 // ReplaceScheduleKey gives a schedule a new access key for its bucket.
-func (s *Store) ReplaceScheduleKey(ctx context.Context, by identity.Person, name, keyID, secretKey string) error {
+func (s *Store) ReplaceScheduleKey(ctx context.Context, by identity.Person, name string, key sink.S3Key) error {
 	return s.writer.Change(ctx, func(tx *writer.SQLTx) error {
 		schedule, err := getSchedule(ctx, tx.Q, name)
 		if err != nil {
@@ -139,7 +139,7 @@ func (s *Store) ReplaceScheduleKey(ctx context.Context, by identity.Person, name
 		if schedule.Archive.S3 == nil {
 			return fault.Conflict("no_bucket", "This schedule writes to a folder, which has no access key.")
 		}
-		schedule.Archive.S3.AccessKeyID, schedule.Archive.S3.SecretKey = keyID, secretKey
+		schedule.Archive.S3.S3Key = key
 		archive, secret, err := s.sealArchive(schedule)
 		if err != nil {
 			return err

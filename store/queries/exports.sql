@@ -22,7 +22,7 @@ UPDATE exports SET attempt = attempt + 1 WHERE id = $1 AND status = 'running' AN
 UPDATE exports SET reached = @reached, entries = @entries WHERE id = @id AND attempt = @attempt AND status = 'running';
 
 -- name: PostponeExport :exec
-UPDATE exports SET retry_at = db_now() + make_interval(secs => @wait_seconds::float8), error = @error
+UPDATE exports SET retry_at = db_now() + make_interval(secs => @wait_seconds::float8), error = @error, location = @location
 WHERE id = @id AND attempt = @attempt AND status = 'running';
 
 -- name: AddExportChunk :execrows

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/countersign-desk/countersign/internal/test/bundletest"
+	"github.com/countersign-desk/countersign/internal/test/sinktest"
 	"github.com/countersign-desk/countersign/internal/test/testkit"
 )
 
@@ -130,5 +131,23 @@ func TestScheduleFormAndFourEyes(t *testing.T) {
 	admin.Get("/admin/schedules/vault").Want(http.StatusNotFound)
 	if k.number("SELECT count(*) FROM cursors WHERE name LIKE 'schedule:%'") != 0 {
 		t.Error("retention still waits for the removed schedule")
+	}
+}
+
+func TestAScheduleThatCannotReadItsLockAlertsAndUploadsOnce(t *testing.T) {
+	s, bucket := startSending(t), sinktest.S3(t)
+	bucket.HideLocks.Store(true)
+	s.admin.Submit("/admin/schedules", "name", "vault", "cron", "0 2 * * *", "zone", "UTC", "to", "s3", "endpoint", bucket.Place.Endpoint,
+		"region", bucket.Place.Region, "bucket", bucket.Place.Bucket, "access_key_id", "id", "secret_key", "s", "session_token", "temporary",
+		"lock_mode", "COMPLIANCE", "lock_days", "30").Want(http.StatusSeeOther)
+	s.awaitAlert("Destination stalled")
+
+	bucket.HideLocks.Store(false)
+	testkit.Eventually(t, "the range is delivered", func() bool {
+		schedule, _, err := s.Store.Exports.Schedule(t.Context(), "vault")
+		return err == nil && schedule.Next > 0
+	})
+	if uploads := bucket.Uploads(); len(uploads) != 1 || uploads[0].Get("X-Amz-Security-Token") != "temporary" {
+		t.Errorf("the uploads were %v", uploads)
 	}
 }

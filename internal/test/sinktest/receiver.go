@@ -39,6 +39,7 @@ type Receiver struct {
 	messages  []string
 	intercept func(http.ResponseWriter, *http.Request) bool
 	refuse    func(Item) bool
+	mailboxes map[string]int // the code for each recipient; "" stands for all
 }
 
 // Items returns what the receiver has taken of one type, in the order of arrival.

@@ -12,9 +12,7 @@ import (
 	"fmt"
 	"io"
 	"net"
-	"net/textproto"
 	"regexp"
-	"strings"
 	"testing"
 	"time"
 
@@ -74,18 +72,32 @@ var syslogMessage = regexp.MustCompile(`(?s)^<\d{1,3}>1 \d{4}-\d\d-\d\dT\d\d:\d\
 
 // Syslog takes RFC 5425 frames of at most 8,192 bytes, and hangs up on anything else.
 func Syslog(t testing.TB) *Receiver {
-	certificate, key := Certificate(t)
-	pair, err := tls.X509KeyPair([]byte(certificate), []byte(key))
-	check(t, err)
+	return syslog(t, func(conn *tls.Conn) { _ = conn.Close() })
+}
+
+// HalfClosingSyslog ignores close_notify and sends none, as Java does under TLS 1.3.
+func HalfClosingSyslog(t testing.TB) *Receiver {
+	return syslog(t, func(conn *tls.Conn) { _, _ = io.Copy(io.Discard, conn.NetConn()) })
+}
+
+func syslog(t testing.TB, end func(*tls.Conn)) *Receiver {
+	certificate, config := serverTLS(t)
 	r := &Receiver{Config: sink.Config{Kind: sink.Syslog, CA: certificate}}
 	r.Config.URL = "tls://" + listen(t, func(raw net.Conn) {
-		conn := tls.Server(raw, &tls.Config{Certificates: []tls.Certificate{pair}})
-		defer conn.Close()
+		conn := tls.Server(raw, config)
+		defer end(conn)
 		for frames := bufio.NewReader(conn); r.takeFrame(frames); {
 			continue
 		}
 	})
 	return r
+}
+
+func serverTLS(t testing.TB) (certificate string, config *tls.Config) {
+	certificate, key := Certificate(t)
+	pair, err := tls.X509KeyPair([]byte(certificate), []byte(key))
+	check(t, err)
+	return certificate, &tls.Config{Certificates: []tls.Certificate{pair}}
 }
 
 func (r *Receiver) takeFrame(frames *bufio.Reader) bool {
@@ -105,34 +117,4 @@ func (r *Receiver) takeFrame(frames *bufio.Reader) bool {
 	}
 	r.items = append(r.items, it)
 	return true
-}
-
-// Mail is an SMTP relay without TLS. It knows no mailbox whose name starts
-// with "unknown", and finds those that start with "full" full.
-func Mail(t testing.TB) *Receiver {
-	r := &Receiver{Config: sink.Config{Kind: sink.Email, From: "countersign@example.com"}}
-	r.Config.URL = "smtp+plain://" + listen(t, func(conn net.Conn) {
-		text := textproto.NewConn(conn)
-		for reply := "220 ready"; text.PrintfLine("%s", reply) == nil; {
-			command, err := text.ReadLine()
-			switch reply = "250 ok"; {
-			case err != nil:
-				return
-			case strings.HasPrefix(command, "RCPT TO:<unknown"):
-				reply = "550 no such mailbox"
-			case strings.HasPrefix(command, "RCPT TO:<barred"):
-				reply = "554 recipient address rejected"
-			case strings.HasPrefix(command, "RCPT TO:<full"):
-				reply = "452 mailbox full"
-			case command == "QUIT":
-				reply = "221 bye"
-			case command == "DATA" && text.PrintfLine("354 go on") == nil:
-				letter, _ := text.ReadDotBytes() // a broken connection ends the loop next
-				r.mu.Lock()
-				r.messages = append(r.messages, string(letter))
-				r.mu.Unlock()
-			}
-		}
-	})
-	return r
 }

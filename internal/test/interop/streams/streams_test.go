@@ -4,6 +4,8 @@
 package streams
 
 import (
+	"crypto/sha256"
+	"encoding/pem"
 	"fmt"
 	"net"
 	"net/http"
@@ -94,19 +96,37 @@ func TestSplunkHEC(t *testing.T) {
 	}
 }
 
-// installRsyslog returns the path of Debian's rsyslog. Only root can install it if it is missing.
-func installRsyslog(t *testing.T) string {
-	if driver, _ := filepath.Glob("/usr/lib/*/rsyslog/lmnsd_gtls.so"); driver == nil {
-		const install = "apt-get update -qq && DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends rsyslog rsyslog-gnutls"
+// installDebian installs packages unless a file matches pattern. Only root can.
+func installDebian(t *testing.T, pattern, packages string) {
+	if found, _ := filepath.Glob(pattern); found == nil {
+		install := "apt-get update -qq && DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends " + packages
 		if out, err := exec.CommandContext(t.Context(), "sh", "-c", install).CombinedOutput(); err != nil {
-			t.Fatalf("this test needs the Debian packages rsyslog and rsyslog-gnutls: %v\n%s", err, out)
+			t.Fatalf("this test needs the Debian packages %s: %v\n%s", packages, err, out)
 		}
 	}
-	return "/usr/sbin/rsyslogd"
+}
+
+func TestNettyOverTLS13WithAPinnedCertificate(t *testing.T) {
+	installDebian(t, "/usr/share/java/netty-handler.jar", "libnetty-java")
+	installDebian(t, "/usr/bin/javac", "default-jdk-headless")
+	var jars []string
+	for _, part := range []string{"buffer", "codec", "common", "handler", "resolver", "transport"} {
+		jars = append(jars, "/usr/share/java/netty-"+part+".jar")
+	}
+	certificate, key := sinktest.Certificate(t)
+	output, address := write(t, "messages", ""), testkit.FreeAddress(t)
+	_, port, _ := net.SplitHostPort(address)
+	peers.Serve(t, exec.Command("java", "-cp", strings.Join(jars, ":"), "testdata/Receiver.java",
+		port, write(t, "cert.pem", certificate), write(t, "key.pem", key), output), address)
+
+	block, _ := pem.Decode([]byte(certificate))
+	size, _ := streamTo(t, fmt.Sprintf("- {name: netty, kind: syslog, url: 'tls://%s', pin: '%x'}", address, sha256.Sum256(block.Bytes)))
+	received(t, output, size) // a batch that came twice would be out of place
 }
 
 func TestRsyslogWithAClientCertificate(t *testing.T) {
-	rsyslogd := installRsyslog(t)
+	const rsyslogd = "/usr/sbin/rsyslogd"
+	installDebian(t, "/usr/lib/*/rsyslog/lmnsd_gtls.so", "rsyslog rsyslog-gnutls")
 	certificate, key := sinktest.Certificate(t)
 	certificateFile, output, address := write(t, "cert.pem", certificate), write(t, "messages", ""), testkit.FreeAddress(t)
 	_, port, _ := net.SplitHostPort(address)
