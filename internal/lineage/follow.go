@@ -33,16 +33,31 @@ func Follow(way Direction, read Reader, limit int, roots ...*Node) (Trace, error
 
 // FollowRecord traces forward from a record id, given the distinct nodes that name it.
 func FollowRecord(recordID string, read Reader, limit int, naming []*Node) (Trace, error) {
-	for _, n := range naming {
-		// Whoever put the id into an output knew it, whether or not a read of it was reported.
-		n.Enters = cmp.Or(n.Enters, n.DrawsOn)
-	}
+	enterSessions(naming)
 	record := &Node{ID: syntheticPrefix + "record", Kind: RecordNode, Name: recordID}
 	t, err := Follow(Forward, read, limit, append([]*Node{record}, naming...)...)
 	for _, n := range naming[:min(len(naming), limit-1)] {
 		t.Edges = append(t.Edges, Edge{From: record.ID, To: n.ID})
 	}
 	return t, err
+}
+
+func enterSessions(naming []*Node) {
+	for _, n := range naming {
+		// Whoever put the id into an output knew it, whether or not a read of it was reported.
+		n.Enters = cmp.Or(n.Enters, n.DrawsOn)
+	}
+}
+
+// Reach is the walk of FollowRecord without its edges and levels. It can take up an earlier
+// walk, from the nodes that have since come to derive from it, and its limit may be NoLimit.
+func Reach(read Reader, limit int, naming, derived []*Node) (Trace, error) {
+	enterSessions(naming)
+	w, err := newWalk(Forward, read, limit, slices.Concat(naming, derived))
+	if err != nil {
+		return Trace{}, err
+	}
+	return Trace{Nodes: w.nodes, Truncated: w.truncated, Sessions: sessionsOf(w.nodes)}, nil
 }
 
 // complete adds the inputs that have not arrived, names the nodes that have no row to say their id, and settles levels.

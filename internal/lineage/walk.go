@@ -9,6 +9,9 @@ import (
 // maxHops bounds how often a trace passes from one session to the next.
 const maxHops = 1000
 
+// NoLimit lets a walk go on to its end, through any number of sessions.
+const NoLimit = 1 << 40
+
 // Direction is the way that a trace goes, as the sign of a step through the ledger.
 type Direction int64
 
@@ -71,7 +74,7 @@ func newWalk(way Direction, read Reader, limit int, roots []*Node) (*walk, error
 		if err := w.followSessions(linked); err != nil {
 			return nil, err
 		}
-		w.truncated = w.truncated || hops == maxHops
+		w.truncated = w.truncated || hops == maxHops && limit != NoLimit
 	}
 	return w, nil
 }

@@ -8,6 +8,8 @@ package db
 import (
 	"context"
 	"time"
+
+	"github.com/countersign-desk/countersign/internal/keyring"
 )
 
 const addHold = `-- name: AddHold :exec
@@ -144,6 +146,31 @@ func (q *Queries) CountHeldRequests(ctx context.Context, arg CountHeldRequestsPa
 	return items, nil
 }
 
+const entriesNamingHeld = `-- name: EntriesNamingHeld :many
+SELECT e.idx FROM holds h, entries e
+WHERE h.id = $1::text AND e.idx = ANY ($2::bigint[]) AND e.kind IN ('audit', 'lineage') AND e.record_ids && h.record_ids
+`
+
+func (q *Queries) EntriesNamingHeld(ctx context.Context, holdID string, idxs []int64) ([]int64, error) {
+	rows, err := q.db.Query(ctx, entriesNamingHeld, holdID, idxs)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []int64
+	for rows.Next() {
+		var idx int64
+		if err := rows.Scan(&idx); err != nil {
+			return nil, err
+		}
+		items = append(items, idx)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
 const getHold = `-- name: GetHold :one
 SELECT id, idx, matter, users, sessions, agents, record_ids, from_at, to_at, placed_by, placed_at, reached_idx, released_by, reason, released_at, kept_until FROM holds WHERE id = $1
 `
@@ -196,8 +223,32 @@ func (q *Queries) HeldIndexes(ctx context.Context, holdID string, first int64, b
 	return items, nil
 }
 
+const heldNodeIndexes = `-- name: HeldNodeIndexes :many
+SELECT DISTINCT idx FROM hold_nodes WHERE hold_id = ANY ($1::text[]) AND idx >= 0 ORDER BY idx LIMIT $2::bigint
+`
+
+func (q *Queries) HeldNodeIndexes(ctx context.Context, holdIds []string, most int64) ([]int64, error) {
+	rows, err := q.db.Query(ctx, heldNodeIndexes, holdIds, most)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []int64
+	for rows.Next() {
+		var idx int64
+		if err := rows.Scan(&idx); err != nil {
+			return nil, err
+		}
+		items = append(items, idx)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
 const holdNames = `-- name: HoldNames :many
-SELECT h.handles::text[] AS users, h.people::text[] AS people, h.record_ids::text[] AS record_ids, h.agents::text[] AS agents,
+SELECT placed.id, h.handles::text[] AS users, h.people::text[] AS people, h.record_ids::text[] AS record_ids, h.agents::text[] AS agents,
        h.sessions::text[] AS sessions, h.everything::boolean AS everything, placed.from_at, placed.to_at,
        ARRAY(SELECT s.session_id FROM hold_sessions s WHERE s.hold_id = placed.id LIMIT $1::integer)::text[] AS reached,
        EXISTS (SELECT FROM api_keys k WHERE k.agent_id = ANY (h.agents) AND 'ingest' = ANY (k.scopes)) AS names_importers
@@ -205,6 +256,7 @@ FROM hold_scopes() h JOIN holds placed ON placed.id = h.id WHERE $2::text IN (''
 `
 
 type HoldNamesRow struct {
+	ID             string
 	Users          []string
 	People         []string
 	RecordIds      []string
@@ -229,6 +281,7 @@ func (q *Queries) HoldNames(ctx context.Context, most int32, holdID string) ([]H
 	for rows.Next() {
 		var i HoldNamesRow
 		if err := rows.Scan(
+			&i.ID,
 			&i.Users,
 			&i.People,
 			&i.RecordIds,
@@ -250,15 +303,50 @@ func (q *Queries) HoldNames(ctx context.Context, most int32, holdID string) ([]H
 	return items, nil
 }
 
+const holdNodes = `-- name: HoldNodes :exec
+INSERT INTO hold_nodes (hold_id, idx, key, enters)
+SELECT $1::text, unnest($2::bigint[]), unnest($3::uuid[]), unnest($4::uuid[]) ORDER BY 2, 3, 4
+ON CONFLICT DO NOTHING
+`
+
+type HoldNodesParams struct {
+	HoldID string
+	Idxs   []int64
+	Keys   []keyring.Tag
+	Enters []keyring.Tag
+}
+
+func (q *Queries) HoldNodes(ctx context.Context, arg HoldNodesParams) error {
+	_, err := q.db.Exec(ctx, holdNodes,
+		arg.HoldID,
+		arg.Idxs,
+		arg.Keys,
+		arg.Enters,
+	)
+	return err
+}
+
+const holdWholeSessions = `-- name: HoldWholeSessions :exec
+INSERT INTO hold_sessions (hold_id, session_id, agent_id, whole)
+SELECT $1::text, unnest($2::text[]), unnest($3::text[]), true ORDER BY 2, 3
+ON CONFLICT DO NOTHING
+`
+
+func (q *Queries) HoldWholeSessions(ctx context.Context, holdID string, sessions []string, agents []string) error {
+	_, err := q.db.Exec(ctx, holdWholeSessions, holdID, sessions, agents)
+	return err
+}
+
 const holdsToReach = `-- name: HoldsToReach :many
-SELECT h.id, h.reached_idx, head.size FROM holds h, ledger_head head
+SELECT h.id, h.reached_idx, head.size, (cardinality(h.record_ids) > 0)::boolean AS names_records FROM holds h, ledger_head head
 WHERE cardinality(h.users || h.record_ids) > 0 AND h.kept_until > (SELECT db_now()) AND h.reached_idx < head.size
 `
 
 type HoldsToReachRow struct {
-	ID         string
-	ReachedIdx int64
-	Size       int64
+	ID           string
+	ReachedIdx   int64
+	Size         int64
+	NamesRecords bool
 }
 
 func (q *Queries) HoldsToReach(ctx context.Context) ([]HoldsToReachRow, error) {
@@ -270,10 +358,47 @@ func (q *Queries) HoldsToReach(ctx context.Context) ([]HoldsToReachRow, error) {
 	var items []HoldsToReachRow
 	for rows.Next() {
 		var i HoldsToReachRow
-		if err := rows.Scan(&i.ID, &i.ReachedIdx, &i.Size); err != nil {
+		if err := rows.Scan(
+			&i.ID,
+			&i.ReachedIdx,
+			&i.Size,
+			&i.NamesRecords,
+		); err != nil {
 			return nil, err
 		}
 		items = append(items, i)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
+const lineageAfterHeld = `-- name: LineageAfterHeld :many
+SELECT n.idx FROM lineage_nodes n
+WHERE n.idx >= $1::bigint AND n.idx < $2::bigint AND n.kind <> 'reset'
+  AND EXISTS (SELECT FROM hold_nodes h WHERE h.hold_id = $3::text)
+  AND (EXISTS (SELECT FROM hold_nodes h WHERE h.hold_id = $3::text AND h.key = n.key AND h.idx < 0 OFFSET 0)
+    OR EXISTS (SELECT FROM hold_nodes h WHERE h.hold_id = $3::text AND h.key = ANY (n.inputs) OFFSET 0)
+    OR (SELECT max(h.idx) FROM hold_nodes h WHERE h.hold_id = $3::text AND h.enters = n.draws_on AND h.idx < n.idx)
+       > coalesce((SELECT max(r.idx) FROM lineage_nodes r WHERE r.kind = 'reset' AND r.draws_on = n.draws_on AND r.idx < n.idx), -1))
+`
+
+// The nodes in a range at which a hold's trace goes on: it awaited them, they name one of its
+// nodes, or they draw on a session that one has entered since the last reset.
+func (q *Queries) LineageAfterHeld(ctx context.Context, first int64, beforeIdx int64, holdID string) ([]int64, error) {
+	rows, err := q.db.Query(ctx, lineageAfterHeld, first, beforeIdx, holdID)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []int64
+	for rows.Next() {
+		var idx int64
+		if err := rows.Scan(&idx); err != nil {
+			return nil, err
+		}
+		items = append(items, idx)
 	}
 	if err := rows.Err(); err != nil {
 		return nil, err

@@ -38,6 +38,7 @@ WITH block AS (
       AND of_request(e.kind, e.request_id) AND NOT (e.idx >= $1::bigint AND e.idx < $2::bigint)
 )
 SELECT idx, kind, recorded_at, bytes::integer, of_request(kind, request_id)::boolean AS of_request,
+       (kind = 'quarantine' AND NOT EXISTS (SELECT FROM quarantine_reviews r WHERE r.idx = whole.idx OFFSET 0))::boolean AS unreviewed,
        coalesce(request_id, '')::text AS request_id, coalesce(session_id, '')::text AS session_id, coalesce(agent_id, '')::text AS agent_id
 FROM whole ORDER BY idx
 `
@@ -48,6 +49,7 @@ type BlockEntriesRow struct {
 	RecordedAt time.Time
 	Bytes      int32
 	OfRequest  bool
+	Unreviewed bool
 	RequestID  string
 	SessionID  string
 	AgentID    string
@@ -69,6 +71,7 @@ func (q *Queries) BlockEntries(ctx context.Context, first int64, beforeIdx int64
 			&i.RecordedAt,
 			&i.Bytes,
 			&i.OfRequest,
+			&i.Unreviewed,
 			&i.RequestID,
 			&i.SessionID,
 			&i.AgentID,
@@ -145,12 +148,14 @@ func (q *Queries) FinishPurge(ctx context.Context) error {
 	return err
 }
 
-const forgetLapsedSessions = `-- name: ForgetLapsedSessions :exec
-DELETE FROM hold_sessions WHERE hold_id IN (SELECT id FROM holds WHERE kept_until <= (SELECT db_now()))
+const forgetLapsedReach = `-- name: ForgetLapsedReach :exec
+WITH lapsed AS (SELECT id FROM holds WHERE kept_until <= (SELECT db_now())),
+     nodes_gone AS (DELETE FROM hold_nodes WHERE hold_id IN (SELECT id FROM lapsed))
+DELETE FROM hold_sessions WHERE hold_id IN (SELECT id FROM lapsed)
 `
 
-func (q *Queries) ForgetLapsedSessions(ctx context.Context) error {
-	_, err := q.db.Exec(ctx, forgetLapsedSessions)
+func (q *Queries) ForgetLapsedReach(ctx context.Context) error {
+	_, err := q.db.Exec(ctx, forgetLapsedReach)
 	return err
 }
 

@@ -3,6 +3,7 @@ package purge
 import (
 	"context"
 	"errors"
+	"math"
 	"slices"
 
 	"github.com/countersign-desk/countersign/internal/identity"
@@ -48,6 +49,30 @@ func coverFilters(holds []db.HoldNamesRow) (filters []search.Filter) {
 			eitherOf(timeOfHold(h), map[search.Field][]string{search.SessionID: h.Reached, search.Source: sources}))
 	}
 	return filters
+}
+
+// tracedBy returns the entries that are nodes of the holds' traces, or enough of them to pass the limit.
+func tracedBy(ctx context.Context, q *db.Queries, holds []db.HoldNamesRow, limit index.ReadLimit) ([]int64, error) {
+	most := int64(math.MaxInt64)
+	if limit == index.Bounded {
+		most = quickEntries + 1
+	}
+	return q.HeldNodeIndexes(ctx, database.ColumnOf(holds, func(h *db.HoldNamesRow) string { return h.ID }), most)
+}
+
+// eachOfEither passes visit each entry once that is among found or others, which ascend.
+func eachOfEither(found index.Candidates, others []int64, visit func([]int64) error) error {
+	for indexes := range slices.Chunk(others, heldAtOnce) {
+		if err := visit(indexes); err != nil {
+			return err
+		}
+	}
+	return found.Each(func(indexes []int64) error {
+		return visit(slices.DeleteFunc(indexes, func(i int64) bool {
+			_, visited := slices.BinarySearch(others, i)
+			return visited
+		}))
+	})
 }
 
 // RequestsNear returns at least the requests that the holds cover, by number.

@@ -7,6 +7,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/countersign-desk/countersign/internal/lineage"
 	"github.com/countersign-desk/countersign/internal/retention"
 	"github.com/countersign-desk/countersign/internal/search"
 	"github.com/countersign-desk/countersign/store/database"
@@ -40,7 +41,8 @@ func (s *Store) Coverage(ctx context.Context, scope retention.Scope, limit index
 		return Coverage{}, err
 	}
 	draft := holdRow(scope)
-	return s.countHeld(ctx, func(q *db.Queries) (c Coverage, err error) {
+	return s.countHeld(ctx, func(tx pgx.Tx) (c Coverage, err error) {
+		q := db.New(tx)
 		head, err := writer.ReadHead(ctx, q)
 		if err = errors.Join(err, q.AddHold(ctx, draft)); err != nil {
 			return c, err
@@ -53,7 +55,14 @@ func (s *Store) Coverage(ctx context.Context, scope retention.Scope, limit index
 		if err != nil || limit == index.Bounded && index.SizeOf(links.Possible) > quickEntries/2 { // these are read twice
 			return s.uncounted(ctx, names, err)
 		}
-		if err := reachThrough(ctx, q, db.HoldsToReachRow{ID: draft.ID, Size: head.Size}, links); err != nil {
+		nodes := lineage.NoLimit
+		if limit == index.Bounded {
+			nodes = quickEntries
+		}
+		err = s.reach(ctx, tx, db.HoldsToReachRow{ID: draft.ID, Size: head.Size, NamesRecords: len(scope.RecordIDs) > 0}, links, nodes)
+		if errors.Is(err, errHoldBehind) {
+			return s.uncounted(ctx, names, nil)
+		} else if err != nil {
 			return c, err
 		}
 		return s.heldBy(ctx, q, draft.ID, nil, limit)
@@ -66,15 +75,15 @@ func (s *Store) CoverageOf(ctx context.Context, id string, limit index.ReadLimit
 	if err = errors.Join(err, s.ReachHolds(ctx)); err != nil {
 		return Coverage{}, err
 	}
-	return s.countHeld(ctx, func(q *db.Queries) (Coverage, error) { return s.heldBy(ctx, q, id, nil, limit) })
+	return s.countHeld(ctx, func(tx pgx.Tx) (Coverage, error) { return s.heldBy(ctx, db.New(tx), id, nil, limit) })
 }
 
 // countHeld counts in a transaction that it rolls back.
-func (s *Store) countHeld(ctx context.Context, count func(*db.Queries) (Coverage, error)) (c Coverage, err error) {
+func (s *Store) countHeld(ctx context.Context, count func(pgx.Tx) (Coverage, error)) (c Coverage, err error) {
 	tx, err := s.db.Quick.BeginTx(ctx, pgx.TxOptions{BeginQuery: "BEGIN; SET LOCAL plan_cache_mode = force_generic_plan; " + database.PlanByKey})
 	if err == nil {
 		defer func() { _ = tx.Rollback(ctx) }()
-		c, err = count(db.New(tx))
+		c, err = count(tx)
 	}
 	if err != nil {
 		return c, fmt.Errorf("count what a hold covers: %w", err)
@@ -93,7 +102,11 @@ func (s *Store) heldBy(ctx context.Context, q *db.Queries, id string, expired *r
 	if err != nil {
 		return c, err
 	}
-	entries, within, err := s.entriesNear(ctx, holds, int64(requestCost*requests.Len()), limit)
+	traced, err := tracedBy(ctx, q, holds, limit)
+	if err != nil {
+		return c, err
+	}
+	entries, within, err := s.entriesNear(ctx, holds, int64(requestCost*requests.Len()+len(traced)), limit)
 	if !within {
 		if expired != nil {
 			holds = nil // the index does not know which of their entries are that old
@@ -117,7 +130,7 @@ func (s *Store) heldBy(ctx context.Context, q *db.Queries, id string, expired *r
 			c.Kinds[row.Kind] += row.Entries
 		}
 	}
-	err = entries.Each(func(indexes []int64) error {
+	err = eachOfEither(entries, traced, func(indexes []int64) error {
 		among.Idxs = indexes
 		rows, err := q.CountHeldAmong(ctx, among)
 		for _, row := range rows {

@@ -4,10 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/jackc/pgx/v5"
 
 	"github.com/countersign-desk/countersign/internal/fault"
+	"github.com/countersign-desk/countersign/internal/lineage"
 	"github.com/countersign-desk/countersign/internal/search"
 	"github.com/countersign-desk/countersign/store/database"
 	"github.com/countersign-desk/countersign/store/db"
@@ -18,62 +20,26 @@ import (
 // heldAtOnce is how many entries one statement tries against a hold.
 const heldAtOnce = 8192
 
-var errHoldBehind = errors.New("a hold has yet to find its sessions")
+var errHoldBehind = errors.New("a hold reaches further than can be followed in a moment")
 
-// ReachHolds finds the sessions that the holds have come to cover since it last ran.
+// ReachHolds finds the sessions and the lineage that the holds have come to cover since it last ran.
 func (s *Store) ReachHolds(ctx context.Context) error {
 	holds, err := s.db.Q.HoldsToReach(ctx)
 	for _, hold := range holds {
-		err = errors.Join(err, s.reach(ctx, s.db.Q, hold))
+		links, linksErr := s.linksOf(ctx, hold)
+		if linksErr == nil {
+			linksErr = s.reach(ctx, s.db.Quick, hold, links, lineage.NoLimit)
+		}
+		err = errors.Join(err, linksErr)
 	}
 	if err != nil {
-		return fmt.Errorf("find the sessions that holds cover: %w", err)
+		return fmt.Errorf("find what holds cover: %w", err)
 	}
 	return nil
 }
 
-// reach asks the search index about a long way, and reads the rest.
-func (s *Store) reach(ctx context.Context, q *db.Queries, hold db.HoldsToReachRow) error {
-	if hold.Size-hold.ReachedIdx <= heldAtOnce {
-		return reachByReading(ctx, q, hold)
-	}
-	names, err := q.HoldNames(ctx, 0, hold.ID)
-	if err != nil || len(names) == 0 { // it may just have lapsed
-		return err
-	}
-	links, err := s.index.FindAny(ctx, linkFilters(names[0], search.Filter{}), hold.ReachedIdx)
-	if err != nil {
-		return err
-	}
-	return reachThrough(ctx, q, hold, links)
-}
-
-func reachThrough(ctx context.Context, q *db.Queries, hold db.HoldsToReachRow, links index.Candidates) error {
-	if err := links.Each(func(indexes []int64) error { return q.ReachSessions(ctx, hold.ID, indexes) }); err != nil {
-		return err
-	}
-	hold.ReachedIdx = links.End
-	return reachByReading(ctx, q, hold)
-}
-
-func reachByReading(ctx context.Context, q *db.Queries, hold db.HoldsToReachRow) error {
-	for next := hold.ReachedIdx; next < hold.Size; {
-		var indexes []int64
-		for ; next < hold.Size && len(indexes) < heldAtOnce; next++ {
-			indexes = append(indexes, next)
-		}
-		if err := q.ReachSessions(ctx, hold.ID, indexes); err != nil {
-			return err
-		}
-	}
-	if err := q.ReachCallees(ctx, hold.ID); err != nil {
-		return err
-	}
-	return q.SetReached(ctx, hold.Size, hold.ID)
-}
-
-// reachHolds is ReachHolds under the ledger lock, where it must not take long.
-func reachHolds(ctx context.Context, tx *writer.SQLTx) error {
+// reachLatest is ReachHolds under the ledger lock, where it must not take long.
+func (s *Store) reachLatest(ctx context.Context, tx *writer.SQLTx) error {
 	holds, err := tx.Q.HoldsToReach(ctx)
 	if err != nil {
 		return err
@@ -82,11 +48,88 @@ func reachHolds(ctx context.Context, tx *writer.SQLTx) error {
 		if hold.Size-hold.ReachedIdx > heldAtOnce {
 			return errHoldBehind
 		}
-		if err := reachByReading(ctx, tx.Q, hold); err != nil {
+		if err := s.reach(ctx, tx.Conn, hold, index.Candidates{}, 2*heldAtOnce); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// linksOf asks the search index where a hold's names appear, if it has a long way to go.
+func (s *Store) linksOf(ctx context.Context, hold db.HoldsToReachRow) (index.Candidates, error) {
+	if hold.Size-hold.ReachedIdx <= heldAtOnce {
+		return index.Candidates{}, nil
+	}
+	names, err := s.db.Q.HoldNames(ctx, 0, hold.ID)
+	if err != nil || len(names) == 0 { // it may just have lapsed
+		return index.Candidates{End: hold.Size}, err
+	}
+	return s.index.FindAny(ctx, linkFilters(names[0], search.Filter{}), hold.ReachedIdx)
+}
+
+// reach brings a hold up to hold.Size. It reads links, and every entry after their end.
+// It returns errHoldBehind if the trace from there has more than limit nodes.
+func (s *Store) reach(ctx context.Context, conn db.DBTX, hold db.HoldsToReachRow, links index.Candidates, limit int) error {
+	q := db.New(conn)
+	var naming []int64
+	read := func(indexes []int64) error {
+		found, err := q.EntriesNamingHeld(ctx, hold.ID, indexes)
+		naming = append(naming, found...)
+		return errors.Join(err, q.ReachSessions(ctx, hold.ID, indexes))
+	}
+	err := links.Each(read)
+	for next := max(links.End, hold.ReachedIdx); err == nil && next < hold.Size; {
+		var indexes []int64
+		for ; next < hold.Size && len(indexes) < heldAtOnce; next++ {
+			indexes = append(indexes, next)
+		}
+		err = read(indexes)
+	}
+	if err == nil && hold.NamesRecords {
+		err = s.holdTrace(ctx, conn, hold, naming, limit)
+	}
+	if err != nil {
+		return err
+	}
+	return q.SetReached(ctx, hold.Size, hold.ID)
+}
+
+// holdTrace holds what the trace of a hold's record ids has gained, and each session in it, as a chain of custody has them.
+func (s *Store) holdTrace(ctx context.Context, conn db.DBTX, hold db.HoldsToReachRow, naming []int64, limit int) error {
+	q := db.New(conn)
+	derived, err := q.LineageAfterHeld(ctx, hold.ReachedIdx, hold.Size, hold.ID)
+	if err != nil {
+		return err
+	}
+	var gained lineage.Trace
+	if len(naming)+len(derived) > 0 {
+		gained, err = s.trace.Reach(ctx, conn, naming, derived, limit)
+	}
+	if gained.Truncated {
+		return errHoldBehind
+	}
+	for nodes := range slices.Chunk(gained.Nodes, heldAtOnce) {
+		err = errors.Join(err, q.HoldNodes(ctx, nodeRows(hold.ID, nodes)))
+	}
+	for sessions := range slices.Chunk(gained.Sessions, heldAtOnce) {
+		ids := database.ColumnOf(sessions, func(s *lineage.Session) string { return s.SessionID })
+		agents := database.ColumnOf(sessions, func(s *lineage.Session) string { return s.AgentID })
+		err = errors.Join(err, q.HoldWholeSessions(ctx, hold.ID, ids, agents))
+	}
+	return errors.Join(err, q.ReachCallees(ctx, hold.ID))
+}
+
+func nodeRows(holdID string, nodes []*lineage.Node) db.HoldNodesParams {
+	const awaited = -1
+	rows := db.HoldNodesParams{HoldID: holdID}
+	for _, n := range nodes {
+		index := n.Index
+		if n.Status == lineage.Unknown {
+			index = awaited
+		}
+		rows.Idxs, rows.Keys, rows.Enters = append(rows.Idxs, index), append(rows.Keys, n.Key), append(rows.Enters, n.Enters)
+	}
+	return rows
 }
 
 // linkFilters select, within base, the entries that tie a session to a hold.

@@ -27,7 +27,7 @@ func blockEntries(ctx context.Context, tx *writer.SQLTx, first, unread int64) ([
 	entries := make([]retention.Entry, len(rows))
 	for i, row := range rows {
 		e := retention.Entry{Index: row.Idx, Kind: ledger.Kind(row.Kind), RecordedAt: row.RecordedAt, Bytes: int(row.Bytes)}
-		e.Need = own[row.Idx].And(requests.byID[row.RequestID]).And(requests.byCited[row.Idx]).And(retention.Need{InUse: row.Idx >= unread})
+		e.Need = own[row.Idx].And(requests.byID[row.RequestID]).And(requests.byCited[row.Idx]).And(retention.Need{InUse: row.Idx >= unread || row.Unreviewed})
 		if row.OfRequest {
 			e.Request = row.RequestID
 		}

@@ -7,6 +7,8 @@ import (
 	"maps"
 	"time"
 
+	"github.com/jackc/pgx/v5"
+
 	"github.com/countersign-desk/countersign/internal/ledger"
 	"github.com/countersign-desk/countersign/internal/retention"
 	"github.com/countersign-desk/countersign/store/db"
@@ -35,7 +37,7 @@ func (s *Store) PreviewRetention(ctx context.Context, wanted retention.Periods, 
 	e.Sessions, sessionsErr = s.db.SlowQ.CountStaleSessions(ctx, e.Cutoffs.Sessions)
 	if err = errors.Join(expiredErr, sessionsErr); err == nil && e.Expired.Total() > 0 {
 		if err = s.ReachHolds(ctx); err == nil {
-			e.Held, err = s.countHeld(ctx, func(q *db.Queries) (Coverage, error) { return s.heldBy(ctx, q, anyHold, &e.Cutoffs, limit) })
+			e.Held, err = s.countHeld(ctx, func(tx pgx.Tx) (Coverage, error) { return s.heldBy(ctx, db.New(tx), anyHold, &e.Cutoffs, limit) })
 		}
 	}
 	if err != nil {

@@ -35,7 +35,7 @@ func (s *Store) Purge(ctx context.Context) error {
 }
 
 func (s *Store) purge(ctx context.Context) error {
-	if err := errors.Join(replays.Forget(ctx, s.db.Q), s.db.Q.ForgetLapsedSessions(ctx), s.dashboard.Tally(ctx)); err != nil {
+	if err := errors.Join(replays.Forget(ctx, s.db.Q), s.db.Q.ForgetLapsedReach(ctx), s.dashboard.Tally(ctx)); err != nil {
 		return fmt.Errorf("purge: %w", err)
 	}
 	removed, err := s.purgeRound(ctx)
@@ -135,7 +135,7 @@ func (s *Store) purgeStep(ctx context.Context, step func(*writer.SQLTx, retentio
 		if err != nil {
 			return err
 		}
-		if err := reachHolds(ctx, tx); err != nil {
+		if err := s.reachLatest(ctx, tx); err != nil {
 			return err
 		}
 		return step(tx, setting.Periods.CutoffsAt(now))

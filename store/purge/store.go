@@ -7,6 +7,7 @@ import (
 	"github.com/countersign-desk/countersign/store/database"
 	"github.com/countersign-desk/countersign/store/index"
 	"github.com/countersign-desk/countersign/store/sessions"
+	"github.com/countersign-desk/countersign/store/trace"
 	"github.com/countersign-desk/countersign/store/writer"
 )
 
@@ -18,9 +19,10 @@ type Store struct {
 	sessions  *sessions.Store
 	approvals *approvals.Store
 	dashboard *dashboard.Store
+	trace     *trace.Store
 }
 
 // New builds it from the parts below it.
-func New(conns *database.DB, w *writer.Writer, index *index.Store, sessions *sessions.Store, approvals *approvals.Store, dashboard *dashboard.Store) *Store {
-	return &Store{db: conns, writer: w, index: index, sessions: sessions, approvals: approvals, dashboard: dashboard}
+func New(conns *database.DB, w *writer.Writer, index *index.Store, sessions *sessions.Store, approvals *approvals.Store, dashboard *dashboard.Store, trace *trace.Store) *Store {
+	return &Store{db: conns, writer: w, index: index, sessions: sessions, approvals: approvals, dashboard: dashboard, trace: trace}
 }

@@ -16,7 +16,7 @@ UPDATE holds SET released_by = $2, reason = $3, released_at = $4, kept_until = $
 SELECT * FROM people WHERE id = ANY (@ids::text[]);
 
 -- name: HoldsToReach :many
-SELECT h.id, h.reached_idx, head.size FROM holds h, ledger_head head
+SELECT h.id, h.reached_idx, head.size, (cardinality(h.record_ids) > 0)::boolean AS names_records FROM holds h, ledger_head head
 WHERE cardinality(h.users || h.record_ids) > 0 AND h.kept_until > (SELECT db_now()) AND h.reached_idx < head.size;
 
 -- name: ReachSessions :exec
@@ -28,6 +28,34 @@ WHERE h.id = @hold_id::text AND e.idx = ANY (@idxs::bigint[]) AND e.session_id I
   AND (e.record_ids && h.record_ids OR h.handles <> '{}' AND ARRAY[handle(e.user_id), handle(e.owner)] && h.handles)
 ORDER BY 2, 3, 4
 ON CONFLICT DO NOTHING;
+
+-- name: EntriesNamingHeld :many
+SELECT e.idx FROM holds h, entries e
+WHERE h.id = @hold_id::text AND e.idx = ANY (@idxs::bigint[]) AND e.kind IN ('audit', 'lineage') AND e.record_ids && h.record_ids;
+
+-- name: LineageAfterHeld :many
+-- The nodes in a range at which a hold's trace goes on: it awaited them, they name one of its
+-- nodes, or they draw on a session that one has entered since the last reset.
+SELECT n.idx FROM lineage_nodes n
+WHERE n.idx >= @first::bigint AND n.idx < @before_idx::bigint AND n.kind <> 'reset'
+  AND EXISTS (SELECT FROM hold_nodes h WHERE h.hold_id = @hold_id::text)
+  AND (EXISTS (SELECT FROM hold_nodes h WHERE h.hold_id = @hold_id::text AND h.key = n.key AND h.idx < 0 OFFSET 0)
+    OR EXISTS (SELECT FROM hold_nodes h WHERE h.hold_id = @hold_id::text AND h.key = ANY (n.inputs) OFFSET 0)
+    OR (SELECT max(h.idx) FROM hold_nodes h WHERE h.hold_id = @hold_id::text AND h.enters = n.draws_on AND h.idx < n.idx)
+       > coalesce((SELECT max(r.idx) FROM lineage_nodes r WHERE r.kind = 'reset' AND r.draws_on = n.draws_on AND r.idx < n.idx), -1));
+
+-- name: HoldNodes :exec
+INSERT INTO hold_nodes (hold_id, idx, key, enters)
+SELECT @hold_id::text, unnest(@idxs::bigint[]), unnest(@keys::uuid[]), unnest(@enters::uuid[]) ORDER BY 2, 3, 4
+ON CONFLICT DO NOTHING;
+
+-- name: HoldWholeSessions :exec
+INSERT INTO hold_sessions (hold_id, session_id, agent_id, whole)
+SELECT @hold_id::text, unnest(@sessions::text[]), unnest(@agents::text[]), true ORDER BY 2, 3
+ON CONFLICT DO NOTHING;
+
+-- name: HeldNodeIndexes :many
+SELECT DISTINCT idx FROM hold_nodes WHERE hold_id = ANY (@hold_ids::text[]) AND idx >= 0 ORDER BY idx LIMIT @most::bigint;
 
 -- name: ReachCallees :exec
 -- A session that has touched a record hands it on with each task that it delegates.
@@ -48,7 +76,7 @@ UPDATE holds SET reached_idx = greatest(reached_idx, @reached::bigint) WHERE id 
 -- name: HoldNames :many
 -- What to look a hold's entries up by, with at most so many of the sessions that it has reached.
 -- Here and in the counts below, an empty hold_id is any hold.
-SELECT h.handles::text[] AS users, h.people::text[] AS people, h.record_ids::text[] AS record_ids, h.agents::text[] AS agents,
+SELECT placed.id, h.handles::text[] AS users, h.people::text[] AS people, h.record_ids::text[] AS record_ids, h.agents::text[] AS agents,
        h.sessions::text[] AS sessions, h.everything::boolean AS everything, placed.from_at, placed.to_at,
        ARRAY(SELECT s.session_id FROM hold_sessions s WHERE s.hold_id = placed.id LIMIT sqlc.arg(most)::integer)::text[] AS reached,
        EXISTS (SELECT FROM api_keys k WHERE k.agent_id = ANY (h.agents) AND 'ingest' = ANY (k.scopes)) AS names_importers

@@ -55,6 +55,7 @@ WITH block AS (
       AND of_request(e.kind, e.request_id) AND NOT (e.idx >= @first::bigint AND e.idx < @before_idx::bigint)
 )
 SELECT idx, kind, recorded_at, bytes::integer, of_request(kind, request_id)::boolean AS of_request,
+       (kind = 'quarantine' AND NOT EXISTS (SELECT FROM quarantine_reviews r WHERE r.idx = whole.idx OFFSET 0))::boolean AS unreviewed,
        coalesce(request_id, '')::text AS request_id, coalesce(session_id, '')::text AS session_id, coalesce(agent_id, '')::text AS agent_id
 FROM whole ORDER BY idx;
 
@@ -99,8 +100,10 @@ WHERE p.idx = ANY (@idxs::bigint[]) AND (
 -- name: HoldsPlacedAt :many
 SELECT id, idx, released_at, kept_until FROM holds WHERE idx = ANY (@idxs::bigint[]);
 
--- name: ForgetLapsedSessions :exec
-DELETE FROM hold_sessions WHERE hold_id IN (SELECT id FROM holds WHERE kept_until <= (SELECT db_now()));
+-- name: ForgetLapsedReach :exec
+WITH lapsed AS (SELECT id FROM holds WHERE kept_until <= (SELECT db_now())),
+     nodes_gone AS (DELETE FROM hold_nodes WHERE hold_id IN (SELECT id FROM lapsed))
+DELETE FROM hold_sessions WHERE hold_id IN (SELECT id FROM lapsed);
 
 -- name: BlankEntries :exec
 UPDATE entries SET purged_by = @purged_by::bigint, body = NULL, occurred_at = NULL, source_type = NULL, source_id = NULL,

@@ -7,11 +7,13 @@ import (
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgtype"
+	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/countersign-desk/countersign/internal/audit"
 	"github.com/countersign-desk/countersign/internal/canon"
 	"github.com/countersign-desk/countersign/internal/lineage"
 	"github.com/countersign-desk/countersign/store/database"
+	"github.com/countersign-desk/countersign/store/db"
 )
 
 // Each step of these queries is a look-up by key. OFFSET 0 and the scalar subquery
@@ -65,7 +67,7 @@ func (s *Store) reader(ctx context.Context) lineage.Reader {
 				database.ColumnOf(spans, func(span *lineage.Span) int64 { return span.Before }), limit)
 		},
 		InputIDs: func(nodes []*lineage.Node) (map[lineage.Key]string, error) {
-			lists, err := s.db.SlowQ.LineageInputIDs(ctx, database.ColumnOf(nodes, func(n **lineage.Node) int64 { return (*n).Index }))
+			lists, err := db.New(s.conn).LineageInputIDs(ctx, database.ColumnOf(nodes, func(n **lineage.Node) int64 { return (*n).Index }))
 			ids := map[lineage.Key]string{}
 			for _, list := range lists {
 				for id := range strings.SplitSeq(list, "\n") {
@@ -78,6 +80,11 @@ func (s *Store) reader(ctx context.Context) lineage.Reader {
 }
 
 func (s *Store) readNodes(ctx context.Context, query string, args ...any) (nodes []*lineage.Node, err error) {
+	pool, pooled := s.conn.(*pgxpool.Pool)
+	if !pooled { // a transaction has its own way to plan
+		rows, _ := s.conn.Query(ctx, query, args...)
+		return scanNodes(rows)
+	}
 	batch := &pgx.Batch{}
 	batch.Queue(database.PlanOnce) // a batch is one transaction
 	batch.Queue(planForChains)
@@ -85,7 +92,7 @@ func (s *Store) readNodes(ctx context.Context, query string, args ...any) (nodes
 		nodes, err = scanNodes(rows)
 		return err
 	})
-	if err := s.db.Slow.SendBatch(ctx, batch).Close(); err != nil {
+	if err := pool.SendBatch(ctx, batch).Close(); err != nil {
 		return nil, fmt.Errorf("read lineage: %w", err)
 	}
 	return nodes, nil

@@ -3,6 +3,7 @@ package trace
 
 import (
 	"github.com/countersign-desk/countersign/store/database"
+	"github.com/countersign-desk/countersign/store/db"
 	"github.com/countersign-desk/countersign/store/graph"
 	"github.com/countersign-desk/countersign/store/index"
 	"github.com/countersign-desk/countersign/store/policies"
@@ -11,7 +12,7 @@ import (
 
 // Store is this part of the store.
 type Store struct {
-	db       *database.DB
+	conn     db.DBTX // what lineage is read through
 	writer   *writer.Writer
 	index    *index.Store
 	graph    *graph.Store
@@ -20,5 +21,5 @@ type Store struct {
 
 // New builds it from the parts below it.
 func New(conns *database.DB, w *writer.Writer, index *index.Store, graph *graph.Store, policies *policies.Store) *Store {
-	return &Store{db: conns, writer: w, index: index, graph: graph, policies: policies}
+	return &Store{conn: conns.Slow, writer: w, index: index, graph: graph, policies: policies}
 }

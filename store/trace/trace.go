@@ -52,6 +52,22 @@ func (s *Store) TraceRecord(ctx context.Context, recordID string, limit int) (li
 	return lineage.FollowRecord(recordID, s.reader(ctx), limit, naming)
 }
 
+// Reach returns the nodes and sessions that TraceRecord finds from the entries naming a record,
+// and from the lineage at derived. It reads through conn, since a read replica may lag.
+func (s *Store) Reach(ctx context.Context, conn db.DBTX, naming, derived []int64, limit int) (lineage.Trace, error) {
+	on := *s
+	on.conn = conn
+	named, err := on.nodesOfEntries(ctx, naming)
+	if err != nil {
+		return lineage.Trace{}, err
+	}
+	later, err := on.readNodes(ctx, nodesByIndex, derived)
+	if err != nil {
+		return lineage.Trace{}, err
+	}
+	return lineage.Reach(on.reader(ctx), limit, named, later)
+}
+
 // nodesOfEntries returns the lineage among entries, and a node for each call whose lineage is not there.
 func (s *Store) nodesOfEntries(ctx context.Context, indexes []int64) ([]*lineage.Node, error) {
 	nodes, err := s.readNodes(ctx, nodesByIndex, indexes)
@@ -62,7 +78,7 @@ func (s *Store) nodesOfEntries(ctx context.Context, indexes []int64) ([]*lineage
 	for _, n := range nodes {
 		isNode[n.Index], known[n.ID] = true, true
 	}
-	calls, err := s.db.SlowQ.TracedEntries(ctx, slices.DeleteFunc(slices.Clone(indexes), func(i int64) bool { return isNode[i] }))
+	calls, err := db.New(s.conn).TracedEntries(ctx, slices.DeleteFunc(slices.Clone(indexes), func(i int64) bool { return isNode[i] }))
 	if err != nil {
 		return nil, fmt.Errorf("read the calls to trace: %w", err)
 	}
@@ -140,7 +156,7 @@ func (s *Store) entryNode(ctx context.Context, index int64) (node *lineage.Node,
 	if len(stored) > 0 {
 		return stored[0], row, nil
 	}
-	rows, err := s.db.SlowQ.TracedEntries(ctx, []int64{index})
+	rows, err := db.New(s.conn).TracedEntries(ctx, []int64{index})
 	if err != nil {
 		return nil, row, fmt.Errorf("read entry %d: %w", index, err)
 	}
