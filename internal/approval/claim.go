@@ -66,7 +66,18 @@ func (r Request) Joinable(now time.Time) bool {
 	return len(r.Edits) == 0 && (r.PendingAt(now) || r.checkClaimable(now) == nil)
 }
 
-// Rebuffs reports whether the same action, asked again, is still refused by this request's rejection.
+// Rebuffs reports whether a person's no still answers a repeat of the action.
 func (r Request) Rebuffs(now time.Time) bool {
+	if revocation, revoked := r.Last(Revoked); revoked {
+		return revocation.By != nil && (now.Before(r.ExpiresAt.Time) || now.Before(r.ClaimBy.Time))
+	}
 	return r.Decision == Rejected && now.Before(r.ExpiresAt.Time)
+}
+
+// Rebuff is what the agent is then told.
+func (r Request) Rebuff() string {
+	if revocation, revoked := r.Last(Revoked); revoked {
+		return "The approval of this action was revoked: " + revocation.Comment
+	}
+	return "A reviewer rejected this action: " + r.Ending().Comment
 }

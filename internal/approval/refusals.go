@@ -17,6 +17,7 @@ var (
 	ErrCounted       = fault.Conflict("already_counted", "Your part is done. This request now waits for someone else.")
 	ErrVoid          = fault.Conflict("void", "This change is void: what it would change has changed since it was proposed.")
 	ErrNoAppeal      = fault.Conflict("not_appealable", "Only a rejection can be appealed, and only once.")
+	ErrSuperseded    = ErrNoAppeal.Saying("The same action has been asked again since, so this rejection can no longer be appealed.")
 	ErrNotRevocable  = fault.Conflict("not_revocable", "Only an approval that can still be claimed can be revoked.")
 )
 

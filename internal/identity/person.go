@@ -2,9 +2,12 @@
 package identity
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/countersign-desk/countersign/internal/list"
 )
 
 // The built-in roles. Any other name is an approval role that policy can require.
@@ -54,4 +57,20 @@ func (p Person) Label() string {
 // Handle is the form in which subjects, addresses and usernames are compared.
 func Handle(name string) string {
 	return strings.ReplaceAll(strings.ToLower(strings.TrimSpace(name)), "ς", "σ") // both are Σ in upper case
+}
+
+// enclosed finds an address anywhere, and any name between angle brackets.
+var enclosed = regexp.MustCompile(`[^\s<>()\[\],;:"]+@[^\s<>()\[\],;:"]+|<[^<>@]+>`)
+
+// HandlesIn returns everyone whom a caller's name for a person may mean: "Reviewer <reviewer@example.com>" also means that address.
+func HandlesIn(name string) (handles []string) {
+	whole := Handle(name)
+	if whole == "" {
+		return nil
+	}
+	handles = append(handles, whole)
+	for _, part := range enclosed.FindAllString(whole, -1) {
+		handles = list.Union(handles, strings.Trim(part, "<>' ."))
+	}
+	return handles
 }

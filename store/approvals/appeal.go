@@ -3,6 +3,8 @@ package approvals
 import (
 	"context"
 
+	"cmp"
+
 	"github.com/countersign-desk/countersign/internal/approval"
 	"github.com/countersign-desk/countersign/internal/canon"
 	"github.com/countersign-desk/countersign/internal/identity"
@@ -19,7 +21,7 @@ func (s *Store) Appeal(ctx context.Context, by identity.Person, id, grounds stri
 		return approval.Request{}, err
 	}
 	_, err = s.changeAs(ctx, by, id, "appeal", func(tx requestTx, r approval.Request, by identity.Person) (approval.Request, error) {
-		return s.openAppeal(tx.Tx, a, r, &by, by.Actor())
+		return s.openAppeal(ctx, tx.alone, a, r, &by, by.Actor())
 	})
 	return a.opened, err
 }
@@ -31,7 +33,7 @@ func (s *Store) AppealAsAgent(ctx context.Context, key identity.Key, id, grounds
 		return approval.Request{}, err
 	}
 	_, err = s.changeAsAgent(ctx, key, id, "appeal", func(tx requestTx, r approval.Request) (approval.Request, error) {
-		return s.openAppeal(tx.Tx, a, r, nil, key.Actor(identity.ActorAgent))
+		return s.openAppeal(ctx, tx.alone, a, r, nil, key.Actor(identity.ActorAgent))
 	})
 	return a.opened, err
 }
@@ -73,7 +75,12 @@ func (s *Store) prepareAppeal(ctx context.Context, id, grounds string, makers []
 	return a, err
 }
 
-func (s *Store) openAppeal(tx *writer.Tx, a *appeal, r approval.Request, by *identity.Person, source identity.Actor) (approval.Request, error) {
+func (s *Store) openAppeal(
+	ctx context.Context, tx *writer.SQLTx, a *appeal, r approval.Request, by *identity.Person, source identity.Actor,
+) (approval.Request, error) {
+	if tx == nil {
+		return r, errNeedsSQL
+	}
 	first, second, err := approval.Appeal(r, by, a.grounds, a.id, tx.Now)
 	if err == nil && a.evidence == nil {
 		err = approval.ErrNoAppeal
@@ -81,7 +88,10 @@ func (s *Store) openAppeal(tx *writer.Tx, a *appeal, r approval.Request, by *ide
 	if err != nil {
 		return r, err
 	}
-	first, second.Makers = s.Put(tx, first, source), list.Union(second.Makers, a.makers...)
-	a.opened = s.Open(tx, second, SealEvidence(source, a.evidence), source)
+	if again, err := tx.Q.AskedAgain(ctx, r.ID, s.SubjectKey(r.Action)); again || err != nil {
+		return r, cmp.Or[error](err, approval.ErrSuperseded)
+	}
+	first, second.Makers = s.Put(tx.Tx, first, source), list.Union(second.Makers, a.makers...)
+	a.opened = s.Open(tx.Tx, second, SealEvidence(source, a.evidence), source)
 	return first, nil
 }

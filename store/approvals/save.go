@@ -123,9 +123,7 @@ func (s *Store) Put(tx *writer.Tx, r approval.Request, by identity.Actor, detail
 		s.announceEnd(tx, r)
 	}
 	ByID.In(tx)[r.ID] = r
-	if r.Index >= LatestOfAction.In(tx)[r.Action.Key].Index {
-		LatestOfAction.In(tx)[r.Action.Key] = r
-	}
+	s.noteForRepeats(tx, r)
 	return r
 }
 
@@ -163,7 +161,8 @@ func (s *Store) requestRow(r approval.Request) (db.SaveRequestParams, error) {
 	a := r.Action
 	row := db.SaveRequestParams{
 		ID: r.ID, Idx: r.Index, Kind: "action", AgentID: a.AgentID, SessionID: a.SessionID,
-		SessionKey: s.sessions.Key(a.AgentID, a.SessionID), ActionKey: a.Key, Tool: ledger.Column(r.Name()),
+		SessionKey: s.sessions.Key(a.AgentID, a.SessionID), ActionKey: a.Key, SubjectKey: new(s.SubjectKey(a)), Appeal: r.AppealOf != "",
+		Tool:  ledger.Column(r.Name()),
 		Rules: r.Rules(), Status: r.Status, Decision: r.Decision, OpenRoles: r.OpenRoles(),
 		Makers: r.Makers, Reviewers: r.Reviewers(), Barred: r.Finished(),
 		Overridden: r.Overridden(), Revoked: r.Revoked,

@@ -12,6 +12,21 @@ import (
 	"github.com/countersign-desk/countersign/internal/keyring"
 )
 
+const askedAgain = `-- name: AskedAgain :one
+SELECT EXISTS (
+    SELECT FROM requests first JOIN requests later USING (session_key)
+    WHERE first.id = $1 AND later.idx > first.idx AND later.decision NOT IN ('cancelled', 'expired')
+      AND (later.subject_key = $2::uuid OR later.action_key = first.action_key)
+)
+`
+
+func (q *Queries) AskedAgain(ctx context.Context, iD string, subjectKey keyring.Tag) (bool, error) {
+	row := q.db.QueryRow(ctx, askedAgain, iD, subjectKey)
+	var exists bool
+	err := row.Scan(&exists)
+	return exists, err
+}
+
 const countPending = `-- name: CountPending :exec
 UPDATE agents SET pending = pending + $1 WHERE id = $2
 `
@@ -162,12 +177,12 @@ func (q *Queries) PendingControls(ctx context.Context, now time.Time) ([][]byte,
 const saveRequest = `-- name: SaveRequest :exec
 INSERT INTO requests (id, idx, kind, agent_id, session_id, session_key, action_key, tool, rules, status, decision,
     open_roles, makers, reviewers, barred, terms, assigned_to, overridden, revoked, requested_at, expires_at,
-    due_at, decided_at, claim_by, claimed_at, state, number)
+    due_at, decided_at, claim_by, claimed_at, state, subject_key, appeal, number)
 VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20, $21, $22, $23,
-    $24, $25, $26, (SELECT coalesce(max(number) + 1, 0) FROM requests))
+    $24, $25, $26, $27, $28, (SELECT coalesce(max(number) + 1, 0) FROM requests))
 ON CONFLICT (id) DO UPDATE SET rules = $9, status = $10, decision = $11, open_roles = $12, makers = $13,
     reviewers = $14, barred = $15, terms = $16, assigned_to = $17, overridden = $18, revoked = $19, expires_at = $21,
-    due_at = $22, decided_at = $23, claim_by = $24, claimed_at = $25, state = $26
+    due_at = $22, decided_at = $23, claim_by = $24, claimed_at = $25, state = $26, subject_key = $27, appeal = $28
 `
 
 type SaveRequestParams struct {
@@ -197,6 +212,8 @@ type SaveRequestParams struct {
 	ClaimBy     *time.Time
 	ClaimedAt   *time.Time
 	State       []byte
+	SubjectKey  *keyring.Tag
+	Appeal      bool
 }
 
 func (q *Queries) SaveRequest(ctx context.Context, arg SaveRequestParams) error {
@@ -227,6 +244,8 @@ func (q *Queries) SaveRequest(ctx context.Context, arg SaveRequestParams) error 
 		arg.ClaimBy,
 		arg.ClaimedAt,
 		arg.State,
+		arg.SubjectKey,
+		arg.Appeal,
 	)
 	return err
 }

@@ -59,11 +59,32 @@ func (a actor) makers(b snapshot) []sessions.Maker {
 		{Part: approval.PartOwner, Name: b.settings.Agents[a.key.Agent].Owner},
 		{Part: approval.PartRequester, Name: a.call.RequestedBy},
 	} {
-		if handle := identity.Handle(m.Name); handle != "" {
+		for _, handle := range identity.HandlesIn(m.Name) {
 			makers = append(makers, sessions.Maker{Maker: m, Handle: handle})
 		}
 	}
 	return append(append(makers, sessions.KeyCreator(a.key)...), b.session.Makers...)
+}
+
+// maxInheritedMakers keeps a request, which names all its makers, quick to change.
+const maxInheritedMakers = 100
+
+const tooManyMakers = "A session can be delegated to on behalf of at most 100 people. Use a new callee_session_id."
+
+// handDown returns a callee's makers with those behind this call.
+func (a actor) handDown(b snapshot, inherited []sessions.Maker) []sessions.Maker {
+	for _, m := range a.makers(b) {
+		m.Part = approval.PartDelegator
+		inherited = list.Union(inherited, m)
+	}
+	return inherited
+}
+
+func (a actor) overfillsCallee(tx *writer.Tx, b snapshot) bool {
+	if a.call.Hook != audit.AgentInvocation {
+		return false
+	}
+	return len(b.session.Makers) > maxInheritedMakers || len(a.handDown(b, sessions.ByKey.In(tx)[a.callee.Key].Makers)) > maxInheritedMakers
 }
 
 // goAhead applies to the sessions what follows from a call being allowed or claimed, at the entry index.
@@ -78,10 +99,7 @@ func (a actor) goAhead(tx *writer.Tx, b snapshot, v policy.Verdict, index int64)
 		callee := sessions.ByKey.In(tx)[a.callee.Key]
 		callee.Taint, callee.Depth = max(callee.Taint, own.Taint), max(callee.Depth, own.Depth+1)
 		callee.Chain = list.Union(list.Union(callee.Chain, own.Chain...), a.key.Agent)
-		for _, m := range a.makers(b) {
-			m.Part = approval.PartDelegator
-			callee.Makers = list.Union(callee.Makers, m)
-		}
+		callee.Makers = a.handDown(b, callee.Makers)
 		sessions.Put(tx, a.callee.Key, callee, sessions.Use{AgentID: a.callee.AgentID, SessionID: a.callee.SessionID, Index: index})
 	}
 	a.keep(tx, own, index)

@@ -125,6 +125,9 @@ func (s *Store) applyClaim(tx *writer.Tx, c *claim, b snapshot) (refusal, err er
 	if err != nil {
 		return nil, err
 	}
+	if c.forbidden == nil && c.overfillsCallee(tx, b) {
+		c.forbidden = approval.ErrBlocked.Saying(tooManyMakers)
+	}
 	r := s.approvals.Tick(tx, approvals.ByID.In(tx)[c.request.ID])
 	source := c.key.Actor(identity.ActorGate)
 	next, refusal := approval.Claim(r, c.asked, c.forbidden, tx.Now)

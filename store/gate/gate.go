@@ -72,7 +72,8 @@ func (s *Store) planGate(ctx context.Context, a *ask, b snapshot) (p *gatePlan, 
 func (p *gatePlan) reads() []writer.Read {
 	reads := []writer.Read{p.actor.reads(), p.replay.Read()}
 	if p.request != nil {
-		reads = append(reads, approvals.LatestOfAction.Read(p.request.Action.Key), approvals.PendingOfAgent.Read(p.key.Agent))
+		reads = append(reads, approvals.LatestOfAction.Read(p.request.Action.Key), approvals.PendingOfAgent.Read(p.key.Agent),
+			approvals.RefusalOfSubject.Read(p.request.subject))
 	}
 	if p.answers != nil && p.answers.RequestID != "" {
 		reads = append(reads, approvals.ByID.Read(p.answers.RequestID))
@@ -108,6 +109,9 @@ func (s *Store) applyCall(ctx context.Context, tx *writer.Tx, p *gatePlan) (answ
 	v, request := p.verdict, (*approval.Request)(nil)
 	if p.request != nil {
 		v, request = p.findRequest(tx)
+	}
+	if v.Decision.Permits() && p.overfillsCallee(tx, p.snapshot) {
+		v = p.snapshot.blocked(v, p.call, policy.RuleCalleeLimit, tooManyMakers)
 	}
 	flow := dataFlow{actor: p.actor, snapshot: p.snapshot, verdict: v, content: p.stored.Content, actionID: p.actionID, recordIDs: p.recordIDs()}
 	if request != nil {

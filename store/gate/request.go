@@ -21,6 +21,7 @@ import (
 type plannedRequest struct {
 	approval.Request
 	evidence approvals.SealedEvidence
+	subject  keyring.Tag
 }
 
 func (s *Store) planRequest(ctx context.Context, p *gatePlan) (*plannedRequest, error) {
@@ -44,7 +45,7 @@ func (s *Store) planRequest(ctx context.Context, p *gatePlan) (*plannedRequest, 
 		document.Attachments = append(document.Attachments, client.Attachment{Title: rules.MaskText(a.Title), Content: rules.MaskText(a.Content)})
 	}
 	for _, m := range p.makers(p.snapshot) {
-		document.Makers, r.Makers = append(document.Makers, m.Maker), list.Union(r.Makers, m.Handle)
+		document.Makers, r.Makers = list.Union(document.Makers, m.Maker), list.Union(r.Makers, m.Handle)
 	}
 	slices.Sort(r.Makers)
 
@@ -61,7 +62,7 @@ func (s *Store) planRequest(ctx context.Context, p *gatePlan) (*plannedRequest, 
 	}
 	document.Session = *p.soFar
 	canonical, err := canon.Marshal(document)
-	return &plannedRequest{r, approvals.SealEvidence(p.source(), canonical)}, err
+	return &plannedRequest{r, approvals.SealEvidence(p.source(), canonical), s.approvals.SubjectKey(r.Action)}, err
 }
 
 // inputTag binds an approval to an input, masked values and all, without revealing them.
@@ -72,11 +73,12 @@ func (s *Store) inputTag(canonical []byte) keyring.Tag {
 // findRequest returns the request that the call joins or opens, or blocks the call.
 func (p *gatePlan) findRequest(tx *writer.Tx) (policy.Verdict, *approval.Request) {
 	latest, asked := approvals.LatestOfAction.In(tx)[p.request.Action.Key]
+	refused := approvals.RefusalOfSubject.In(tx)[p.request.subject]
 	switch {
 	case asked && latest.Joinable(tx.Now):
 		return p.verdict, &latest
-	case asked && latest.Rebuffs(tx.Now):
-		return p.snapshot.blocked(p.verdict, p.call, policy.RuleRejected, "A reviewer rejected this action: "+latest.Ending().Comment), &latest
+	case refused.Rebuffs(tx.Now):
+		return p.snapshot.blocked(p.verdict, p.call, policy.RuleRejected, refused.Rebuff()), &refused
 	case approvals.PendingOfAgent.In(tx)[p.key.Agent] >= approval.MaxPendingPerAgent:
 		reason := "The agent has reached the limit of " + strconv.Itoa(approval.MaxPendingPerAgent) + " pending requests."
 		return p.snapshot.blocked(p.verdict, p.call, policy.RulePendingLimit, reason), nil

@@ -128,6 +128,8 @@ func (b snapshot) judge(call policy.Call, arguments []byte) policy.Verdict {
 	switch {
 	case b.settings.Stopped(call.Agent):
 		return b.blocked(v, call, policy.RuleStopSwitch, "An admin has stopped this agent.")
+	case len(b.session.Makers) > maxInheritedMakers && !v.Decision.Permits() && v.Decision != audit.Block:
+		return b.blocked(v, call, policy.RuleCalleeLimit, tooManyMakers)
 	case call.Hook == audit.AgentInvocation && len(b.session.Callees) >= maxOpenDelegations:
 		return b.blocked(v, call, policy.RuleCalleeLimit, "The session has reached the limit of 256 delegations whose response it has not reported.")
 	}

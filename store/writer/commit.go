@@ -10,6 +10,8 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
 
+	"strconv"
+
 	"github.com/countersign-desk/countersign/internal/canon"
 	"github.com/countersign-desk/countersign/internal/keyring"
 	"github.com/countersign-desk/countersign/internal/ledger"
@@ -36,8 +38,9 @@ var (
 )
 
 const (
-	// The idle timeout frees the lock even when no other server is there to.
-	setTimeouts = `SELECT set_config('lock_timeout', $1, true), set_config('idle_in_transaction_session_timeout', '30s', true)`
+	// Hanging up does not stop a statement, hence its timeout. The idle one frees the lock when no other server is there to.
+	setTimeouts = `SELECT set_config('lock_timeout', $1, true), set_config('statement_timeout', $2, true),
+		set_config('idle_in_transaction_session_timeout', '30s', true)`
 	// The clock is read outside the locking query, so that it is read after the wait for the lock.
 	lockHead = `SELECT size, checkpoint, settings_version, halted, clock, steady_time(recorded_at, clock_at, clock)
 		FROM (SELECT *, db_clock() AS clock FROM (SELECT * FROM ledger_head WHERE only_row FOR UPDATE) head OFFSET 0) timed`
@@ -166,7 +169,7 @@ func (w *Writer) lock(ctx context.Context, conn *pgx.Conn, tx *Tx, batch []*job)
 	}
 	statements := &pgx.Batch{}
 	statements.Queue("BEGIN")
-	statements.Queue(setTimeouts, patience)
+	statements.Queue(setTimeouts, patience, strconv.FormatInt(timeoutOf(batch).Milliseconds(), 10))
 	if !batch[0].alone() {
 		statements.Queue(database.PlanOnce)
 	}
