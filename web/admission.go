@@ -2,14 +2,12 @@ package web
 
 import (
 	"bytes"
-	"context"
 	"errors"
 	"io"
 	"math"
 	"net/http"
+	"runtime"
 	"time"
-
-	"golang.org/x/sync/semaphore"
 
 	"github.com/countersign-desk/countersign/internal/audit"
 	"github.com/countersign-desk/countersign/internal/batch"
@@ -25,50 +23,32 @@ const (
 
 var errNoRoom = fault.Unavailable("overloaded", "Too many bodies are being worked on. Try again shortly.")
 
-// admission bounds the memory that bodies take, which is many times their size.
-// A body waits for room twice: to arrive, and then to be worked on. A slow
+// admission bounds the memory that bodies take, which is many times their size, and shares the server
+// among its callers. A body waits for room twice: to arrive, and then to be worked on. A slow
 // sender therefore holds up no body that has arrived.
 type admission struct {
 	patience          time.Duration
+	processors        int64
+	company           company
 	arriving, working lanes
 }
 
 func newAdmission() *admission {
-	return &admission{
-		patience: 10 * time.Second,
-		arriving: lanes{newLane(mediumBody, 16<<20), newLane(math.MaxInt64, 2*audit.MaxBatchBytes)},
-		working:  lanes{newLane(smallBody, 512<<10), newLane(mediumBody, mediumBody), newLane(math.MaxInt64, audit.MaxRecordBytes)},
+	a := &admission{patience: 10 * time.Second, processors: int64(runtime.GOMAXPROCS(0))}
+	a.arriving = lanes{
+		newLane(mediumBody, 16<<20, leavesHalf),
+		newLane(math.MaxInt64, 2*audit.MaxBatchBytes, leavesHalf),
 	}
-}
-
-// lanes keep bodies apart by size, so that small ones never queue behind large ones.
-type lanes []lane
-
-type lane struct {
-	largest, room int64
-	queue         *semaphore.Weighted
-}
-
-func newLane(largest, room int64) lane { return lane{largest, room, semaphore.NewWeighted(room)} }
-
-// enter waits for room for size bytes.
-func (all lanes) enter(ctx context.Context, size int64, patience time.Duration) (leave func(), err error) {
-	for size > all[0].largest {
-		all = all[1:]
+	a.working = lanes{
+		newLane(smallBody, 512<<10, a.withinWork),
+		newLane(mediumBody, mediumBody, a.withinWork),
+		newLane(math.MaxInt64, audit.MaxRecordBytes, a.withinWork),
 	}
-	queue, size := all[0].queue, min(size, all[0].room)
-	if !queue.TryAcquire(size) {
-		ctx, cancel := context.WithTimeout(ctx, patience)
-		defer cancel()
-		if queue.Acquire(ctx, size) != nil {
-			return nil, errNoRoom
-		}
-	}
-	return func() { queue.Release(size) }, nil
+	return a
 }
 
 // withBody reads r's body, which is capped at limit, and gives it to work once there is room.
-func (a *admission) withBody(r *http.Request, limit int64, work func(body []byte) error) (err error) {
+func (a *admission) withBody(r *http.Request, caller string, limit int64, work func(body []byte) error) (err error) {
 	var body []byte
 	size := r.ContentLength
 	if size < 0 {
@@ -81,11 +61,11 @@ func (a *admission) withBody(r *http.Request, limit int64, work func(body []byte
 		}
 	}
 	if size > smallBody {
-		leave, err := a.arriving.enter(r.Context(), size, a.patience)
+		arriving, _, err := a.arriving.enter(r.Context(), caller, size, a.patience)
 		if err != nil {
 			return err
 		}
-		defer leave()
+		defer arriving.leave()
 	}
 	if body, err = readRest(r, body); err != nil {
 		return bodyError(err)
@@ -93,11 +73,14 @@ func (a *admission) withBody(r *http.Request, limit int64, work func(body []byte
 	if size = int64(len(body)); limit > audit.MaxRecordBytes {
 		size = batch.Size(body) / batchDiscount
 	}
-	leave, err := a.working.enter(r.Context(), size, a.patience)
+	working, crowded, err := a.working.enter(r.Context(), caller, size, a.patience)
 	if err != nil {
 		return err
 	}
-	defer leave()
+	defer working.leave()
+	if cost := &working.share.cost; crowded && cost.sampleDue() {
+		defer cost.sample()()
+	}
 	return work(body)
 }
 

@@ -16,7 +16,7 @@ func TestLargeBodiesTakeTurnsAndSmallOnesPass(t *testing.T) {
 	a := newAdmission()
 	a.patience = time.Millisecond
 	send := func(body io.Reader, limit int64, meanwhile func()) error {
-		return a.withBody(httptest.NewRequestWithContext(t.Context(), POST, "/", body), limit, func([]byte) error {
+		return a.withBody(httptest.NewRequestWithContext(t.Context(), POST, "/", body), "key", limit, func([]byte) error {
 			meanwhile()
 			return nil
 		})

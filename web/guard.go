@@ -41,6 +41,8 @@ func (s *Server) guard(route Route) echo.HandlerFunc {
 		if err := s.admit(c, route); err != nil {
 			return err
 		}
+		caller := api.CallerID(c)
+		s.bodies.company.note(caller)
 		if err := checkAddress(c); err != nil {
 			return err
 		}
@@ -58,7 +60,7 @@ func (s *Server) guard(route Route) echo.HandlerFunc {
 		if route.Method == GET || maxBody <= maxFormBytes {
 			return route.Handler(c)
 		}
-		return s.bodies.withBody(c.Request(), maxBody, func(body []byte) error {
+		return s.bodies.withBody(c.Request(), caller, maxBody, func(body []byte) error {
 			if isAPI(route.Path) {
 				api.SetBody(c, body)
 			} else {

@@ -40,3 +40,12 @@ func key(c echo.Context) identity.Key {
 func person(c echo.Context) (identity.Person, bool) {
 	return identity.PersonFrom(c.Request().Context())
 }
+
+// CallerID names the caller's key, or else the person who is signed in. It is empty for a stranger.
+func CallerID(c echo.Context) string {
+	if id := key(c).ID; id != "" {
+		return id
+	}
+	p, _ := person(c)
+	return p.ID
+}
