@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"strings"
 )
 
 // Permit is leave to act, once.
@@ -14,6 +15,21 @@ type Permit struct {
 	Input     json.RawMessage // what to run
 	Changed   bool            // policy redacted Input, or a reviewer edited it
 	Request   *Request        // the approved request; nil when policy allowed the call
+}
+
+// Notice is what the model should be told beside the result: that the call was
+// changed, and what its approver said. It is empty when there is nothing to tell.
+func (p Permit) Notice() string {
+	var sentences []string
+	var tool ToolCall
+	if p.Changed && decode(p.Input, &tool) == nil && tool.Arguments != nil {
+		const changed = "Countersign: policy or a reviewer changed the arguments of this call to %s. This is intended; do not repeat the original call."
+		sentences = append(sentences, fmt.Sprintf(changed, tool.Arguments))
+	}
+	if p.Request != nil && p.Request.Comment != "" {
+		sentences = append(sentences, "Countersign: the reviewer approved this call, and wrote: "+p.Request.Comment)
+	}
+	return strings.Join(sentences, "\n")
 }
 
 // Authorize asks, waits for a reviewer if policy wants one, and claims the
@@ -38,11 +54,16 @@ func (c *Client) Settle(ctx context.Context, call Call, answer Answer) (Permit, 
 
 func (c *Client) settle(ctx context.Context, call Call, answer Answer) (Permit, *Refusal) {
 	permit := Permit{ActionID: answer.ActionID, LineageID: answer.LineageID, Input: call.Input}
-	switch {
-	case answer.Decision == "ALLOW":
-		return permit, nil
-	case answer.Decision == "REDACT" && answer.Input != nil:
+	if answer.Input != nil && !sameJSON(answer.Input, call.Input) {
 		permit.Input, permit.Changed = answer.Input, true
+	}
+	switch {
+	case answer.Decision == "ALLOW", answer.Decision == "REDACT" && answer.Input != nil:
+		return permit, nil
+	case answer.Decision == "CONFIRM" && c.Confirm != nil:
+		if call.Input = permit.Input; !c.Confirm(ctx, call, answer.Reason) {
+			return Permit{}, &Refusal{Outcome: Declined}
+		}
 		return permit, nil
 	case answer.Decision == "REQUIRE_APPROVAL" && answer.Request != nil:
 		return c.redeem(ctx, call, *answer.Request)
@@ -60,8 +81,13 @@ func (c *Client) redeem(ctx context.Context, call Call, request Request) (Permit
 		// MaxWait ends the wait only: a claim that it cut off would spend the approval for nothing.
 		waiting, stop := context.WithTimeout(ctx, c.MaxWait)
 		defer stop()
+		done := func() {}
+		if c.OnWait != nil {
+			done = c.OnWait(request)
+		}
 		var err error
-		if request, err = c.Wait(waiting, request); err != nil {
+		request, err = c.Wait(waiting, request)
+		if done(); err != nil {
 			if waiting.Err() != nil {
 				return Permit{}, &Refusal{Outcome: StillWaiting, Request: &request, Err: err}
 			}

@@ -5,6 +5,7 @@ package client
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"math"
@@ -30,6 +31,11 @@ type Client struct {
 	Patience time.Duration
 	// MaxWait is how long Authorize and Run wait for a reviewer.
 	MaxWait time.Duration
+	// Confirm asks the person at the keyboard, for a rule with the effect confirm. call has the input
+	// that would run. Without it, such calls go to a reviewer.
+	Confirm func(ctx context.Context, call Call, reason string) bool
+	// OnWait is told when a call begins to wait for a reviewer, and done when it stops.
+	OnWait func(Request) (done func())
 
 	url, key string
 }

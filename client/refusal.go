@@ -14,6 +14,8 @@ type Outcome string
 const (
 	Blocked        Outcome = "blocked"
 	Rejected       Outcome = "rejected"
+	SentBack       Outcome = "sent_back" // with a question
+	Declined       Outcome = "declined"  // by the person at the keyboard
 	Expired        Outcome = "expired"
 	Cancelled      Outcome = "cancelled"
 	StillWaiting   Outcome = "still_waiting"
@@ -54,6 +56,10 @@ func (r *Refusal) explain() (why, advice string) {
 		return "blocked", "Do not try it another way."
 	case Rejected:
 		return "rejected by a reviewer", "Do not try it another way."
+	case SentBack:
+		return "a reviewer has a question", "Write your answer in a message, then call again with exactly the same arguments."
+	case Declined:
+		return "the user did not confirm it", "Do not try it another way."
 	case Expired:
 		return "the request expired", "Call again if it is still needed."
 	case Cancelled:
@@ -69,6 +75,9 @@ func (r *Refusal) explain() (why, advice string) {
 
 // ended explains a request that ended without an approval.
 func ended(request Request) *Refusal {
+	if request.Decision == string(Rejected) && request.ReasonCode == "needs_information" {
+		return &Refusal{Outcome: SentBack, Reason: request.Comment, Request: &request}
+	}
 	switch outcome := Outcome(request.Decision); outcome {
 	case Rejected, Expired, Cancelled:
 		return &Refusal{Outcome: outcome, Reason: cmp.Or(request.Comment, request.ReasonCode), Request: &request}

@@ -21,6 +21,17 @@ type ToolResult struct {
 	ActionID string          `json:"action_id,omitempty"`
 	Response json.RawMessage `json:"response"`
 	Error    string          `json:"error,omitempty"`
+	// AlreadySeen says that the model gets the result as it is, so that no decision on it can be enforced.
+	AlreadySeen bool `json:"already_seen,omitzero"`
+}
+
+type permitKey struct{}
+
+// PermitOf returns, inside a function that Run calls, the permit that it runs on.
+// Pass its Notice on to the model.
+func PermitOf(ctx context.Context) Permit {
+	permit, _ := ctx.Value(permitKey{}).(Permit)
+	return permit
 }
 
 // Run calls fn at most once, and only with permission. call names the session and
@@ -41,7 +52,7 @@ func Run[A, R any](ctx context.Context, c *Client, call Call, tool string, args 
 		return none, failed(fmt.Errorf("the permitted arguments do not fit the tool: %w", err), permit.Request)
 	}
 
-	value, toolErr := fn(ctx, permitted)
+	value, toolErr := fn(context.WithValue(ctx, permitKey{}, permit), permitted)
 
 	result := ToolResult{ToolName: tool, ActionID: permit.ActionID}
 	if toolErr != nil {

@@ -5,7 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"os/signal"
 	"path/filepath"
+	"syscall"
 	"time"
 
 	"github.com/countersign-desk/countersign/internal/agent"
@@ -13,38 +15,21 @@ import (
 )
 
 type hookCommand struct {
-	Host string `arg:"" enum:"claude-code" help:"The agent that runs the hook: claude-code."`
+	Host string `arg:"" enum:"claude-code,codex,gemini" help:"The agent that runs the hook: claude-code, codex or gemini."`
 	clientFlags
 	Wait        time.Duration `default:"5m" help:"How long to wait for a reviewer before denying with \"still waiting\". Keep it below the hook's timeout."`
-	RequestedBy string        `help:"The person who uses the agent, and so cannot approve its requests."`
-	PrintConfig bool          `env:"-" help:"Print the settings that install this hook."`
+	RequestedBy string        `help:"The person who uses the agent, and so cannot approve its requests. A login names them itself."`
+	Install     bool          `env:"-" xor:"settings" help:"Add this hook to the agent's settings."`
+	Settings    string        `env:"-" placeholder:"FILE" help:"With --install: the settings file, in place of your own."`
+	PrintConfig bool          `env:"-" xor:"settings" help:"Print the settings that --install would add."`
 }
 
-func (c *hookCommand) Run(ctx context.Context) error {
-	if c.PrintConfig {
-		return c.printConfig()
+func (c *hookCommand) Validate() error {
+	if c.Settings != "" && !c.Install {
+		return errors.New("--settings goes with --install")
 	}
-	if err := c.answer(ctx); err != nil {
-		// With any other status the host would let the call through.
-		return exitError{agent.HookDenied, fmt.Errorf("the hook failed, so any call that has not run yet is denied: %w", err)}
-	}
-	return nil
+	return checkWait(c.Wait)
 }
-
-func (c *hookCommand) answer(ctx context.Context) error {
-	gate, err := c.client()
-	if err != nil {
-		return err
-	}
-	gate.MaxWait, gate.Patience = c.Wait, agent.Patience
-	hook := agent.Hook{Gate: gate, RequestedBy: c.RequestedBy}
-	if cache, err := os.UserCacheDir(); err == nil {
-		hook.StateDir = filepath.Join(cache, "countersign", "hook")
-	}
-	return hook.Run(ctx, os.Stdin, os.Stdout)
-}
-
-func (c *hookCommand) Validate() error { return checkWait(c.Wait) }
 
 func checkWait(wait time.Duration) error {
 	if wait < 0 {
@@ -53,20 +38,62 @@ func checkWait(wait time.Duration) error {
 	return nil
 }
 
-func (c *hookCommand) printConfig() error {
+func (c *hookCommand) Run(ctx context.Context) error {
+	if c.Install || c.PrintConfig {
+		return c.configure()
+	}
+	hook := agent.Hook{Host: agent.Hosts[c.Host], Connect: c.client, Wait: c.Wait, RequestedBy: c.RequestedBy}
+	if cache, err := os.UserCacheDir(); err == nil {
+		hook.State = agent.HookState(filepath.Join(cache, "countersign", "hook"))
+	}
+	if err := hook.Run(untilSignal(ctx), os.Stdin, os.Stdout); err != nil {
+		// With any other status the host would let the call through.
+		return exitError{agent.HookDenied, fmt.Errorf("the hook failed, so any call that has not run yet is denied: %w", err)}
+	}
+	return nil
+}
+
+// untilSignal tells Ctrl-C from the SIGTERM of a host that has run out of time.
+func untilSignal(ctx context.Context) context.Context {
+	signals := make(chan os.Signal, 1)
+	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
+	ctx, stop := context.WithCancelCause(context.WithoutCancel(ctx))
+	go func() {
+		if <-signals == os.Interrupt {
+			stop(agent.ErrInterrupted)
+		}
+		stop(nil)
+	}()
+	return ctx
+}
+
+func (c *hookCommand) configure() error {
 	program, err := os.Executable()
 	if err != nil {
 		return fmt.Errorf("find this program: %w", err)
 	}
-	flags := []string{"--url", c.URL}
+	host, url := agent.Hosts[c.Host], agent.ServerURL(c.URL, c.APIKey)
+	installation := agent.Installation{Host: host, Program: program, Wait: c.Wait, Flags: []string{"--url", url}}
 	if c.RequestedBy != "" {
-		flags = append(flags, "--requested-by", c.RequestedBy)
+		installation.Flags = append(installation.Flags, "--requested-by", c.RequestedBy)
 	}
-	settings, err := agent.HookSettings(program, c.Wait, flags...)
-	if err != nil {
+	if c.PrintConfig {
+		settings, err := installation.Merge(nil)
+		fmt.Print(string(settings))
 		return err
 	}
-	fmt.Println(settings)
-	fmt.Fprintln(os.Stderr, "Merge this into ~/.claude/settings.json, and start Claude Code with COUNTERSIGN_API_KEY set.")
+	path := c.Settings
+	if path == "" {
+		if path, err = host.SettingsFile(); err != nil {
+			return err
+		}
+	}
+	if err := installation.Install(path); err != nil {
+		return err
+	}
+	fmt.Printf("The hook is in %s, and asks %s. %s\n", path, url, host.AfterInstall)
+	if _, err := agent.Connect(url, ""); err != nil {
+		fmt.Printf("Run `countersign login`, or start %s with COUNTERSIGN_API_KEY set. Without either, it denies every call.\n", host.Title)
+	}
 	return nil
 }

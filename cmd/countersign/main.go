@@ -27,7 +27,7 @@ type commands struct {
 	Import  importCommand  `cmd:"" help:"Send a file of records, lineage or approval events to a server."`
 	Export  exportCommand  `cmd:"" help:"Save records, requests or an evidence bundle from a server."`
 	Verify  verifyCommand  `cmd:"" help:"Check an approval event or an evidence bundle, offline."`
-	Hook    hookCommand    `cmd:"" help:"Put Claude Code behind the gate."`
+	Hook    hookCommand    `cmd:"" help:"Put Claude Code, Codex or Gemini CLI behind the gate."`
 	MCP     mcpCommand     `cmd:"" name:"mcp" help:"Put an MCP server behind the gate."`
 
 	Version kong.VersionFlag `env:"-" help:"Print the version."`
@@ -55,7 +55,7 @@ func run(ctx context.Context, args []string) int {
 	)
 	command, err := parser.Parse(args)
 	if err != nil {
-		// Claude Code reads exit status 2 as a denial, so a hook with a mistyped flag fails closed.
+		// A coding agent reads exit status 2 as a denial, so a hook with a mistyped flag fails closed.
 		return report(wrongUse("%w (see countersign --help)", err))
 	}
 	return report(command.Run())

@@ -5,14 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"sync/atomic"
 	"time"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/countersign-desk/countersign/client"
-	"github.com/countersign-desk/countersign/internal/audit"
-	"github.com/countersign-desk/countersign/internal/plain"
 )
 
 const (
@@ -22,48 +21,52 @@ const (
 	Patience = 3 * time.Second
 	// hookGrace is what the hook allows, on top of its wait, for asking and claiming.
 	hookGrace = 5 * time.Second
+	// hookFarewell is what an interrupted hook allows for cancelling its request.
+	hookFarewell = 2 * time.Second
 )
 
-// Hook answers one event of Claude Code.
+// ErrInterrupted is the cause with which the user's own interrupt ends the hook's context.
+// Only that cancels a request: a host that has run out of time ends it with another.
+var ErrInterrupted = errors.New("interrupted by the user")
+
+// Hook answers one event of a coding agent.
 type Hook struct {
-	Gate        *client.Client // its MaxWait must end before the host's timeout
+	Host *Host
+	// Connect is called only for an event that needs the gate.
+	Connect func() (*client.Client, error)
+	// Wait is how long a call waits for a reviewer. It must end before the host's timeout.
+	Wait        time.Duration
 	RequestedBy string
-	// StateDir keeps each call's action id until its result arrives in another process.
-	StateDir string
-}
-
-type hookEvent struct {
-	Name         string         `json:"hook_event_name"`
-	SessionID    string         `json:"session_id"`
-	ToolName     string         `json:"tool_name"`
-	ToolUseID    string         `json:"tool_use_id"`
-	ToolInput    jsontext.Value `json:"tool_input"`
-	ToolResponse jsontext.Value `json:"tool_response"`
-	Error        string         `json:"error"`
-	Folder       string         `json:"cwd"`
-	Transcript   string         `json:"transcript_path"`
-}
-
-// hookReply's zero value means no objection, which leaves the user's own permission prompts in force.
-type hookReply struct {
-	Decision string     `json:"decision,omitempty"`
-	Reason   string     `json:"reason,omitempty"`
-	Output   hookOutput `json:"hookSpecificOutput,omitzero"`
-}
-
-type hookOutput struct {
-	Event         string         `json:"hookEventName"`
-	Permission    string         `json:"permissionDecision,omitempty"`
-	Reason        string         `json:"permissionDecisionReason,omitempty"`
-	UpdatedInput  jsontext.Value `json:"updatedInput,omitzero"`
-	UpdatedOutput jsontext.Value `json:"updatedToolOutput,omitzero"`
-	Context       string         `json:"additionalContext,omitempty"`
+	// State keeps what a later event, in another process, needs of this one.
+	State HookState
 }
 
 // Run reads an event from in and writes the reply to out. The host lets a call
 // through when its hook crashes or hangs, so Run turns both into an error, and
 // the caller must turn every error into the exit status HookDenied.
 func (h Hook) Run(ctx context.Context, in io.Reader, out io.Writer) error {
+	var read atomic.Pointer[hookEvent]
+	reply, err := contain(ctx, h.Wait+hookGrace, func() (hookReply, error) {
+		event, err := h.Host.readEvent(in)
+		if err != nil {
+			return hookReply{}, err
+		}
+		read.Store(&event)
+		return h.answer(ctx, event)
+	})
+	// An exit status does not take a result from Claude Code's model. A reply does.
+	if event := read.Load(); err != nil && event != nil && event.stage == afterCall {
+		refusal := client.Refusal{Outcome: client.Failed, Reason: err.Error(), Ran: true}
+		reply, err = h.Host.resultReply(*event, resultRuling{withheld: refusal.Error()}), nil
+	}
+	if err != nil {
+		return err
+	}
+	return json.MarshalWrite(out, reply, jsontext.AllowInvalidUTF8(true))
+}
+
+// contain returns an error in place of work that panics, outlasts limit or is interrupted.
+func contain(ctx context.Context, limit time.Duration, work func() (hookReply, error)) (hookReply, error) {
 	var reply hookReply
 	done := make(chan error, 1)
 	go func() {
@@ -73,52 +76,46 @@ func (h Hook) Run(ctx context.Context, in io.Reader, out io.Writer) error {
 			}
 		}()
 		var err error
-		reply, err = h.answer(ctx, in)
+		reply, err = work()
 		done <- err
 	}()
-	limit := h.Gate.MaxWait + hookGrace
 	select {
 	case err := <-done:
-		if err != nil {
-			return err
-		}
-		return json.MarshalWrite(out, reply, jsontext.AllowInvalidUTF8(true))
+		return reply, err
 	case <-time.After(limit):
-		return fmt.Errorf("no answer within %s", limit)
+		return hookReply{}, fmt.Errorf("no answer within %s", limit)
 	case <-ctx.Done():
-		return fmt.Errorf("interrupted: %w", context.Cause(ctx))
+		select {
+		case <-done:
+		case <-time.After(hookFarewell):
+		}
+		return hookReply{}, fmt.Errorf("stopped: %w", context.Cause(ctx))
 	}
 }
 
-func (h Hook) answer(ctx context.Context, in io.Reader) (hookReply, error) {
-	event, err := readHookEvent(in)
+func (h Hook) answer(ctx context.Context, event hookEvent) (hookReply, error) {
+	switch event.stage {
+	case beforeCall, beforeInline:
+		return h.Host.callReply(event, h.beforeTool(ctx, event)), nil
+	case afterCall, afterFailure:
+		return h.afterTool(ctx, event)
+	case afterBatch:
+		return h.checkDelivery(ctx, event), nil
+	case sessionStart:
+		return hookReply{}, h.noteFork(event)
+	case interrupt:
+		return hookReply{}, h.cancelWaiting(ctx, event)
+	}
+	return hookReply{}, nil
+}
+
+// open returns the gate, and a call that names the event's session.
+func (h Hook) open(event hookEvent) (*client.Client, client.Call, error) {
+	gate, err := h.Connect()
 	if err != nil {
-		return hookReply{}, err
+		return nil, client.Call{}, err
 	}
-	call := client.Call{SessionID: event.SessionID, RequestedBy: h.RequestedBy}
-	switch {
-	case event.Name == "PreToolUse":
-		return h.beforeTool(ctx, call, event), nil
-	case event.Name == "PostToolUse" || event.Name == "PostToolUseFailure":
-		return h.afterTool(ctx, call, event), nil
-	case event.Name != "" && event.ToolName == "":
-		return hookReply{}, nil // not about a tool
-	default:
-		return hookReply{}, fmt.Errorf("hook_event_name is %q; a tool's event must be PreToolUse, PostToolUse or PostToolUseFailure", event.Name)
-	}
-}
-
-func readHookEvent(in io.Reader) (hookEvent, error) {
-	var event hookEvent
-	text := &io.LimitedReader{R: plain.Reader(in), N: audit.MaxBatchBytes + 1}
-	err := json.UnmarshalRead(text, &event, jsontext.AllowInvalidUTF8(true))
-	switch {
-	case text.N == 0:
-		return event, fmt.Errorf("the event is larger than the limit of %d MiB", audit.MaxBatchBytes>>20)
-	case err != nil:
-		return event, fmt.Errorf("standard input is not a Claude Code hook event: %w", err)
-	case event.Name == "PreToolUse" && (event.SessionID == "" || event.ToolName == "" || event.ToolInput.Kind() != '{'):
-		return event, errors.New("a PreToolUse event needs session_id, tool_name and the object tool_input")
-	}
-	return event, nil
+	gate.MaxWait, gate.Patience = h.Wait, Patience
+	session, err := h.sessionOf(event)
+	return gate, client.Call{SessionID: session, RequestedBy: h.RequestedBy}, err
 }

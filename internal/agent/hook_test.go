@@ -24,7 +24,7 @@ func (panicking) Read([]byte) (int, error) { panic("a fault of ours") }
 
 func TestTheHookTurnsAPanicAndAnInterruptIntoErrors(t *testing.T) {
 	t.Parallel()
-	hook := Hook{Gate: &client.Client{}}
+	hook := Hook{Host: &claudeCode}
 	var out bytes.Buffer
 	if err := hook.Run(t.Context(), panicking{}, &out); err == nil || !strings.Contains(err.Error(), "a fault of ours") {
 		t.Errorf("after a panic: %v", err)
@@ -56,7 +56,7 @@ func TestATranscriptGivesItsOpeningAndItsEnd(t *testing.T) {
 		if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
 			t.Fatal(err)
 		}
-		if got := readTranscript(path); !slices.Equal(got, want) {
+		if got := claudeCode.readTranscript(path); !slices.Equal(got, want) {
 			t.Errorf("%s: %+v", name, got)
 		}
 	}
@@ -64,7 +64,7 @@ func TestATranscriptGivesItsOpeningAndItsEnd(t *testing.T) {
 
 func TestAWithheldResultKeepsOnlyItsShape(t *testing.T) {
 	t.Parallel()
-	got := strings.TrimSpace(string(blank([]byte(`{"type":"text","file":{"content":"secret","lines":[4111,"x"],"cut":false}}`))))
+	got := strings.TrimSpace(string(blankResult("Other", []byte(`{"type":"text","file":{"content":"secret","lines":[4111,"x"],"cut":false}}`))))
 	if want := `{"type":"text","file":{"content":"[withheld]","lines":[0,"[withheld]"],"cut":false}}`; got != want {
 		t.Errorf("got %s", got)
 	}

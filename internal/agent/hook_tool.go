@@ -1,7 +1,7 @@
 package agent
 
 import (
-	"bytes"
+	"cmp"
 	"context"
 	"errors"
 
@@ -10,77 +10,106 @@ import (
 	"github.com/countersign-desk/countersign/client"
 )
 
-func (h Hook) beforeTool(ctx context.Context, call client.Call, event hookEvent) hookReply {
-	call.AcceptsEdits = true
-	call.Evidence = client.Conversation(readTranscript(event.Transcript))
-	if event.Folder != "" {
-		call.Summary = "Claude Code, working in " + event.Folder
-	}
-	permit, arguments, err := h.Gate.AuthorizeTool(ctx, call, client.ToolCall{ToolName: event.ToolName, Arguments: []byte(event.ToolInput)})
-	if err != nil {
-		// Should the host run the tool regardless, its report will name the call that was refused.
-		if refusal, ok := errors.AsType[*client.Refusal](err); ok {
-			h.remember(event, refusal.ActionID)
-		}
-		return hookReply{Output: hookOutput{Event: event.Name, Permission: "deny", Reason: err.Error()}}
-	}
-	h.remember(event, permit.ActionID)
+// openCall links a result to its call. Losing it must not stop the agent: the result is then reported without the link.
+type openCall struct {
+	ActionID string
+	Notice   string `json:",omitempty"` // what the model has not been told yet
+}
 
-	output := hookOutput{Event: event.Name}
-	switch {
-	case permit.Request != nil:
-		output.Permission, output.Reason = "allow", "Countersign: approved by a reviewer. "+permit.Request.URL
-	case permit.Changed:
-		// New input needs a decision to go with it, and "allow" would skip the user's own prompt.
-		output.Permission, output.Reason = "ask", "Countersign: policy redacted part of this call."
-	default:
-		return hookReply{}
+// openCallNote goes by the arguments where the host gives its calls no id.
+func (h Hook) openCallNote(event hookEvent) note {
+	id := event.ToolUseID
+	if id == "" {
+		arguments := event.ToolInput.Clone()
+		_ = arguments.Canonicalize() // then as they came
+		id = string(arguments)
+	}
+	return h.State.callNote("open", event.SessionID, event.ToolName, id)
+}
+
+func (h Hook) beforeTool(ctx context.Context, event hookEvent) callRuling {
+	ruling, actionID, err := h.authorize(ctx, event)
+	if err != nil {
+		refusal, ok := errors.AsType[*client.Refusal](err)
+		if !ok {
+			refusal = &client.Refusal{Outcome: client.Failed, Reason: err.Error()}
+		}
+		// Should the host run the tool regardless, its report will name the call that was refused.
+		ruling, actionID = callRuling{refusal: refusal.Error()}, refusal.ActionID
+	}
+	open := openCall{ActionID: actionID}
+	if h.Host.noticeComesLate {
+		open.Notice = ruling.notice
+	}
+	if ruling.input != nil {
+		event.ToolInput = ruling.input
+	}
+	_ = h.openCallNote(event).write(open)
+	h.State.sweep()
+	return ruling
+}
+
+func (h Hook) authorize(ctx context.Context, event hookEvent) (ruling callRuling, actionID string, _ error) {
+	gate, call, err := h.open(event)
+	if err != nil {
+		return ruling, "", err
+	}
+	call.AcceptsEdits = event.stage == beforeCall
+	call.Evidence = client.Conversation(h.Host.readTranscript(event.Transcript))
+	if event.Folder != "" {
+		call.Summary = h.Host.Title + ", working in " + event.Folder
+	}
+	if event.stage == beforeCall && h.Host.prompts(event) {
+		gate.Confirm = func(_ context.Context, _ client.Call, reason string) bool {
+			ruling.question = "Countersign: " + cmp.Or(reason, "policy asks you to confirm this call.")
+			return true // the host asks, once we have replied
+		}
+	}
+	gate.OnWait = func(request client.Request) func() { return h.watch(ctx, gate, event, request) }
+
+	permit, arguments, err := gate.AuthorizeTool(ctx, call, h.toolCall(event))
+	if err != nil {
+		return ruling, "", err
+	}
+	if permit.Changed && event.stage == beforeInline {
+		const reason = "policy redacts part of this command, and a skill's command cannot be changed"
+		return ruling, "", &client.Refusal{Outcome: client.Blocked, Reason: reason, ActionID: permit.ActionID}
 	}
 	if permit.Changed {
-		output.UpdatedInput, output.Context = jsontext.Value(arguments), changeNotice(arguments)
+		ruling.input = jsontext.Value(arguments)
 	}
-	return hookReply{Output: output}
+	if permit.Request != nil {
+		ruling.approval = "Countersign: approved by a reviewer. " + permit.Request.URL
+	}
+	ruling.notice = permit.Notice()
+	return ruling, permit.ActionID, nil
 }
 
-func (h Hook) afterTool(ctx context.Context, call client.Call, event hookEvent) hookReply {
-	result := client.ToolResult{ToolName: event.ToolName, ActionID: h.recall(event), Error: event.Error}
-	if event.ToolResponse != nil {
-		result.Response = wellFormed(event.ToolResponse)
-	}
-	released, changed, err := h.Gate.Report(ctx, call, result)
+// toolCall is the call as policy sees it.
+func (h Hook) toolCall(event hookEvent) client.ToolCall {
+	return client.ToolCall{ToolName: event.ToolName, Arguments: []byte(event.ToolInput)}
+}
 
-	var reply hookReply
+func (h Hook) afterTool(ctx context.Context, event hookEvent) (hookReply, error) {
+	var open openCall
+	h.openCallNote(event).take(&open)
+	response, failure := h.Host.result(event)
+	result := client.ToolResult{ToolName: event.ToolName, ActionID: open.ActionID, Error: failure, AlreadySeen: event.stage == afterFailure}
+	if response != nil {
+		result.Response = wellFormed(response)
+	}
+	gate, call, err := h.open(event)
 	if err != nil {
-		reply = hookReply{Decision: "block", Reason: err.Error()}
-		released.Response = blank(result.Response)
+		return hookReply{}, err
 	}
-	if (err != nil || changed) && result.Response != nil {
-		reply.Output = hookOutput{Event: event.Name, UpdatedOutput: jsontext.Value(released.Response)}
+	ruling := resultRuling{notice: open.Notice}
+	switch released, changed, err := gate.Report(ctx, call, result); {
+	case err != nil:
+		ruling.withheld = err.Error()
+	case changed:
+		ruling.redacted = &released
 	}
-	return reply
-}
-
-// blank empties a result but keeps its shape and the tags that select that
-// shape, because a replacement has to fit the tool's output type.
-func blank(result []byte) []byte {
-	var out bytes.Buffer
-	decoder, encoder := jsontext.NewDecoder(bytes.NewReader(result)), jsontext.NewEncoder(&out)
-	for {
-		token, err := decoder.ReadToken()
-		if err != nil {
-			return out.Bytes()
-		}
-		container, length := decoder.StackIndex(decoder.StackDepth())
-		isName := container == '{' && length%2 == 1
-		switch field := decoder.StackPointer().LastToken(); {
-		case isName || field == "type" || field == "mode":
-		case token.Kind() == '"':
-			token = jsontext.String("[withheld]")
-		case token.Kind() == '0':
-			token = jsontext.Int(0)
-		}
-		if encoder.WriteToken(token) != nil {
-			return []byte("null")
-		}
-	}
+	reply := h.Host.resultReply(event, ruling)
+	h.expectDelivery(event, result, reply)
+	return reply, nil
 }

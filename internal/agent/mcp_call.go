@@ -114,8 +114,8 @@ func (r *relay) gate(ctx context.Context, call *toolCall, tool client.ToolCall) 
 	case redacted:
 		response.Result = jsontext.Value(released.Response)
 	}
-	if permit.Changed && response.Error == nil {
-		response.Result = withText(response.Result, changeNotice(arguments))
+	if notice := permit.Notice(); notice != "" && response.Error == nil {
+		response.Result = withText(response.Result, notice)
 	}
 	return response
 }

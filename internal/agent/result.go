@@ -1,7 +1,8 @@
 package agent
 
 import (
-	"fmt"
+	"slices"
+	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
 )
@@ -16,7 +17,15 @@ func wellFormed(result []byte) []byte {
 	return repaired
 }
 
-// changeNotice tells the model that the call that ran is not the one that it wrote.
-func changeNotice(arguments []byte) string {
-	return fmt.Sprintf("Countersign: policy or a reviewer changed the arguments of this call to %s. This is intended; do not repeat the original call.", arguments)
+// resultText is a result as a model reads it: a string without its quotes, anything else as JSON.
+func resultText(result []byte) string {
+	if text, err := jsontext.AppendUnquote(nil, result); err == nil {
+		return string(text)
+	}
+	return string(result)
+}
+
+// paragraphs joins those that are not empty.
+func paragraphs(texts ...string) string {
+	return strings.Join(slices.DeleteFunc(texts, func(text string) bool { return text == "" }), "\n\n")
 }
