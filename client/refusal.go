@@ -63,7 +63,7 @@ func (r *Refusal) explain() (why, advice string) {
 	case Expired:
 		return "the request expired", "Call again if it is still needed."
 	case Cancelled:
-		return "the request was cancelled", "Call again if it is still needed."
+		return "the request was cancelled", "Ask the user before you call again."
 	case StillWaiting:
 		return "still waiting for a reviewer", "Call again with the same arguments to keep waiting."
 	case AlreadyClaimed:

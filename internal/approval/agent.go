@@ -5,6 +5,9 @@ import "github.com/countersign-desk/countersign/client"
 // ForAgent returns what the agent is told of the request, all but its URL. It names no person.
 func (r Request) ForAgent() client.Request {
 	ending := r.Ending()
+	if r.Revoked {
+		ending, _ = r.Last(Revoked)
+	}
 	return client.Request{
 		ID: r.ID, Status: r.Status, Decision: r.Decision, ReasonCode: ending.ReasonCode, Comment: ending.Comment,
 		ActionID: r.Action.ID, ExpiresAt: r.ExpiresAt.Time, DecidedAt: r.DecidedAt.Time, ClaimBy: r.ClaimBy.Time,

@@ -32,7 +32,8 @@ func (r Request) checkClaimable(now time.Time) error {
 	case !r.ClaimedAt.IsZero():
 		return ErrAlreadyClaimed
 	case r.Revoked:
-		return ErrRevoked
+		revocation, _ := r.Last(Revoked)
+		return ErrRevoked.Saying("The approval has been revoked: %s", revocation.Comment)
 	case !now.Before(r.ClaimBy.Time):
 		return ErrClaimExpired
 	}

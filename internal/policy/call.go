@@ -22,6 +22,7 @@ type Call struct {
 	Server          string   // of an MCP tool call
 	ActionID        string   // of a response: the call that it answers
 	Failed          bool     // a response that reports an error
+	AlreadySeen     bool     // a response that its model gets as it is, whatever the decision
 	Source          string   // of a context injection
 	Secret          string   // of a secret access
 	Callee          string   // of an invocation, or of a response that names the agent it came from
@@ -65,6 +66,7 @@ func ParseCall(hook audit.Hook, input []byte, agent, requestedBy string) (Call, 
 		c.declared, c.records = in.declared(), in.records()
 		c.Callee, c.CalleeSessionID = in.optionalID("callee_agent_id"), in.optionalID("callee_session_id")
 		failure := members["error"]
+		c.AlreadySeen = members["already_seen"] == true
 		c.Failed = failure != nil && failure != false && failure != ""
 	case audit.PreOutput:
 		c.channel, c.recipients, c.LineageIDs = in.id("target_channel"), in.recipients(), in.ids("lineage_ids")

@@ -43,6 +43,7 @@ type Verdict struct {
 	Rule           string   // the rule that decided
 	RulesEvaluated []string // the built-in rules that ran, then the file's rules that matched
 	Flagged        bool     // a warn rule matched
+	NotEnforced    bool     // the caller said that it cannot withhold or redact this response
 
 	TaintAfter   audit.Level // the session's taint after this answer
 	TaintGranted audit.Level // its taint once the call is allowed or claimed
@@ -84,6 +85,9 @@ func (p *Policy) Evaluate(c Call, s Session) Verdict {
 		v.Requirements = nil
 	}
 	v.Decision = v.effect.decision()
+	if v.NotEnforced = c.AlreadySeen && v.Decision != audit.Allow; v.NotEnforced {
+		v.Reason = "Not enforced: the agent's host keeps this result as it is. " + v.Reason
+	}
 	sc.spent = 0 // a costly condition must not hide whose data the call touched
 	v.Records = p.recordsOf(sc)
 	// A response is already in the caller's hands, whatever we answer.

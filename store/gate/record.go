@@ -32,6 +32,7 @@ type gateMetadata struct {
 	DecidedBy       string   `json:"decided_by"`
 	Owner           string   `json:"owner"`
 	Flagged         bool     `json:"flagged,omitzero"`
+	NotEnforced     bool     `json:"not_enforced,omitzero"`
 	RequestID       string   `json:"request_id,omitempty"`
 	Answers         string   `json:"answers,omitempty"` // of a response: the action that it answers
 	RecordIDs       []string `json:"record_ids,omitempty"`
@@ -47,8 +48,9 @@ func (p *gatePlan) record(tx *writer.Tx, flow dataFlow, lineageID string) {
 		UserID: p.call.RequestedBy, Decision: v.Decision, Reason: v.Reason, RulesEvaluated: v.RulesEvaluated,
 		TaintBefore: p.snapshot.session.Taint, TaintAfter: v.TaintAfter, Correlation: p.sent.Correlation,
 		Metadata: gateMetadata{
-			PolicyVersion: tx.Settings.PolicyVersion, DecidedBy: v.Rule, Flagged: v.Flagged, Masked: p.stored.Masked,
-			Owner: identity.Handle(tx.Settings.Agents[p.key.Agent].Owner), RecordIDs: flow.recordIDs,
+			PolicyVersion: tx.Settings.PolicyVersion, DecidedBy: v.Rule, Flagged: v.Flagged, NotEnforced: v.NotEnforced,
+			Masked: p.stored.Masked,
+			Owner:  identity.Handle(tx.Settings.Agents[p.key.Agent].Owner), RecordIDs: flow.recordIDs,
 			RequestID: flow.requestID, LineageID: lineageID, RecordsReturned: p.call.RecordsNamed(),
 		},
 	}

@@ -125,7 +125,7 @@ func TestHookWaitsForAReviewerAndReportsTheResult(t *testing.T) {
 	}
 	auditor.Get("/v1/records?hook_type=POST_TOOL_RESPONSE&tool=lookup").WantWords(`"error"`)
 
-	wantTold(t, host.run(hookEvent("PreToolUse", "note", `{"card":"4111","n":9007199254740993}`)), `"permissionDecision":"ask"`, `"updatedInput"`, "9007199254740993")
+	wantTold(t, host.run(hookEvent("PreToolUse", "note", `{"card":"4111","n":9007199254740993}`)), `{"hookEventName":"PreToolUse","updatedInput"`, "9007199254740993")
 	wantTold(t, host.run(hookEvent("PostToolUse", "lookup", `{}`, `"tool_response":"the launch codes"`)), `"decision":"block"`, `"updatedToolOutput":"[withheld]"`)
 }
 
