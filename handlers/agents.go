@@ -45,9 +45,11 @@ func (p *Pages) AddAgent(c echo.Context) error {
 }
 
 // Agent shows one agent with its keys.
-func (p *Pages) Agent(c echo.Context) error { return p.showAgent(c, http.StatusOK, views.Form{}, "") }
+func (p *Pages) Agent(c echo.Context) error {
+	return p.showAgent(c, http.StatusOK, views.Form{}, views.NewKey{})
+}
 
-func (p *Pages) showAgent(c echo.Context, status int, form views.Form, newKey string) (err error) {
+func (p *Pages) showAgent(c echo.Context, status int, form views.Form, newKey views.NewKey) (err error) {
 	ctx, page := c.Request().Context(), views.AgentPage{NewKey: newKey}
 	if page.Agent, err = p.Store.Access.Agent(ctx, agentName(c)); err != nil {
 		return err
@@ -77,7 +79,7 @@ func agentName(c echo.Context) string {
 func (p *Pages) ChangeOwner(c echo.Context) error {
 	requestID, err := p.Store.Access.ChangeOwner(c.Request().Context(), person(c), agentName(c), strings.TrimSpace(c.FormValue("owner")))
 	if form, refused := refusedForm(c, err); refused {
-		return p.showAgent(c, form.Err.Status, form, "")
+		return p.showAgent(c, form.Err.Status, form, views.NewKey{})
 	} else if err != nil {
 		return err
 	}
@@ -86,17 +88,17 @@ func (p *Pages) ChangeOwner(c echo.Context) error {
 
 // CreateKey shows the new key in its own answer. A redirect would have to keep the secret somewhere.
 func (p *Pages) CreateKey(c echo.Context) error {
-	var secret string
+	var made views.NewKey
 	key, err := keyOfForm(c)
 	if err == nil {
-		secret, err = p.Store.Access.CreateKey(c.Request().Context(), person(c), key)
+		made.Secret, made.RequestID, err = p.Store.Access.CreateKey(c.Request().Context(), person(c), key)
 	}
 	if form, refused := refusedForm(c, err); refused {
-		return p.showAgent(c, form.Err.Status, form, "")
+		return p.showAgent(c, form.Err.Status, form, views.NewKey{})
 	} else if err != nil {
 		return err
 	}
-	return p.showAgent(c, http.StatusOK, views.Form{}, secret)
+	return p.showAgent(c, http.StatusOK, views.Form{}, made)
 }
 
 func keyOfForm(c echo.Context) (key access.NewKey, err error) {
@@ -128,12 +130,16 @@ func (p *Pages) SwitchAllAgents(c echo.Context) error { return p.switchAgents(c,
 
 // switchAgents stops unless the form plainly says to resume.
 func (p *Pages) switchAgents(c echo.Context, name, back string) error {
-	stop := c.FormValue("action") != "resume"
-	if err := p.Store.Access.SetStopped(c.Request().Context(), person(c).Actor(), name, stop); err != nil {
+	ctx := c.Request().Context()
+	if c.FormValue("action") == "resume" {
+		requestID, err := p.Store.Access.Resume(ctx, person(c), name)
+		if err != nil {
+			return err
+		}
+		return proposed(c, requestID, back, "Resumed.")
+	}
+	if err := p.Store.Access.SetStopped(ctx, person(c).Actor(), name, true); err != nil {
 		return err
 	}
-	if stop {
-		return redirect(c, back, "") // the page itself says so, for as long as it holds
-	}
-	return redirect(c, back, "Resumed.")
+	return redirect(c, back, "") // the page itself says so, for as long as it holds
 }

@@ -80,16 +80,20 @@ func (p *Pages) addDestination(c echo.Context, d delivery.NewDestination, again 
 		made = sink.NewWebhookSecret()
 		d.Config.Secret = made
 	}
-	id, err := p.Store.Delivery.AddDestination(c.Request().Context(), person(c), d)
+	id, requestID, err := p.Store.Delivery.AddDestination(c.Request().Context(), person(c), d)
 	if form, refused := refusedForm(c, err); refused {
 		form.Values.Del("secret")
 		return again(c, form.Err.Status, form)
 	} else if err != nil {
 		return err
 	}
-	path := views.DestinationPath(delivery.Destination{ID: id, Purpose: d.Purpose})
-	if made != "" {
-		return render(c, http.StatusOK, views.WebhookSecretMade(d.Name, made, path))
+	added := delivery.Destination{ID: id, Purpose: d.Purpose}
+	path := views.DestinationPath(added)
+	if requestID != "" {
+		path = views.DestinationListPath(added)
 	}
-	return redirect(c, path, "Added. Send a test to see that it arrives.")
+	if made != "" {
+		return render(c, http.StatusOK, views.WebhookSecretMade(d.Name, made, path, requestID))
+	}
+	return proposed(c, requestID, path, "Added. Send a test to see that it arrives.")
 }

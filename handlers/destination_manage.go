@@ -42,19 +42,24 @@ func (p *Pages) showDestination(c echo.Context, status int, form views.Form) (er
 
 // actOnDestination returns to the destination's page, with done or with the refusal.
 func (p *Pages) actOnDestination(c echo.Context, done string, act func(context.Context, delivery.Destination) error) error {
+	return p.changeDestination(c, done, func(ctx context.Context, d delivery.Destination) (string, error) { return "", act(ctx, d) })
+}
+
+// changeDestination is actOnDestination for a change that may wait for a second admin.
+func (p *Pages) changeDestination(c echo.Context, done string, act func(context.Context, delivery.Destination) (requestID string, err error)) error {
 	ctx := c.Request().Context()
 	d, err := p.Store.Delivery.Destination(ctx, c.Param("id"))
 	if err != nil {
 		return err
 	}
-	err = act(ctx, d)
+	requestID, err := act(ctx, d)
 	if form, refused := refusedForm(c, err); refused {
 		form.Values.Del("secret")
 		return p.showDestination(c, form.Err.Status, form)
 	} else if err != nil {
 		return err
 	}
-	return redirect(c, views.DestinationPath(d), done)
+	return proposed(c, requestID, views.DestinationPath(d), done)
 }
 
 // TestDestination sends a test and waits for the answer. Email goes to the admin who asks.
@@ -94,7 +99,7 @@ func (p *Pages) ReplayDestination(c echo.Context) error {
 
 // ReplaceDestinationSecret stores a new secret.
 func (p *Pages) ReplaceDestinationSecret(c echo.Context) error {
-	return p.actOnDestination(c, "The secret has been replaced.", func(ctx context.Context, d delivery.Destination) error {
+	return p.changeDestination(c, "The secret has been replaced.", func(ctx context.Context, d delivery.Destination) (string, error) {
 		return p.Store.Delivery.ReplaceSecret(ctx, person(c), d.ID, strings.TrimSpace(c.FormValue("secret")))
 	})
 }

@@ -27,13 +27,13 @@ func (p *Pages) showEventKeys(c echo.Context, status int, form views.Form) error
 
 // RegisterEventKeys trusts the keys of a pasted JWK Set.
 func (p *Pages) RegisterEventKeys(c echo.Context) error {
-	added, err := p.Store.Intake.RegisterEventKeys(c.Request().Context(), person(c), c.FormValue("system"), []byte(c.FormValue("keys")))
+	added, requestID, err := p.Store.Intake.RegisterEventKeys(c.Request().Context(), person(c), c.FormValue("system"), []byte(c.FormValue("keys")))
 	if form, refused := refusedForm(c, err); refused {
 		return p.showEventKeys(c, form.Err.Status, form)
 	} else if err != nil {
 		return err
 	}
-	return redirect(c, "/admin/event-keys", "Registered "+views.Plural(added, "new key")+".")
+	return proposed(c, requestID, "/admin/event-keys", "Registered "+views.Plural(added, "new key")+".")
 }
 
 // RemoveEventKey stops trusting a key.

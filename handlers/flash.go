@@ -32,8 +32,13 @@ func proposed(c echo.Context, requestID, path, done string) error {
 	if requestID == "" {
 		return redirect(c, path, done)
 	}
+	return awaiting(c, requestID, path, "Nothing has changed yet.")
+}
+
+// awaiting ends a post that has opened a request for a second admin.
+func awaiting(c echo.Context, requestID, path, meanwhile string) error {
 	return redirectWith(c, path, views.Flash{
-		Tone: views.Info, Text: "Waiting for a second admin. Nothing has changed yet.",
+		Tone: views.Info, Text: "Waiting for a second admin. " + meanwhile,
 		Link: views.RequestURL(requestID), LinkText: "See the request",
 	})
 }

@@ -53,7 +53,7 @@ func (p *Pages) RemoveGrant(c echo.Context) error {
 	} else if err != nil {
 		return err
 	}
-	return proposed(c, requestID, peoplePath, "Removed "+grant.String()+". It no longer counts.")
+	return removed(c, requestID, "Removed "+grant.String()+". It no longer counts.")
 }
 
 // RevokeSessions signs someone out everywhere.
@@ -64,5 +64,33 @@ func (p *Pages) RevokeSessions(c echo.Context) error {
 	if c.Param("id") == person(c).ID {
 		return redirect(c, "/auth/signed-out", "")
 	}
-	return redirect(c, peoplePath, "Their sessions have ended. To keep them out, also remove their grant.")
+	return redirect(c, peoplePath, "Their sessions have ended. To keep them out, deactivate them.")
+}
+
+// Deactivate ends all that someone may do, or proposes an admin's removal.
+func (p *Pages) Deactivate(c echo.Context) error {
+	requestID, err := p.Store.Access.Deactivate(c.Request().Context(), person(c), c.Param("id"))
+	if form, refused := refusedForm(c, err); refused {
+		return p.showPeople(c, form.Err.Status, form)
+	} else if err != nil {
+		return err
+	}
+	return removed(c, requestID, "Deactivated. Their roles, sessions and credentials have ended.")
+}
+
+// Reactivate lets someone sign in again, or asks a second admin to.
+func (p *Pages) Reactivate(c echo.Context) error {
+	requestID, err := p.Store.Access.Reactivate(c.Request().Context(), person(c), c.Param("id"))
+	if err != nil {
+		return err
+	}
+	return proposed(c, requestID, peoplePath, "Reactivated. They can sign in again.")
+}
+
+// removed is proposed for a change that may take the admin role away.
+func removed(c echo.Context, requestID, done string) error {
+	if requestID == "" {
+		return redirect(c, peoplePath, done)
+	}
+	return awaiting(c, requestID, peoplePath, "It takes effect when they agree, or in 7 days unless a third admin rejects it.")
 }

@@ -74,8 +74,9 @@ func (p *Pages) previewRetention(c echo.Context, old, wanted retention.Periods) 
 
 // ResumePurges lets purging go on after a rollback.
 func (p *Pages) ResumePurges(c echo.Context) error {
-	if err := p.Store.Access.ResumePurges(c.Request().Context(), person(c).Actor()); err != nil {
+	requestID, err := p.Store.Access.ResumePurges(c.Request().Context(), person(c))
+	if err != nil {
 		return err
 	}
-	return redirect(c, retentionPath, "Purging is resumed.")
+	return proposed(c, requestID, retentionPath, "Purging is resumed.")
 }

@@ -31,14 +31,18 @@ func (p *Pages) showSchedules(c echo.Context, status int, form views.Form) error
 
 // AddSchedule starts a schedule.
 func (p *Pages) AddSchedule(c echo.Context) error {
+	var requestID string
 	schedule, err := scheduleOf(c.Request().PostForm)
 	if err == nil {
-		err = p.Store.Exports.AddSchedule(c.Request().Context(), person(c), schedule)
+		requestID, err = p.Store.Exports.AddSchedule(c.Request().Context(), person(c), schedule)
 	}
 	if form, refused := refusedForm(c, err); refused {
 		return p.showSchedules(c, form.Err.Status, form)
 	} else if err != nil {
 		return err
+	}
+	if requestID != "" {
+		return proposed(c, requestID, "/admin/schedules", "")
 	}
 	return redirect(c, views.SchedulePath(schedule.Name), "The schedule is added, and its first run is starting.")
 }
@@ -96,13 +100,13 @@ func (p *Pages) RunSchedule(c echo.Context) error {
 
 // ReplaceScheduleKey sets a new access key for a schedule's bucket.
 func (p *Pages) ReplaceScheduleKey(c echo.Context) error {
-	err := p.Store.Exports.ReplaceScheduleKey(c.Request().Context(), person(c), c.Param("name"), bucketKeyOf(c.Request().PostForm))
+	requestID, err := p.Store.Exports.ReplaceScheduleKey(c.Request().Context(), person(c), c.Param("name"), bucketKeyOf(c.Request().PostForm))
 	if form, refused := refusedForm(c, err); refused {
 		return p.showSchedule(c, form.Err.Status, form)
 	} else if err != nil {
 		return err
 	}
-	return redirect(c, views.SchedulePath(c.Param("name")), "The access key is replaced.")
+	return proposed(c, requestID, views.SchedulePath(c.Param("name")), "The access key is replaced.")
 }
 
 // RemoveSchedule ends a schedule, or asks a second admin to.

@@ -91,7 +91,7 @@ func build(conns *database.DB, w *writer.Writer) *Store {
 	s.Gate = gate.New(conns, w, states, nodes, s.Approvals)
 	s.Access = access.New(conns, w, s.Index, s.Approvals)
 	s.Policies = policies.New(conns, w, s.Index, s.Approvals)
-	s.Intake = intake.New(conns, w, nodes)
+	s.Intake = intake.New(conns, w, nodes, s.Approvals)
 	s.Delivery = delivery.New(conns, w, s.Approvals)
 	s.Alerts = alerts.New(conns, w, s.Approvals)
 	s.Dashboard = dashboard.New(conns, w)

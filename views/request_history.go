@@ -65,6 +65,8 @@ func stepTitle(ctx context.Context, r approval.Request, s approval.Step) string 
 		return who + " edited the action, which voided any earlier approval"
 	case approval.Expired:
 		return "It expired without a decision"
+	case approval.TookEffect:
+		return "Nobody rejected the removal, so it took effect"
 	case approval.Claimed:
 		return "The agent collected the approval"
 	case approval.Ran:
@@ -90,6 +92,7 @@ var stepLooks = map[string]stepLook{
 	approval.Approved: {Good, "check"}, approval.Rejected: {Bad, "cross"}, approval.Escalated: {Warn, "up"},
 	approval.Expired: {Neutral, "clock"}, approval.Cancelled: {Neutral, "block"}, approval.Revoked: {Bad, "block"},
 	approval.Appealed: {Info, "flag"}, approval.Claimed: {Neutral, "agent"}, approval.Ran: {Neutral, "terminal"},
+	approval.TookEffect: {Warn, "person"},
 }
 
 func lookOf(what string) stepLook { return cmp.Or(stepLooks[what], stepLook{Warn, "lock"}) }
@@ -106,7 +109,7 @@ func (p RequestPage) runStatus() string {
 	switch {
 	case p.Status == approval.Pending:
 		return "Not yet: the request is still pending."
-	case p.Control != nil && p.Decision == approval.Approved:
+	case p.ChangeMade():
 		return "Yes. The change was made."
 	case p.Control != nil:
 		return "No. Nothing was changed."

@@ -14,6 +14,8 @@ func (s *Server) accessRoutes() []Route {
 		{Method: POST, Path: "/admin/people/grants/remove", Access: admin, Handler: s.pages.RemoveGrant},
 		{Method: POST, Path: "/admin/people/:id/sign-out", Access: admin, Handler: s.pages.RevokeSessions},
 
+		{Method: POST, Path: "/admin/people/:id/deactivate", Access: admin, Handler: s.pages.Deactivate},
+		{Method: POST, Path: "/admin/people/:id/reactivate", Access: admin, Handler: s.pages.Reactivate},
 		{Method: GET, Path: "/admin/agents", Access: admin, Handler: s.pages.Agents},
 		{Method: POST, Path: "/admin/agents", Access: admin, Handler: s.pages.AddAgent},
 		{Method: POST, Path: "/admin/stop", Access: admin, Handler: s.pages.SwitchAllAgents},

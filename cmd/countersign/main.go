@@ -19,6 +19,7 @@ type commands struct {
 	Demo    demoCommand    `cmd:"" help:"Try everything, with nothing to set up."`
 	Serve   serveCommand   `cmd:"" help:"Run the service."`
 	Keys    keysCommand    `cmd:"" help:"Manage API keys."`
+	Admins  adminsCommand  `cmd:"" help:"List the admins, remove one, or lift the two-admin rule."`
 	Backup  backupCommand  `cmd:"" help:"Save the database and the keys in one file."`
 	Restore restoreCommand `cmd:"" help:"Bring a backup back, and check its ledger."`
 	Migrate migrateCommand `cmd:"" help:"Migrate the database as its owner, for servers that run as another role."`

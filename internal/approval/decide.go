@@ -54,6 +54,8 @@ func Decide(r Request, by identity.Person, b Ballot, now time.Time) (Request, er
 		return r, ErrCounted
 	case b.Action == Approve && !next.FreshEnough(by, now):
 		return r, ErrStaleLogin
+	case b.Action == Reject && r.WouldRemove(by):
+		return r, ErrOwnRemoval
 	}
 	if err := b.complete(next); err != nil {
 		return r, err

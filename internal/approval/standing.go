@@ -1,6 +1,7 @@
 package approval
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -97,10 +98,8 @@ func (r Request) checkPending(now time.Time) error {
 		return nil
 	case r.Status == Pending || r.Status == Expired:
 		return ErrExpired
-	case r.Control != nil && r.Status == Cancelled && r.Ending().Comment == ErrVoid.Message:
-		return ErrVoid
 	}
-	return ErrEnded
+	return cmp.Or[error](r.whyVoid(), ErrEnded)
 }
 
 func (r Request) wants(p identity.Person) bool {

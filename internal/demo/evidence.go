@@ -44,7 +44,8 @@ func (h *history) addEvidence(ctx context.Context, dataDir string) error {
 	if err != nil {
 		return err
 	}
-	return h.server.Store.Exports.AddSchedule(ctx, admin, exports.Schedule{Name: "nightly", Cron: "0 2 * * *", Zone: "UTC", Archive: sink.Archive{Folder: folder}})
+	_, err = h.server.Store.Exports.AddSchedule(ctx, admin, exports.Schedule{Name: "nightly", Cron: "0 2 * * *", Zone: "UTC", Archive: sink.Archive{Folder: folder}})
+	return err
 }
 
 // receiveEvents has another system send one good event, and one of a version that nobody knows.

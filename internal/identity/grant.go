@@ -46,11 +46,11 @@ func (g Grant) Covers(p Person) bool {
 	return false
 }
 
-// Under returns the person with the roles that grants give them.
+// Under returns the person with the roles that grants give them. Someone who is inactive has none.
 func (p Person) Under(grants []Grant) Person {
 	p.Roles = nil
 	for _, g := range grants {
-		if g.Covers(p) && !p.Has(g.Role) {
+		if !p.Inactive && g.Covers(p) && !p.Has(g.Role) {
 			p.Roles = append(p.Roles, g.Role)
 		}
 	}

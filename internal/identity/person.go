@@ -30,6 +30,7 @@ type Person struct {
 	Groups        []string
 	Handles       []string  // Handle of the subject, and of every address and username they have had
 	Roles         []string  // from today's grants
+	Inactive      bool      // deactivated, or known from an earlier identity provider
 	SignedInAt    time.Time // when this browser session began
 	AuthTime      time.Time // the provider's auth_time; zero when it gave none
 }

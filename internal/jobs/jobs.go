@@ -14,6 +14,7 @@ const exportWorkers = 2
 func (r *runner) addJobs() {
 	s := r.store
 	r.every("request timers", time.Second, s.Approvals.RunTimers)
+	r.every("removals of admins", time.Second, s.Approvals.CarryOutRemovals)
 	r.every("policy simulations", 300*time.Millisecond, untilIdle(s.Policies.RunSimulation))
 
 	// The indexer looks for work on a timer: it has none until thousands of

@@ -44,7 +44,10 @@ func (s *Store) SignIn(ctx context.Context, p identity.Person, claims identity.C
 		return "", fmt.Errorf("encode the claims: %w", err)
 	}
 	token = rand.Text() + rand.Text()
-	return token, s.writer.Submit(ctx, writer.Op{Apply: func(tx *writer.Tx) error {
+	return token, s.writer.Change(ctx, func(tx *writer.SQLTx) error {
+		if tx.Settings.Deactivated[p.ID] {
+			return ErrDeactivated
+		}
 		session := db.OpenBrowserSessionParams{
 			Hash: hashSecret(token), PersonID: p.ID, Claims: claimsJSON,
 			Now: tx.Now, IdleSeconds: int64(life.Idle.Seconds()), EndsAt: tx.Now.Add(life.Max),
@@ -62,15 +65,22 @@ func (s *Store) SignIn(ctx context.Context, p identity.Person, claims identity.C
 			record.AuthTime = canon.At(*session.AuthTime)
 		}
 		tx.Record(ledger.KindSignIn, p.Actor(), record)
-		return errors.Join(
-			tx.Later.SavePerson(ctx, db.SavePersonParams{
-				ID: p.ID, Issuer: p.Issuer, Subject: p.Subject, Name: p.Name, Email: p.Email, EmailVerified: p.EmailVerified,
-				Username: p.Username, Groups: p.Groups, Handles: p.Handles, Now: tx.Now,
-			}),
-			tx.Later.ForgetOldBrowserSessions(ctx),
-			tx.Later.OpenBrowserSession(ctx, session),
-		)
-	}})
+		_ = tx.Later.ForgetOldBrowserSessions(ctx)
+		_ = tx.Later.OpenBrowserSession(ctx, session)
+		return savePerson(ctx, tx, p)
+	})
+}
+
+// savePerson keeps what the provider now says of p, and draws the consequences.
+func savePerson(ctx context.Context, tx *writer.SQLTx, p identity.Person) error {
+	err := tx.Q.SavePerson(ctx, db.SavePersonParams{
+		ID: p.ID, Issuer: p.Issuer, Subject: p.Subject, Name: p.Name, Email: p.Email, EmailVerified: p.EmailVerified,
+		Username: p.Username, Groups: p.Groups, Handles: p.Handles, Now: tx.Now,
+	})
+	if err != nil || !p.Under(tx.Settings.Grants).Has(identity.Admin) {
+		return err
+	}
+	return noticeTwoAdmins(ctx, tx)
 }
 
 // SessionPerson returns whose live session token is, with the roles that they hold now.

@@ -13,8 +13,6 @@ import (
 	"github.com/countersign-desk/countersign/store/writer"
 )
 
-var errLastAdmin = fault.Conflict("last_admin", "This is the last grant of the admin role. Grant it to someone else first.")
-
 var grantRole = approvals.Declare(approvals.Control[identity.Grant]{
 	Name: "grant_role",
 	State: func(ctx context.Context, tx *writer.SQLTx, target string) (any, error) {
@@ -25,7 +23,10 @@ var grantRole = approvals.Declare(approvals.Control[identity.Grant]{
 		return "absent", err
 	},
 	Apply: func(ctx context.Context, tx *writer.SQLTx, by identity.Actor, _ string, g identity.Grant) error {
-		return addGrant(ctx, tx, by, g)
+		if err := addGrant(ctx, tx, by, g); err != nil {
+			return err
+		}
+		return noticeTwoAdmins(ctx, tx)
 	},
 })
 
@@ -39,30 +40,32 @@ func (s *Store) GrantRole(ctx context.Context, by identity.Person, g identity.Gr
 
 var removeAdmin = approvals.Declare(approvals.Control[identity.Grant]{
 	Name: "remove_admin",
-	// All admin grants are the state, so that two removals approved side by side cannot leave none.
 	State: func(ctx context.Context, tx *writer.SQLTx, target string) (any, error) {
-		grants, err := listGrants(ctx, tx.Q)
-		var admins []string
-		for _, g := range grants {
-			if g.Role == identity.Admin {
-				admins = append(admins, g.String())
-			}
-		}
-		slices.Sort(admins)
-		switch {
-		case err != nil:
-			return nil, err
-		case !slices.Contains(admins, target):
-			return nil, fault.NotFound("grant")
-		case len(admins) == 1:
-			return nil, errLastAdmin
-		}
-		return admins, nil
+		_, err := losingGrant(ctx, tx, target)
+		return "granted", err
 	},
+	Removes: losingGrant,
 	Apply: func(ctx context.Context, tx *writer.SQLTx, by identity.Actor, _ string, g identity.Grant) error {
 		return removeGrant(ctx, tx, by, g)
 	},
 })
+
+// losingGrant returns the admins who hold the role by that grant alone. It refuses to leave none.
+func losingGrant(ctx context.Context, tx *writer.SQLTx, grant string) ([]identity.Person, error) {
+	admins, grants, err := readAdmins(ctx, tx.Q)
+	if err != nil {
+		return nil, err
+	}
+	others := slices.DeleteFunc(slices.Clone(grants), func(g identity.Grant) bool { return g.String() == grant })
+	losing := slices.DeleteFunc(slices.Clone(admins), func(p identity.Person) bool { return p.Under(others).Has(identity.Admin) })
+	switch {
+	case len(others) == len(grants):
+		return nil, fault.NotFound("grant")
+	case len(losing) == len(admins):
+		return nil, errLastAdmin.Saying("This is the last grant of the admin role that anyone has signed in with. Have another admin sign in first.")
+	}
+	return losing, nil
+}
 
 // RemoveGrant takes a grant away at once, unless it is of the admin role and a second admin must agree.
 func (s *Store) RemoveGrant(ctx context.Context, by identity.Person, g identity.Grant) (requestID string, err error) {

@@ -71,7 +71,7 @@ func (s *Store) SetFlagGrants(ctx context.Context, wanted []identity.Grant) erro
 				return err
 			}
 		}
-		return nil
+		return noticeTwoAdmins(ctx, tx)
 	})
 }
 

@@ -1,7 +1,6 @@
 package access
 
 import (
-	"cmp"
 	"context"
 	"crypto/rand"
 	"fmt"
@@ -9,10 +8,12 @@ import (
 	"strings"
 	"time"
 
+	"github.com/countersign-desk/countersign/internal/approval"
 	"github.com/countersign-desk/countersign/internal/audit"
 	"github.com/countersign-desk/countersign/internal/canon"
 	"github.com/countersign-desk/countersign/internal/fault"
 	"github.com/countersign-desk/countersign/internal/identity"
+	"github.com/countersign-desk/countersign/store/approvals"
 	"github.com/countersign-desk/countersign/store/database"
 	"github.com/countersign-desk/countersign/store/db"
 	"github.com/countersign-desk/countersign/store/writer"
@@ -45,60 +46,111 @@ func (s *Store) APIKeys(ctx context.Context, agent string) ([]APIKey, error) {
 	return keys, nil
 }
 
+// mintedKey is a key whose secret has been drawn. It is all that a request for it keeps.
+type mintedKey struct {
+	ID        string   `json:"id"`
+	Hash      []byte   `json:"hash"`
+	Agent     string   `json:"agent"`
+	Scopes    []string `json:"scopes"`
+	LifeNanos int64    `json:"life_ns"`
+}
+
+func mint(key NewKey) (_ mintedKey, secret string, err error) {
+	if key.Scopes, err = tidyScopes(key.Scopes); err != nil {
+		return mintedKey{}, "", err
+	}
+	if key.Life < 0 {
+		return mintedKey{}, "", fault.Incomplete("invalid_expiry", "A key cannot expire in the past.").At("/expires_in")
+	}
+	secret = keyPrefix + strings.ToLower(rand.Text()+rand.Text())
+	return mintedKey{
+		ID: "key_" + strings.ToLower(rand.Text()[:16]), Hash: hashSecret(secret), Agent: key.Agent, Scopes: key.Scopes, LifeNanos: int64(key.Life),
+	}, secret, nil
+}
+
+var createKey = approvals.Declare(approvals.Control[mintedKey]{
+	Name: "create_key",
+	State: func(ctx context.Context, tx *writer.SQLTx, name string) (any, error) {
+		agent, err := getAgent(ctx, tx.Q, name)
+		return agent.ID, err
+	},
+	Alone: func(_ *writer.SQLTx, _ identity.Person, _ string, key mintedKey) bool {
+		return !slices.Contains(key.Scopes, identity.ScopeRead)
+	},
+	Apply: func(ctx context.Context, tx *writer.SQLTx, by identity.Actor, _ string, key mintedKey) error {
+		return addKey(ctx, tx, by, key)
+	},
+})
+
 // CreateKey returns the secret of a new key for an existing agent. It makes by a maker of that key's requests.
-func (s *Store) CreateKey(ctx context.Context, by identity.Person, key NewKey) (secret string, err error) {
-	err = s.writer.Change(ctx, func(tx *writer.SQLTx) (err error) {
-		agent, known := tx.Settings.Agents[key.Agent]
-		if !known {
-			return fault.NotFound("agent")
-		}
-		secret, err = addKey(ctx, tx, by.Actor(), key, agent.Owner)
-		return err
+// If it also returns a request, the key works only once a second admin has approved that.
+func (s *Store) CreateKey(ctx context.Context, by identity.Person, key NewKey) (secret, requestID string, err error) {
+	minted, secret, err := mint(key)
+	if err == nil {
+		err = checkFitFor(ctx, s.db.Q, minted)
+	}
+	if err != nil {
+		return "", "", err
+	}
+	life := "It never expires."
+	if key.Life > 0 {
+		life = fmt.Sprintf("It expires after %.3g days.", key.Life.Hours()/24)
+	}
+	requestID, err = approvals.Propose(ctx, s.approvals, by, createKey, approvals.Proposal[mintedKey]{
+		Target: key.Agent, Payload: minted, Shown: approval.ShownChange{
+			Title: "Create a key that reads every record, for the agent " + key.Agent,
+			After: fmt.Sprintf("%s has the key %s, with the scopes %s. %s", by.Label(), minted.ID, strings.Join(minted.Scopes, ", "), life),
+		},
 	})
-	return secret, err
+	return secret, requestID, err
 }
 
 // CreateKeyByCommand is CreateKey on the server: it adds the agent if need be, and gives it owner unless that is empty.
 func (s *Store) CreateKeyByCommand(ctx context.Context, key NewKey, owner string) (secret string, err error) {
 	key.Agent, owner = strings.TrimSpace(key.Agent), strings.TrimSpace(owner)
+	minted, secret, err := mint(key)
+	if err != nil {
+		return "", err
+	}
 	err = s.writer.Change(ctx, func(tx *writer.SQLTx) (err error) {
-		agent, known := tx.Settings.Agents[key.Agent]
-		switch {
+		switch _, known := tx.Settings.Agents[key.Agent]; {
 		case !known:
 			err = addAgent(ctx, tx, identity.Command(), key.Agent, owner)
 		case owner != "":
 			err = setOwner(ctx, tx, identity.Command(), key.Agent, owner)
 		}
 		if err == nil {
-			secret, err = addKey(ctx, tx, identity.Command(), key, cmp.Or(owner, agent.Owner))
+			err = checkFitFor(ctx, tx.Q, minted)
 		}
-		return err
+		if err != nil {
+			return err
+		}
+		return addKey(ctx, tx, identity.Command(), minted)
 	})
 	return secret, err
 }
 
-func addKey(ctx context.Context, tx *writer.SQLTx, by identity.Actor, key NewKey, owner string) (secret string, err error) {
-	scopes, err := tidyScopes(key.Scopes)
+// checkFitFor refuses a key that its agent could not use.
+func checkFitFor(ctx context.Context, q *db.Queries, key mintedKey) error {
+	agent, err := getAgent(ctx, q, key.Agent)
 	switch {
-	case err != nil:
-		return "", err
-	case owner == "" && slices.Contains(scopes, identity.ScopeGate):
-		return "", errNeedsOwner
-	case key.Life < 0:
-		return "", fault.Incomplete("invalid_expiry", "A key cannot expire in the past.").At("/expires_in")
+	case err != nil || !slices.Contains(key.Scopes, identity.ScopeGate):
+		return err
+	case agent.Owner == "":
+		return errNeedsOwner
 	}
-	secret = keyPrefix + strings.ToLower(rand.Text()+rand.Text())
-	row := db.AddAPIKeyParams{
-		ID: "key_" + strings.ToLower(rand.Text()[:16]), AgentID: key.Agent, Hash: hashSecret(secret),
-		Scopes: scopes, CreatedBy: by.ID, CreatedAt: tx.Now,
-	}
-	change := accessChange{Change: "key_created", AgentID: key.Agent, KeyID: row.ID, Scopes: scopes}
-	if key.Life > 0 {
-		change.ExpiresAt = canon.At(tx.Now.Add(key.Life))
+	return nil
+}
+
+func addKey(ctx context.Context, tx *writer.SQLTx, by identity.Actor, key mintedKey) error {
+	row := db.AddAPIKeyParams{ID: key.ID, AgentID: key.Agent, Hash: key.Hash, Scopes: key.Scopes, CreatedBy: by.ID, CreatedAt: tx.Now}
+	change := accessChange{Change: "key_created", AgentID: key.Agent, KeyID: key.ID, Scopes: key.Scopes}
+	if key.LifeNanos > 0 {
+		change.ExpiresAt = canon.At(tx.Now.Add(time.Duration(key.LifeNanos)))
 		row.ExpiresAt = &change.ExpiresAt.Time
 	}
 	recordAccess(tx, by, change)
-	return secret, tx.Q.AddAPIKey(ctx, row)
+	return tx.Q.AddAPIKey(ctx, row)
 }
 
 func tidyScopes(typed []string) ([]string, error) {

@@ -15,6 +15,7 @@ import (
 type Member struct {
 	identity.Person
 	LastSignInAt time.Time
+	Deactivated  bool
 	Sessions     int64 // browser sessions that are live
 }
 
@@ -33,7 +34,7 @@ func (s *Store) FindMembers(ctx context.Context, text string, limit int32) ([]Me
 	}
 	members := make([]Member, len(rows))
 	for i, row := range rows {
-		members[i] = Member{people.Of(row.Person).Under(set.Grants), row.Person.LastSignInAt, row.Sessions}
+		members[i] = Member{people.Of(row.Person).Under(set.Grants), row.Person.LastSignInAt, row.Person.Deactivated, row.Sessions}
 	}
 	return members, nil
 }

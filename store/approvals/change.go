@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"slices"
-
 	"unicode/utf8"
 
 	"github.com/countersign-desk/countersign/internal/approval"
@@ -97,7 +96,7 @@ func (s *Store) changeAs(
 	rule func(tx requestTx, r approval.Request, by identity.Person) (approval.Request, error),
 ) (approval.Request, error) {
 	return s.change(ctx, id, func(tx requestTx, r approval.Request) (approval.Request, error) {
-		by := by.Under(tx.Settings.Grants)
+		by := tx.Settings.WithRoles(by)
 		r = WithPresentOwner(tx.Settings, r)
 		next, err := rule(tx, r, by)
 		if r, err = s.settle(tx.Tx, Attempt{what, approval.WhoIs(by), by.Actor()}, r, next, err); err != nil && !r.VisibleTo(by) {

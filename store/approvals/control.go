@@ -1,7 +1,6 @@
 package approvals
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 
@@ -14,8 +13,8 @@ import (
 	"github.com/countersign-desk/countersign/internal/identity"
 	"github.com/countersign-desk/countersign/internal/policy"
 	"github.com/countersign-desk/countersign/store/database"
-	"github.com/countersign-desk/countersign/store/db"
 	"github.com/countersign-desk/countersign/store/people"
+	"github.com/countersign-desk/countersign/store/sessions"
 	"github.com/countersign-desk/countersign/store/writer"
 )
 
@@ -25,10 +24,13 @@ var errNotAdmin = fault.Forbidden("role_required", "Only an admin can make this 
 type Control[P any] struct {
 	Name string
 	// State returns what the change starts from. A request for it is void as soon as this changes.
-	// It reads through tx.Q, since tx.Settings does not see the transaction's own changes.
 	State func(ctx context.Context, tx *writer.SQLTx, target string) (any, error)
 	// Apply makes and records the change. by is the proposer. It refuses, if at all, before it changes anything.
 	Apply func(ctx context.Context, tx *writer.SQLTx, by identity.Actor, target string, payload P) error
+	// Alone, if set, reports whether this use loosens nothing, so that by needs no second admin.
+	Alone func(tx *writer.SQLTx, by identity.Person, target string, payload P) bool
+	// Removes, if set, returns the admins who would lose the role. The change is then under approval.RemovalRule.
+	Removes func(ctx context.Context, tx *writer.SQLTx, target string) ([]identity.Person, error)
 }
 
 // controls holds every control by name, to carry out a stored request.
@@ -57,34 +59,60 @@ type Proposal[P any] struct {
 	Grant   *identity.Grant      // whoever it covers may not approve
 }
 
-// Propose makes the change at once while there is one admin, and returns "".
-// Once two have signed in it opens a request instead, and returns its id.
+// Propose opens a request for a second admin, and returns its id. Until the
+// two-admin rule holds it makes the change at once instead, and returns "".
 func Propose[P any](ctx context.Context, s *Store, by identity.Person, c Control[P], p Proposal[P]) (requestID string, err error) {
-	payload, err := canon.Marshal(p.Payload)
-	if err != nil {
-		return "", err
-	}
 	err = s.writer.Change(ctx, func(tx *writer.SQLTx) error {
-		if !by.Under(tx.Settings.Grants).Has(identity.Admin) {
+		if !tx.Settings.WithRoles(by).Has(identity.Admin) {
 			return errNotAdmin
 		}
-		basis, err := basisOf(ctx, tx, c.Name, p.Target)
+		asked, err := c.ask(ctx, tx, p)
 		if err != nil {
 			return err
 		}
-		fourEyes, err := hasTwoAdmins(ctx, tx.Q, tx.Settings.Grants)
-		if err != nil {
-			return err
-		}
-		if !fourEyes {
+		if !tx.Settings.Switches.TwoAdmins || c.Alone != nil && c.Alone(tx, by, p.Target, p.Payload) {
+			requestID = ""
 			return c.Apply(ctx, tx, by.Actor(), p.Target, p.Payload)
 		}
-		requestID = database.NewID("req")
-		return s.openControl(tx.Tx, requestID, by, p.Shown, approval.Control{
-			Name: c.Name, Target: p.Target, Title: p.Shown.Title, Basis: basis, Payload: payload, Grant: p.Grant,
-		})
+		r, err := s.openControl(ctx, tx, personProposing(by), p.Shown, asked)
+		requestID = r.ID
+		return err
 	})
 	return requestID, err
+}
+
+// askedChange is a Proposal as its request keeps it.
+type askedChange struct {
+	approval.Control
+	rule policy.Requirement
+}
+
+func (c Control[P]) ask(ctx context.Context, tx *writer.SQLTx, p Proposal[P]) (asked askedChange, err error) {
+	asked = askedChange{approval.Control{Name: c.Name, Target: p.Target, Title: p.Shown.Title, Grant: p.Grant}, approval.ControlRule}
+	if asked.Payload, err = canon.Marshal(p.Payload); err != nil {
+		return asked, err
+	}
+	if asked.Basis, err = basisOf(ctx, tx, c.Name, p.Target); err != nil || c.Removes == nil {
+		return asked, err
+	}
+	asked.rule = approval.RemovalRule
+	removed, err := c.Removes(ctx, tx, p.Target)
+	for _, admin := range removed {
+		asked.Removes = append(asked.Removes, admin.ID)
+	}
+	return asked, err
+}
+
+// proposer is who opens a control's request.
+type proposer struct {
+	source identity.Actor
+	who    *approval.Who // nil for a key
+	makers []sessions.Maker
+}
+
+func personProposing(p identity.Person) proposer {
+	maker := sessions.Maker{Maker: approval.Maker{Part: approval.PartProposer, Name: p.Label()}, Handle: p.ID}
+	return proposer{p.Actor(), approval.WhoIs(p), []sessions.Maker{maker}}
 }
 
 // basisOf returns the digest of what a change starts from.
@@ -101,25 +129,29 @@ func basisOf(ctx context.Context, tx *writer.SQLTx, name, target string) (string
 	return canon.Digest(canonical), err
 }
 
-func (s *Store) openControl(tx *writer.Tx, id string, by identity.Person, shown approval.ShownChange, c approval.Control) error {
-	rules := []policy.Requirement{approval.ControlRule}
-	makers := []approval.Maker{{Part: approval.PartProposer, Name: by.Label()}}
-	if c.Grant != nil {
-		makers = append(makers, approval.Maker{Part: approval.PartGrantee, Name: c.Grant.Grantee()})
-	}
-	evidence, err := canon.Marshal(approval.Evidence{
-		RequestID: id, Change: &shown, Makers: makers, Rules: rules, PolicyVersion: tx.Settings.PolicyVersion,
-	})
-	if err != nil {
-		return err
-	}
-	r := approval.Open(approval.Request{
-		ID: id, Control: &c, Makers: []string{by.ID},
+func (s *Store) openControl(ctx context.Context, tx *writer.SQLTx, by proposer, shown approval.ShownChange, asked askedChange) (approval.Request, error) {
+	rules := []policy.Requirement{asked.rule}
+	r := approval.Request{
+		ID: database.NewID("req"), Control: &asked.Control, Makers: []string{},
 		Correlation: client.Correlation{CorrelationID: database.NewID("corr"), ExecutionID: database.NewID("exec")},
-	}, rules, tx.Now)
-	r.History[0].By = approval.WhoIs(by)
-	s.Open(tx, r, SealEvidence(by.Actor(), evidence), by.Actor())
-	return nil
+	}
+	document := approval.Evidence{RequestID: r.ID, Change: &shown, Rules: rules, PolicyVersion: tx.Settings.PolicyVersion}
+	for _, m := range by.makers {
+		document.Makers, r.Makers = append(document.Makers, m.Maker), append(r.Makers, m.Handle)
+	}
+	if asked.Grant != nil {
+		document.Makers = append(document.Makers, approval.Maker{Part: approval.PartGrantee, Name: asked.Grant.Grantee()})
+	}
+	evidence, err := canon.Marshal(document)
+	if err != nil {
+		return approval.Request{}, err
+	}
+	r = approval.Open(r, rules, tx.Now)
+	r.History[0].By = by.who
+	if r = s.Open(tx.Tx, r, SealEvidence(by.source, evidence), by.source); r.IsRemoval() {
+		err = announceRemoval(ctx, tx, by.source, r)
+	}
+	return r, err
 }
 
 // carryOut makes the change that approved asks for, or voids pending if it no longer fits.
@@ -127,14 +159,22 @@ func (s *Store) carryOut(ctx context.Context, tx *writer.SQLTx, pending, approve
 	if tx == nil {
 		return pending, errNeedsSQL
 	}
-	if void, err := s.voidIfOvertaken(ctx, tx, pending); err != nil || void {
-		return pending, cmp.Or[error](err, approval.ErrVoid)
+	why, err := s.voidIfOvertaken(ctx, tx, pending)
+	switch {
+	case err != nil:
+		return pending, err
+	case why != nil:
+		return pending, why
 	}
-	asked, proposer := pending.Control, identity.Actor{Type: identity.ActorPerson, ID: pending.History[0].By.ID}
-	if err := controls[asked.Name].Apply(ctx, tx, proposer, asked.Target, asked.Payload); err != nil {
+	if err := applyControl(ctx, tx, pending); err != nil {
 		return pending, err
 	}
 	return approved, nil
+}
+
+func applyControl(ctx context.Context, tx *writer.SQLTx, r approval.Request) error {
+	by := identity.Actor{Type: identity.ActorPerson, ID: r.History[0].By.ID}
+	return controls[r.Control.Name].Apply(ctx, tx, by, r.Control.Target, r.Control.Payload)
 }
 
 // FourEyes reports whether loosening a control now needs a second admin.
@@ -143,18 +183,7 @@ func (s *Store) FourEyes(ctx context.Context) (bool, error) {
 	if err != nil {
 		return false, err
 	}
-	return hasTwoAdmins(ctx, s.db.Q, set.Grants)
-}
-
-func hasTwoAdmins(ctx context.Context, q *db.Queries, grants []identity.Grant) (bool, error) {
-	everyone, err := people.All(ctx, q, grants)
-	admins := 0
-	for _, p := range everyone {
-		if p.Has(identity.Admin) {
-			admins++
-		}
-	}
-	return admins >= 2, err
+	return set.Switches.TwoAdmins, nil
 }
 
 // voidOvertaken ends the pending proposals that a change has overtaken, so that undoing it does not bring them back.
@@ -178,13 +207,35 @@ func (s *Store) voidOvertaken(ctx context.Context, tx *writer.SQLTx) error {
 	return err
 }
 
-func (s *Store) voidIfOvertaken(ctx context.Context, tx *writer.SQLTx, r approval.Request) (void bool, err error) {
+func (s *Store) voidIfOvertaken(ctx context.Context, tx *writer.SQLTx, r approval.Request) (why *fault.Error, err error) {
+	if why, err = whyOvertaken(ctx, tx, r); why != nil {
+		s.Put(tx.Tx, approval.Void(r, why, tx.Now), identity.System())
+	}
+	return why, err
+}
+
+// whyOvertaken returns why a proposal can no longer be carried out, or nil.
+func whyOvertaken(ctx context.Context, tx *writer.SQLTx, r approval.Request) (*fault.Error, error) {
+	entitled, err := proposerIsEntitled(ctx, tx, r)
+	if err != nil {
+		return nil, err
+	}
 	basis, err := basisOf(ctx, tx, r.Control.Name, r.Control.Target)
-	if err != nil && fault.From(err) == nil {
-		return false, err
+	switch {
+	case err != nil && fault.From(err) == nil:
+		return nil, err
+	case !entitled:
+		return approval.ErrProposerGone, nil
+	case basis != r.Control.Basis:
+		return approval.ErrVoid, nil
 	}
-	if void = basis != r.Control.Basis; void {
-		s.Put(tx.Tx, approval.Void(r, tx.Now), identity.System())
+	return nil, nil
+}
+
+func proposerIsEntitled(ctx context.Context, tx *writer.SQLTx, r approval.Request) (bool, error) {
+	p, err := people.Get(ctx, tx.Q, r.History[0].By.ID)
+	if fault.From(err) != nil {
+		return false, nil
 	}
-	return void, nil
+	return tx.Settings.WithRoles(p).Has(identity.Admin), err
 }

@@ -105,7 +105,7 @@ func (q *Queries) EndBrowserSessionsOf(ctx context.Context, personID string) (in
 }
 
 const findPeople = `-- name: FindPeople :many
-SELECT people.id, people.issuer, people.subject, people.name, people.email, people.email_verified, people.username, people.groups, people.handles, people.last_sign_in_at, (SELECT count(*) FROM live_browser_sessions s WHERE s.person_id = people.id) AS sessions
+SELECT people.id, people.issuer, people.subject, people.name, people.email, people.email_verified, people.username, people.groups, people.handles, people.last_sign_in_at, people.deactivated, people.superseded, (SELECT count(*) FROM live_browser_sessions s WHERE s.person_id = people.id) AS sessions
 FROM people
 WHERE strpos(lower(name || ' ' || email || ' ' || username || ' ' || subject), lower($1::text)) > 0
 ORDER BY last_sign_in_at DESC LIMIT $2
@@ -136,6 +136,8 @@ func (q *Queries) FindPeople(ctx context.Context, text string, maxRows int32) ([
 			&i.Person.Groups,
 			&i.Person.Handles,
 			&i.Person.LastSignInAt,
+			&i.Person.Deactivated,
+			&i.Person.Superseded,
 			&i.Sessions,
 		); err != nil {
 			return nil, err
@@ -158,7 +160,7 @@ func (q *Queries) ForgetOldBrowserSessions(ctx context.Context) error {
 }
 
 const getBrowserSession = `-- name: GetBrowserSession :one
-SELECT people.id, people.issuer, people.subject, people.name, people.email, people.email_verified, people.username, people.groups, people.handles, people.last_sign_in_at, s.auth_time, s.created_at, (db_now() - s.active_at > interval '10 seconds')::boolean AS stale,
+SELECT people.id, people.issuer, people.subject, people.name, people.email, people.email_verified, people.username, people.groups, people.handles, people.last_sign_in_at, people.deactivated, people.superseded, s.auth_time, s.created_at, (db_now() - s.active_at > interval '10 seconds')::boolean AS stale,
     (SELECT settings_version FROM ledger_head) AS settings_version
 FROM live_browser_sessions s JOIN people ON people.id = s.person_id
 WHERE s.hash = $1
@@ -186,6 +188,8 @@ func (q *Queries) GetBrowserSession(ctx context.Context, hash []byte) (GetBrowse
 		&i.Person.Groups,
 		&i.Person.Handles,
 		&i.Person.LastSignInAt,
+		&i.Person.Deactivated,
+		&i.Person.Superseded,
 		&i.AuthTime,
 		&i.CreatedAt,
 		&i.Stale,
@@ -251,7 +255,7 @@ func (q *Queries) ListAPIKeys(ctx context.Context, agentID string) ([]ListAPIKey
 }
 
 const listAgents = `-- name: ListAgents :many
-SELECT a.id, a.owner, a.stopped, a.pending, a.created_at, (SELECT count(*) FROM api_keys k WHERE k.agent_id = a.id AND revoked_at IS NULL AND (expires_at IS NULL OR expires_at > db_now())) AS keys
+SELECT a.id, a.owner, a.stopped, a.pending, a.created_at, a.stopped_by, (SELECT count(*) FROM api_keys k WHERE k.agent_id = a.id AND revoked_at IS NULL AND (expires_at IS NULL OR expires_at > db_now())) AS keys
 FROM agents a
 WHERE $1::text IN ('', a.id)
 ORDER BY a.id
@@ -263,6 +267,7 @@ type ListAgentsRow struct {
 	Stopped   bool
 	Pending   int32
 	CreatedAt time.Time
+	StoppedBy string
 	Keys      int64
 }
 
@@ -281,6 +286,7 @@ func (q *Queries) ListAgents(ctx context.Context, agent string) ([]ListAgentsRow
 			&i.Stopped,
 			&i.Pending,
 			&i.CreatedAt,
+			&i.StoppedBy,
 			&i.Keys,
 		); err != nil {
 			return nil, err
@@ -391,7 +397,7 @@ INSERT INTO people (id, issuer, subject, name, email, email_verified, username, 
 VALUES ($1, $2, $3, $4, $5, $6, $7, coalesce($8::text[], '{}'), $9, $10)
 ON CONFLICT (id) DO UPDATE SET
     name = excluded.name, email = excluded.email, email_verified = excluded.email_verified,
-    username = excluded.username, groups = excluded.groups, last_sign_in_at = excluded.last_sign_in_at,
+    username = excluded.username, groups = excluded.groups, last_sign_in_at = excluded.last_sign_in_at, superseded = false,
     handles = ARRAY(SELECT DISTINCT unnest(people.handles || excluded.handles) ORDER BY 1)
 `
 

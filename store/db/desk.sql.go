@@ -54,7 +54,7 @@ func (q *Queries) DeskMoment(ctx context.Context) (DeskMomentRow, error) {
 }
 
 const deskPeople = `-- name: DeskPeople :many
-SELECT id, issuer, subject, name, email, email_verified, username, groups, handles, last_sign_in_at FROM people p
+SELECT id, issuer, subject, name, email, email_verified, username, groups, handles, last_sign_in_at, deactivated, superseded FROM people p
 WHERE EXISTS (
     SELECT FROM grants g WHERE g.role = ANY($1::text[])
     AND (g.value = ANY(p.groups) OR g.value = p.subject OR lower(btrim(g.value)) = lower(btrim(p.email)))
@@ -83,6 +83,8 @@ func (q *Queries) DeskPeople(ctx context.Context, roles []string) ([]Person, err
 			&i.Groups,
 			&i.Handles,
 			&i.LastSignInAt,
+			&i.Deactivated,
+			&i.Superseded,
 		); err != nil {
 			return nil, err
 		}

@@ -10,11 +10,8 @@ import (
 	"time"
 )
 
-const addEventKey = `-- name: AddEventKey :one
-WITH added AS (
-    INSERT INTO event_keys (id, system, public_key, added_at) VALUES ($1, $2, $3, $4) ON CONFLICT DO NOTHING
-)
-SELECT (SELECT k.public_key FROM event_keys k WHERE k.id = $1)::bytea
+const addEventKey = `-- name: AddEventKey :exec
+INSERT INTO event_keys (id, system, public_key, added_at) VALUES ($1, $2, $3, $4)
 `
 
 type AddEventKeyParams struct {
@@ -24,17 +21,14 @@ type AddEventKeyParams struct {
 	AddedAt   time.Time
 }
 
-// It returns the key that already had this id, or NULL.
-func (q *Queries) AddEventKey(ctx context.Context, arg AddEventKeyParams) ([]byte, error) {
-	row := q.db.QueryRow(ctx, addEventKey,
+func (q *Queries) AddEventKey(ctx context.Context, arg AddEventKeyParams) error {
+	_, err := q.db.Exec(ctx, addEventKey,
 		arg.ID,
 		arg.System,
 		arg.PublicKey,
 		arg.AddedAt,
 	)
-	var column_1 []byte
-	err := row.Scan(&column_1)
-	return column_1, err
+	return err
 }
 
 const eventKeys = `-- name: EventKeys :many

@@ -10,7 +10,7 @@ import (
 	"time"
 )
 
-const addSchedule = `-- name: AddSchedule :execrows
+const addSchedule = `-- name: AddSchedule :exec
 INSERT INTO export_schedules (name, cron, zone, archive, secret, due_at) VALUES ($1, $2, $3, $4, $5, $6)
 ON CONFLICT DO NOTHING
 `
@@ -24,8 +24,8 @@ type AddScheduleParams struct {
 	DueAt   time.Time
 }
 
-func (q *Queries) AddSchedule(ctx context.Context, arg AddScheduleParams) (int64, error) {
-	result, err := q.db.Exec(ctx, addSchedule,
+func (q *Queries) AddSchedule(ctx context.Context, arg AddScheduleParams) error {
+	_, err := q.db.Exec(ctx, addSchedule,
 		arg.Name,
 		arg.Cron,
 		arg.Zone,
@@ -33,10 +33,7 @@ func (q *Queries) AddSchedule(ctx context.Context, arg AddScheduleParams) (int64
 		arg.Secret,
 		arg.DueAt,
 	)
-	if err != nil {
-		return 0, err
-	}
-	return result.RowsAffected(), nil
+	return err
 }
 
 const addScheduleCursor = `-- name: AddScheduleCursor :exec

@@ -133,6 +133,8 @@ type Person struct {
 	Groups        []string
 	Handles       []string
 	LastSignInAt  time.Time
+	Deactivated   bool
+	Superseded    bool
 }
 
 type RequestSet struct {
@@ -163,4 +165,6 @@ type Switch struct {
 	OnlyRow       bool
 	AgentsStopped bool
 	PurgesStopped bool
+	TwoAdmins     bool
+	StoppedBy     string
 }

@@ -11,7 +11,7 @@ import (
 )
 
 const everyone = `-- name: Everyone :many
-SELECT id, issuer, subject, name, email, email_verified, username, groups, handles, last_sign_in_at FROM people ORDER BY lower(name), id
+SELECT id, issuer, subject, name, email, email_verified, username, groups, handles, last_sign_in_at, deactivated, superseded FROM people ORDER BY lower(name), id
 `
 
 func (q *Queries) Everyone(ctx context.Context) ([]Person, error) {
@@ -34,6 +34,8 @@ func (q *Queries) Everyone(ctx context.Context) ([]Person, error) {
 			&i.Groups,
 			&i.Handles,
 			&i.LastSignInAt,
+			&i.Deactivated,
+			&i.Superseded,
 		); err != nil {
 			return nil, err
 		}
@@ -57,16 +59,16 @@ func (q *Queries) PendingOfAgents(ctx context.Context) (int64, error) {
 }
 
 const setAgentStopped = `-- name: SetAgentStopped :exec
-UPDATE agents SET stopped = $2 WHERE id = $1
+UPDATE agents SET stopped = $2, stopped_by = $3 WHERE id = $1
 `
 
-func (q *Queries) SetAgentStopped(ctx context.Context, iD string, stopped bool) error {
-	_, err := q.db.Exec(ctx, setAgentStopped, iD, stopped)
+func (q *Queries) SetAgentStopped(ctx context.Context, iD string, stopped bool, stoppedBy string) error {
+	_, err := q.db.Exec(ctx, setAgentStopped, iD, stopped, stoppedBy)
 	return err
 }
 
 const setAgentsStopped = `-- name: SetAgentsStopped :exec
-UPDATE switches SET agents_stopped = $1
+UPDATE switches SET agents_stopped = $1, stopped_by = ''
 `
 
 func (q *Queries) SetAgentsStopped(ctx context.Context, agentsStopped bool) error {
@@ -84,13 +86,14 @@ func (q *Queries) SetPurgesStopped(ctx context.Context, purgesStopped bool) erro
 }
 
 const settingsAgents = `-- name: SettingsAgents :many
-SELECT id, owner, stopped FROM agents ORDER BY id
+SELECT id, owner, stopped, stopped_by FROM agents ORDER BY id
 `
 
 type SettingsAgentsRow struct {
-	ID      string
-	Owner   string
-	Stopped bool
+	ID        string
+	Owner     string
+	Stopped   bool
+	StoppedBy string
 }
 
 func (q *Queries) SettingsAgents(ctx context.Context) ([]SettingsAgentsRow, error) {
@@ -102,10 +105,39 @@ func (q *Queries) SettingsAgents(ctx context.Context) ([]SettingsAgentsRow, erro
 	var items []SettingsAgentsRow
 	for rows.Next() {
 		var i SettingsAgentsRow
-		if err := rows.Scan(&i.ID, &i.Owner, &i.Stopped); err != nil {
+		if err := rows.Scan(
+			&i.ID,
+			&i.Owner,
+			&i.Stopped,
+			&i.StoppedBy,
+		); err != nil {
 			return nil, err
 		}
 		items = append(items, i)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
+const settingsDeactivated = `-- name: SettingsDeactivated :many
+SELECT id FROM people WHERE deactivated ORDER BY id
+`
+
+func (q *Queries) SettingsDeactivated(ctx context.Context) ([]string, error) {
+	rows, err := q.db.Query(ctx, settingsDeactivated)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []string
+	for rows.Next() {
+		var id string
+		if err := rows.Scan(&id); err != nil {
+			return nil, err
+		}
+		items = append(items, id)
 	}
 	if err := rows.Err(); err != nil {
 		return nil, err
@@ -203,13 +235,19 @@ func (q *Queries) SettingsPolicy(ctx context.Context) (SettingsPolicyRow, error)
 }
 
 const settingsSwitches = `-- name: SettingsSwitches :one
-SELECT only_row, agents_stopped, purges_stopped FROM switches
+SELECT only_row, agents_stopped, purges_stopped, two_admins, stopped_by FROM switches
 `
 
 func (q *Queries) SettingsSwitches(ctx context.Context) (Switch, error) {
 	row := q.db.QueryRow(ctx, settingsSwitches)
 	var i Switch
-	err := row.Scan(&i.OnlyRow, &i.AgentsStopped, &i.PurgesStopped)
+	err := row.Scan(
+		&i.OnlyRow,
+		&i.AgentsStopped,
+		&i.PurgesStopped,
+		&i.TwoAdmins,
+		&i.StoppedBy,
+	)
 	return i, err
 }
 

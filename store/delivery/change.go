@@ -1,11 +1,12 @@
 package delivery
 
 import (
+	"bytes"
+	"cmp"
 	"context"
-	"errors"
 	"fmt"
-
-	"github.com/jackc/pgx/v5"
+	"slices"
+	"strings"
 
 	"github.com/countersign-desk/countersign/internal/approval"
 	"github.com/countersign-desk/countersign/internal/audit"
@@ -21,14 +22,12 @@ import (
 
 // NewDestination is a destination to add.
 type NewDestination struct {
-	Purpose string
-	Name    string // for a callback, the agent's
-	Config  sink.Config
-	History bool     // a stream starts at the first entry, and not at the next
-	Roles   []string // a chat or webhook channel carries the requests that wait for one of these
-	Alerts  bool     // a channel carries alerts
-
-	fromFile bool
+	Purpose string      `json:"purpose"`
+	Name    string      `json:"name"` // for a callback, the agent's
+	Config  sink.Config `json:"-"`
+	History bool        `json:"history"` // a stream starts at the first entry, and not at the next
+	Roles   []string    `json:"roles"`   // a chat or webhook channel carries the requests that wait for one of these
+	Alerts  bool        `json:"alerts"`  // a channel carries alerts
 }
 
 // purposeNouns is what people call a destination of each purpose.
@@ -75,31 +74,78 @@ func recordDestination(tx *writer.SQLTx, by identity.Actor, change string, d db.
 	tx.Record(ledger.KindChange, by, destinationChange{change, d.Purpose, d.Name, d.Kind, d.Host, from})
 }
 
-// AddDestination starts sending to a destination, and returns its id.
-func (s *Store) AddDestination(ctx context.Context, by identity.Person, d NewDestination) (id string, err error) {
-	id = database.NewID("dst")
-	return id, s.writer.Change(ctx, func(tx *writer.SQLTx) error { return s.addDestination(ctx, tx, by.Actor(), id, d) })
+// sealedDestination is a NewDestination as a request for it keeps it, with its settings encrypted.
+type sealedDestination struct {
+	NewDestination
+	ID     string    `json:"id"`
+	Kind   sink.Kind `json:"kind"`
+	Host   string    `json:"host"`
+	Sealed []byte    `json:"sealed"`
 }
 
-func (s *Store) addDestination(ctx context.Context, tx *writer.SQLTx, by identity.Actor, id string, d NewDestination) error {
-	if _, known := tx.Settings.Agents[d.Name]; d.Purpose == ForCallback && !known {
-		return fault.Incomplete("unknown_agent", "Choose an agent.").At("/name")
-	}
-	if err := d.check(); err != nil {
-		return err
-	}
-	sealed, err := s.sealConfig(id, d.Config)
+var addition = approvals.Declare(approvals.Control[sealedDestination]{
+	Name: "add_destination",
+	State: func(ctx context.Context, tx *writer.SQLTx, target string) (any, error) {
+		purpose, name, _ := strings.Cut(target, " ")
+		if _, known := tx.Settings.Agents[name]; purpose == ForCallback && !known {
+			return nil, fault.Incomplete("unknown_agent", "Choose an agent.").At("/name")
+		}
+		existing, err := tx.Q.ListDestinations(ctx, purpose, "")
+		if slices.ContainsFunc(existing, func(row db.ListDestinationsRow) bool { return row.Destination.Name == name }) {
+			return nil, fault.Conflict("name_taken", "There is already a %s %s.", purposeNouns[purpose], name).At("/name")
+		}
+		return "absent", err
+	},
+	Apply: func(ctx context.Context, tx *writer.SQLTx, by identity.Actor, _ string, d sealedDestination) error {
+		return addDestination(ctx, tx, by, d)
+	},
+})
+
+// AddDestination starts sending to a destination and returns its id, or also a request that a second admin must approve first.
+func (s *Store) AddDestination(ctx context.Context, by identity.Person, d NewDestination) (id, requestID string, err error) {
+	sealed, err := s.sealNew(d)
 	if err != nil {
-		return err
+		return "", "", err
 	}
+	requestID, err = approvals.Propose(ctx, s.approvals, by, addition, approvals.Proposal[sealedDestination]{
+		Target: d.Purpose + " " + d.Name, Payload: sealed,
+		Shown: approval.ShownChange{Title: fmt.Sprintf("Add the %s %s", purposeNouns[d.Purpose], d.Name), After: sealed.describe()},
+	})
+	return sealed.ID, requestID, err
+}
+
+func (s *Store) sealNew(d NewDestination) (sealed sealedDestination, err error) {
+	if err := d.check(); err != nil {
+		return sealed, err
+	}
+	sealed = sealedDestination{NewDestination: d, ID: database.NewID("dst"), Kind: d.Config.Kind, Host: d.Config.Host()}
+	sealed.Sealed, err = s.sealConfig(sealed.ID, d.Config)
+	return sealed, err
+}
+
+func (d sealedDestination) describe() string {
+	what := "the event of each of that agent's requests"
+	switch {
+	case d.Purpose == ForStream:
+		what = "every record, and by a replay the earlier ones too"
+	case d.Purpose == ForChannel && d.Kind == sink.Email:
+		what = "everyone's notifications"
+	case d.Purpose == ForChannel:
+		what = "the requests that wait for: " + cmp.Or(strings.Join(d.Roles, ", "), "no role")
+	}
+	if d.Alerts {
+		what += "; and alerts"
+	}
+	return fmt.Sprintf("%s at %s is sent %s. Ask the proposer whose account that is.", d.Kind.Label(), d.Host, what)
+}
+
+func addDestination(ctx context.Context, tx *writer.SQLTx, by identity.Actor, d sealedDestination) error {
 	row, err := tx.Q.AddDestination(ctx, db.AddDestinationParams{
-		ID: id, Purpose: d.Purpose, Name: d.Name, CursorName: purposeNouns[d.Purpose] + " " + d.Name,
-		Kind: string(d.Config.Kind), Host: d.Config.Host(), Sealed: sealed, FromFile: d.fromFile,
+		ID: d.ID, Purpose: d.Purpose, Name: d.Name, CursorName: purposeNouns[d.Purpose] + " " + d.Name,
+		Kind: string(d.Kind), Host: d.Host, Sealed: d.Sealed, FromFile: by.Type == identity.ActorCommand,
 		Roles: append([]string{}, d.Roles...), Alerts: d.Alerts, RemindedThrough: tx.Now,
 	})
-	if errors.Is(err, pgx.ErrNoRows) {
-		return fault.Conflict("name_taken", "There is already a %s %s.", purposeNouns[d.Purpose], d.Name).At("/name")
-	} else if err != nil {
+	if err != nil {
 		return err
 	}
 	from := tx.Next()
@@ -121,19 +167,55 @@ func (s *Store) changeDestination(ctx context.Context, id string, change func(*w
 	})
 }
 
-// ReplaceSecret gives a destination a new secret. Its address cannot change,
-// since pointing it elsewhere would be removing it without a second admin.
-func (s *Store) ReplaceSecret(ctx context.Context, by identity.Person, id, secret string) error {
-	return s.changeDestination(ctx, id, func(tx *writer.SQLTx, row db.Destination) error {
-		config, err := s.unsealConfig(row)
-		if err != nil {
+// resealed is a destination's encrypted settings, before and after a change.
+type resealed struct {
+	From []byte `json:"from"`
+	To   []byte `json:"to"`
+}
+
+// Another secret can be that of another account with the same service, as with Datadog.
+var secretReplacement = approvals.Declare(approvals.Control[resealed]{
+	Name: "replace_destination_secret",
+	State: func(ctx context.Context, tx *writer.SQLTx, id string) (any, error) {
+		row, err := tx.Q.GetDestination(ctx, id)
+		return row.Sealed, database.OrNotFound(err, "destination")
+	},
+	Apply: func(ctx context.Context, tx *writer.SQLTx, by identity.Actor, id string, change resealed) error {
+		row, err := tx.Q.RestartDestination(ctx, id)
+		switch {
+		case err != nil:
 			return err
+		case !bytes.Equal(row.Sealed, change.From):
+			return fault.Conflict("destination_moved", "The destination has changed meanwhile.")
 		}
-		config.Secret = secret
-		if err := checkConfig(row.Purpose, config); err != nil {
-			return err
-		}
-		return s.reconfigure(ctx, tx, by.Actor(), "destination_secret_replaced", row, config)
+		row.Sealed = change.To
+		return saveDestination(ctx, tx, by, "destination_secret_replaced", row)
+	},
+})
+
+// ReplaceSecret gives a destination a new secret, or asks a second admin to.
+func (s *Store) ReplaceSecret(ctx context.Context, by identity.Person, id, secret string) (requestID string, err error) {
+	row, err := s.db.Q.GetDestination(ctx, id)
+	if err != nil {
+		return "", database.OrNotFound(err, "destination")
+	}
+	config, err := s.unsealConfig(row)
+	if err != nil {
+		return "", err
+	}
+	config.Secret = secret
+	if err := checkConfig(row.Purpose, config); err != nil {
+		return "", err
+	}
+	sealed, err := s.sealConfig(id, config)
+	if err != nil {
+		return "", err
+	}
+	return approvals.Propose(ctx, s.approvals, by, secretReplacement, approvals.Proposal[resealed]{
+		Target: id, Payload: resealed{row.Sealed, sealed}, Shown: approval.ShownChange{
+			Title: fmt.Sprintf("Replace the secret of the %s %s", purposeNouns[row.Purpose], row.Name),
+			After: fmt.Sprintf("What is sent to %s goes to the account that the new secret belongs to. Ask the proposer whose that is.", row.Host),
+		},
 	})
 }
 
@@ -142,10 +224,14 @@ func (s *Store) reconfigure(ctx context.Context, tx *writer.SQLTx, by identity.A
 	if err != nil {
 		return err
 	}
-	row.Kind, row.Host = string(c.Kind), c.Host()
+	row.Kind, row.Host, row.Sealed = string(c.Kind), c.Host(), sealed
+	return saveDestination(ctx, tx, by, change, row)
+}
+
+func saveDestination(ctx context.Context, tx *writer.SQLTx, by identity.Actor, change string, row db.Destination) error {
 	recordDestination(tx, by, change, row, nil)
 	return tx.Q.ReconfigureDestination(ctx, db.ReconfigureDestinationParams{
-		ID: row.ID, Kind: row.Kind, Host: row.Host, Sealed: sealed, FromFile: row.FromFile,
+		ID: row.ID, Kind: row.Kind, Host: row.Host, Sealed: row.Sealed, FromFile: row.FromFile,
 	})
 }
 

@@ -7,7 +7,6 @@ import (
 
 	"github.com/countersign-desk/countersign/internal/identity"
 	"github.com/countersign-desk/countersign/internal/sink"
-	"github.com/countersign-desk/countersign/store/database"
 	"github.com/countersign-desk/countersign/store/db"
 	"github.com/countersign-desk/countersign/store/writer"
 )
@@ -33,8 +32,11 @@ func (s *Store) SetFileDestinations(ctx context.Context, wanted []sink.Named) er
 			}
 		}
 		for _, w := range missing {
-			d := NewDestination{Purpose: ForStream, Name: w.Name, Config: w.Config, History: true, fromFile: true}
-			if err := s.addDestination(ctx, tx, identity.Command(), database.NewID("dst"), d); err != nil {
+			d, err := s.sealNew(NewDestination{Purpose: ForStream, Name: w.Name, Config: w.Config, History: true})
+			if err == nil {
+				err = addDestination(ctx, tx, identity.Command(), d)
+			}
+			if err != nil {
 				return fmt.Errorf("destination %q: %w", w.Name, err)
 			}
 		}

@@ -1,15 +1,16 @@
 package exports
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"regexp"
+	"slices"
 	"time"
 
 	"github.com/go-json-experiment/json"
 
 	"github.com/countersign-desk/countersign/internal/approval"
-	"github.com/countersign-desk/countersign/internal/canon"
 	"github.com/countersign-desk/countersign/internal/export"
 	"github.com/countersign-desk/countersign/internal/fault"
 	"github.com/countersign-desk/countersign/internal/identity"
@@ -88,65 +89,114 @@ func getSchedule(ctx context.Context, q *db.Queries, name string) (Schedule, err
 	return Schedule{}, fault.NotFound("schedule")
 }
 
-// AddSchedule starts a schedule at the index n.Next. Its first run is at once, so a mistake shows while the admin is there.
-func (s *Store) AddSchedule(ctx context.Context, by identity.Person, n Schedule) error {
-	if !scheduleName.MatchString(n.Name) {
-		return fault.Incomplete("invalid_field", "A name is up to 63 lower-case letters, digits, - and _.").At("/name")
-	}
-	if _, err := export.ParseTimetable(n.Cron, n.Zone); err != nil {
-		return err
-	}
-	archive, secret, err := s.sealArchive(n)
-	if err != nil {
-		return err
-	}
-	return s.writer.Change(ctx, func(tx *writer.SQLTx) error {
-		if n.Next < 0 || n.Next > tx.Head.Size {
-			return fault.Incomplete("invalid_field", "The first index must be from 0 to %d, where the ledger ends.", tx.Head.Size).At("/first_index")
+// sealedSchedule is a schedule as a request for it keeps it.
+type sealedSchedule struct {
+	Schedule Schedule `json:"schedule"`
+	Secret   []byte   `json:"secret"` // encrypted
+}
+
+var addSchedule = approvals.Declare(approvals.Control[sealedSchedule]{
+	Name: "add_schedule",
+	State: func(ctx context.Context, tx *writer.SQLTx, name string) (any, error) {
+		schedules, err := listSchedules(ctx, tx.Q)
+		if slices.ContainsFunc(schedules, func(other Schedule) bool { return other.Name == name }) {
+			return nil, fault.Conflict("name_taken", "There is already a schedule called %s.", name).At("/name")
 		}
-		added, err := tx.Q.AddSchedule(ctx, db.AddScheduleParams{Name: n.Name, Cron: n.Cron, Zone: n.Zone, Archive: archive, Secret: secret, DueAt: tx.Now})
+		return "absent", err
+	},
+	Apply: func(ctx context.Context, tx *writer.SQLTx, by identity.Actor, _ string, sealed sealedSchedule) error {
+		n := sealed.Schedule
+		err := tx.Q.AddSchedule(ctx, db.AddScheduleParams{
+			Name: n.Name, Cron: n.Cron, Zone: n.Zone, Archive: tx.Encode(n.Archive), Secret: sealed.Secret, DueAt: tx.Now,
+		})
 		if err != nil {
 			return err
 		}
-		if added == 0 {
-			return fault.Conflict("name_taken", "There is already a schedule called %s.", n.Name).At("/name")
-		}
-		tx.Record(ledger.KindChange, by.Actor(), scheduleChange{"schedule_added", n})
+		tx.Record(ledger.KindChange, by, scheduleChange{"schedule_added", n})
 		return tx.Q.AddScheduleCursor(ctx, n.Name, n.Next)
+	},
+})
+
+// AddSchedule starts a schedule at the index n.Next, or asks a second admin to.
+// Its first run is at once, so a mistake shows while an admin is there.
+func (s *Store) AddSchedule(ctx context.Context, by identity.Person, n Schedule) (requestID string, err error) {
+	if !scheduleName.MatchString(n.Name) {
+		return "", fault.Incomplete("invalid_field", "A name is up to 63 lower-case letters, digits, - and _.").At("/name")
+	}
+	if _, err := export.ParseTimetable(n.Cron, n.Zone); err != nil {
+		return "", err
+	}
+	sealed, err := s.sealSchedule(n)
+	if err != nil {
+		return "", err
+	}
+	head, err := s.writer.Head(ctx)
+	if err != nil {
+		return "", err
+	}
+	if n.Next < 0 || n.Next > head.Size {
+		return "", fault.Incomplete("invalid_field", "The first index must be from 0 to %d, where the ledger ends.", head.Size).At("/first_index")
+	}
+	return approvals.Propose(ctx, s.approvals, by, addSchedule, approvals.Proposal[sealedSchedule]{
+		Target: n.Name, Payload: sealed,
+		Shown: approval.ShownChange{Title: "Add the export schedule " + n.Name, After: fmt.Sprintf("%s It starts at entry %d.", n.describe(), n.Next)},
 	})
 }
 
-func (s *Store) sealArchive(schedule Schedule) (archive, secret []byte, err error) {
-	if err := schedule.Archive.Check(); err != nil {
-		return nil, nil, err
-	}
+func (s *Store) sealSchedule(schedule Schedule) (sealedSchedule, error) {
+	var secret []byte
 	if bucket := schedule.Archive.S3; bucket != nil {
 		secret = bucket.Secret()
 	}
-	archive, err = canon.Marshal(schedule.Archive)
-	return archive, s.writer.SecretKey().Encrypt(schedule.secretLabel(), secret), err
+	return sealedSchedule{schedule, s.writer.SecretKey().Encrypt(schedule.secretLabel(), secret)}, schedule.Archive.Check()
+}
+
+func (s Schedule) describe() string {
+	words := fmt.Sprintf("The ledger is written to %s on the timetable %s (%s).", s.Archive, s.Cron, s.Zone)
+	if bucket := s.Archive.S3; bucket != nil {
+		words += " The access key is " + cmp.Or(bucket.AccessKeyID, "the server's own") + "."
+	}
+	return words
+}
+
+// scheduleState is what a change to an existing schedule starts from.
+func scheduleState(ctx context.Context, tx *writer.SQLTx, name string) (any, error) {
+	schedule, err := getSchedule(ctx, tx.Q, name)
+	schedule.Next = 0 // a delivery is no change to the schedule
+	return schedule, err
 }
 
 func (s Schedule) secretLabel() string { return "schedule " + s.Name }
 
-// ReplaceScheduleKey gives a schedule a new access key for its bucket.
-func (s *Store) ReplaceScheduleKey(ctx context.Context, by identity.Person, name string, key sink.S3Key) error {
-	return s.writer.Change(ctx, func(tx *writer.SQLTx) error {
-		schedule, err := getSchedule(ctx, tx.Q, name)
-		if err != nil {
-			return err
-		}
-		if schedule.Archive.S3 == nil {
-			return fault.Conflict("no_bucket", "This schedule writes to a folder, which has no access key.")
-		}
-		schedule.Archive.S3.S3Key = key
-		archive, secret, err := s.sealArchive(schedule)
-		if err != nil {
-			return err
-		}
-		tx.Record(ledger.KindChange, by.Actor(), scheduleChange{"schedule_key_replaced", schedule})
+// With some stores, the key decides whose bucket of that name is meant.
+var replaceScheduleKey = approvals.Declare(approvals.Control[sealedSchedule]{
+	Name:  "replace_schedule_key",
+	State: scheduleState,
+	Apply: func(ctx context.Context, tx *writer.SQLTx, by identity.Actor, name string, sealed sealedSchedule) error {
+		tx.Record(ledger.KindChange, by, scheduleChange{"schedule_key_replaced", sealed.Schedule})
 		_ = tx.Later.HurryScheduleRun(ctx, name)
-		return tx.Q.SetScheduleArchive(ctx, name, archive, secret)
+		return tx.Q.SetScheduleArchive(ctx, name, tx.Encode(sealed.Schedule.Archive), sealed.Secret)
+	},
+})
+
+// ReplaceScheduleKey gives a schedule a new access key for its bucket, or asks a second admin to.
+func (s *Store) ReplaceScheduleKey(ctx context.Context, by identity.Person, name string, key sink.S3Key) (requestID string, err error) {
+	schedule, err := getSchedule(ctx, s.db.Q, name)
+	if err != nil {
+		return "", err
+	}
+	if schedule.Archive.S3 == nil {
+		return "", fault.Conflict("no_bucket", "This schedule writes to a folder, which has no access key.")
+	}
+	before := schedule.describe()
+	schedule.Archive.S3.S3Key = key
+	sealed, err := s.sealSchedule(schedule)
+	if err != nil {
+		return "", err
+	}
+	return approvals.Propose(ctx, s.approvals, by, replaceScheduleKey, approvals.Proposal[sealedSchedule]{
+		Target: name, Payload: sealed,
+		Shown: approval.ShownChange{Title: "Replace the access key of the export schedule " + name, Before: before, After: schedule.describe()},
 	})
 }
 
@@ -166,12 +216,8 @@ func (s *Store) RunScheduleNow(ctx context.Context, by identity.Person, name str
 }
 
 var removeSchedule = approvals.Declare(approvals.Control[struct{}]{
-	Name: "remove_schedule",
-	State: func(ctx context.Context, tx *writer.SQLTx, name string) (any, error) {
-		schedule, err := getSchedule(ctx, tx.Q, name)
-		schedule.Next = 0 // a delivery is no change to the schedule
-		return schedule, err
-	},
+	Name:  "remove_schedule",
+	State: scheduleState,
 	Apply: func(ctx context.Context, tx *writer.SQLTx, by identity.Actor, name string, _ struct{}) error {
 		schedule, err := getSchedule(ctx, tx.Q, name)
 		if err != nil {
@@ -190,7 +236,7 @@ func (s *Store) RemoveSchedule(ctx context.Context, by identity.Person, name str
 	}
 	return approvals.Propose(ctx, s.approvals, by, removeSchedule, approvals.Proposal[struct{}]{Target: name, Shown: approval.ShownChange{
 		Title:  "Remove the export schedule " + name,
-		Before: fmt.Sprintf("The ledger is written to %s on the timetable %s (%s).", schedule.Archive, schedule.Cron, schedule.Zone),
+		Before: schedule.describe(),
 		After:  "Nothing more is written there.",
 	}})
 }

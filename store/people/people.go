@@ -5,6 +5,8 @@ import (
 	"context"
 	"fmt"
 
+	"github.com/countersign-desk/countersign/internal/audit"
+	"github.com/countersign-desk/countersign/internal/fault"
 	"github.com/countersign-desk/countersign/internal/identity"
 	"github.com/countersign-desk/countersign/store/db"
 )
@@ -14,6 +16,7 @@ func Of(row db.Person) identity.Person {
 	return identity.Person{
 		ID: row.ID, Issuer: row.Issuer, Subject: row.Subject, Name: row.Name, Email: row.Email,
 		EmailVerified: row.EmailVerified, Username: row.Username, Groups: row.Groups, Handles: row.Handles,
+		Inactive: row.Deactivated || row.Superseded,
 	}
 }
 
@@ -41,4 +44,19 @@ func Labels(ctx context.Context, q *db.Queries, ids []string) (map[string]string
 		labels[row.ID] = Of(row).Label()
 	}
 	return labels, nil
+}
+
+// Get returns one person, without roles.
+func Get(ctx context.Context, q *db.Queries, id string) (identity.Person, error) {
+	if audit.CheckID("", id) != nil {
+		return identity.Person{}, fault.NotFound("person")
+	}
+	rows, err := q.PeopleByID(ctx, []string{id})
+	switch {
+	case err != nil:
+		return identity.Person{}, fmt.Errorf("read the person: %w", err)
+	case len(rows) == 0:
+		return identity.Person{}, fault.NotFound("person")
+	}
+	return Of(rows[0]), nil
 }

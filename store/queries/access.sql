@@ -3,7 +3,7 @@ INSERT INTO people (id, issuer, subject, name, email, email_verified, username, 
 VALUES (@id, @issuer, @subject, @name, @email, @email_verified, @username, coalesce(@groups::text[], '{}'), @handles, @now)
 ON CONFLICT (id) DO UPDATE SET
     name = excluded.name, email = excluded.email, email_verified = excluded.email_verified,
-    username = excluded.username, groups = excluded.groups, last_sign_in_at = excluded.last_sign_in_at,
+    username = excluded.username, groups = excluded.groups, last_sign_in_at = excluded.last_sign_in_at, superseded = false,
     handles = ARRAY(SELECT DISTINCT unnest(people.handles || excluded.handles) ORDER BY 1);
 
 -- name: FindPeople :many

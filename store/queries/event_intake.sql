@@ -1,12 +1,8 @@
 -- name: EventKeys :many
 SELECT * FROM event_keys ORDER BY system, added_at, id;
 
--- name: AddEventKey :one
--- It returns the key that already had this id, or NULL.
-WITH added AS (
-    INSERT INTO event_keys (id, system, public_key, added_at) VALUES ($1, $2, $3, $4) ON CONFLICT DO NOTHING
-)
-SELECT (SELECT k.public_key FROM event_keys k WHERE k.id = $1)::bytea;
+-- name: AddEventKey :exec
+INSERT INTO event_keys (id, system, public_key, added_at) VALUES ($1, $2, $3, $4);
 
 -- name: RemoveEventKey :one
 DELETE FROM event_keys WHERE id = $1 RETURNING *;

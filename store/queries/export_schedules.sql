@@ -1,4 +1,4 @@
--- name: AddSchedule :execrows
+-- name: AddSchedule :exec
 INSERT INTO export_schedules (name, cron, zone, archive, secret, due_at) VALUES ($1, $2, $3, $4, $5, $6)
 ON CONFLICT DO NOTHING;
 

@@ -32,6 +32,7 @@ type Settings struct {
 	Agents        map[string]db.SettingsAgentsRow
 	APIKeys       map[string]identity.Key // by id
 	Grants        []identity.Grant
+	Deactivated   map[string]bool // by person id
 	Switches      db.Switch
 	Keys          map[keyring.Purpose]*keyring.Key
 
@@ -41,16 +42,17 @@ type Settings struct {
 
 // settingRows is all that Settings is made from. A table that is read here is a setting, and needs nothing more.
 type settingRows struct {
-	Policy     db.SettingsPolicyRow
-	Agents     []db.SettingsAgentsRow
-	APIKeys    []db.SettingsKeysRow
-	Grants     []db.SettingsGrantsRow
-	Switches   db.Switch
-	ServerKeys []db.ServerKey
+	Policy      db.SettingsPolicyRow
+	Agents      []db.SettingsAgentsRow
+	APIKeys     []db.SettingsKeysRow
+	Grants      []db.SettingsGrantsRow
+	Deactivated []string
+	Switches    db.Switch
+	ServerKeys  []db.ServerKey
 }
 
 func readSettingRows(ctx context.Context, q *db.Queries) (rows settingRows, err error) {
-	var errs [6]error
+	var errs [7]error
 	if rows.Policy, errs[0] = q.SettingsPolicy(ctx); errors.Is(errs[0], pgx.ErrNoRows) {
 		errs[0] = nil
 	}
@@ -59,6 +61,7 @@ func readSettingRows(ctx context.Context, q *db.Queries) (rows settingRows, err 
 	rows.Grants, errs[3] = q.SettingsGrants(ctx)
 	rows.Switches, errs[4] = q.SettingsSwitches(ctx)
 	rows.ServerKeys, errs[5] = q.ServerKeys(ctx)
+	rows.Deactivated, errs[6] = q.SettingsDeactivated(ctx)
 	if err := errors.Join(errs[:]...); err != nil {
 		return rows, fmt.Errorf("read the settings: %w", err)
 	}
@@ -134,7 +137,17 @@ func (w *Writer) settingsOf(rows settingRows, version int64) (set *Settings, err
 	for _, grant := range rows.Grants {
 		set.Grants = append(set.Grants, identity.Grant(grant))
 	}
+	set.Deactivated = make(map[string]bool, len(rows.Deactivated))
+	for _, id := range rows.Deactivated {
+		set.Deactivated[id] = true
+	}
 	return set, nil
+}
+
+// WithRoles returns p with the roles that they hold under these settings.
+func (set *Settings) WithRoles(p identity.Person) identity.Person {
+	p.Inactive = p.Inactive || set.Deactivated[p.ID]
+	return p.Under(set.Grants)
 }
 
 // Stopped reports whether the stop switch covers an agent.

@@ -13,6 +13,8 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/countersign-desk/countersign/internal/app"
+	"github.com/countersign-desk/countersign/internal/identity"
 	"github.com/countersign-desk/countersign/internal/test/testdb"
 	"github.com/countersign-desk/countersign/internal/test/testkit"
 )
@@ -44,6 +46,7 @@ func (l *large) timeCommands() map[string]time.Duration {
 	run(agent, `{"hook_event_name":"PreToolUse","session_id":"s","tool_use_id":"1","tool_name":"get_order","tool_input":{}}`, "hook", "claude-code")
 	run(agent, `{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"get_order"}}`+"\n", "mcp", "--", "head", "-n", "1")
 	run(live, "", "keys create", "--agent", "bench")
+	run(live, "", "admins list")
 	run(live, "", "migrate")
 	run(live, "", "ledger check")
 	run(live, "", "backup", "--out", backup)
@@ -52,6 +55,12 @@ func (l *large) timeCommands() map[string]time.Duration {
 	conn, err := pgx.Connect(l.b.Context(), copyURL)
 	testkit.Check(l.b, err)
 	defer conn.Close(l.b.Context())
+	second := l.Replica(testkit.NoJobs, func(c *app.Config) { c.DatabaseURL, c.DataDir = copyURL, filepath.Join(dir, "restored") })
+	second.Person("second", identity.Admin)
+	second.SignIn("admin")
+	second.Stop()
+	run(restored, "", "admins remove", "second")
+	run(restored, "", "admins lift")
 	_, err = conn.Exec(l.b.Context(), "UPDATE ledger_head SET halted = 'as if a server had seen more'")
 	testkit.Check(l.b, err)
 	run(restored, "", "ledger acknowledge-rollback")

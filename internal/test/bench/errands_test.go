@@ -96,6 +96,9 @@ func manageAccess(v *visit) {
 	post(v.admin, "/admin/people/grants", grant...)
 	post(v.admin, "/admin/people/grants/remove", grant...)
 	post(v.admin, "/admin/people/"+v.SignIn("senior").ID+"/sign-out")
+	leaver := "/admin/people/" + v.SignIn("senior").ID
+	post(v.admin, leaver+"/deactivate")
+	post(v.admin, leaver+"/reactivate")
 	post(v.admin, "/admin/public-keys-saved")
 
 	public, _, err := ed25519.GenerateKey(nil)

@@ -47,7 +47,7 @@ func (r *rig) addSIEM(kind sink.Kind, history bool) *siem {
 	}))
 	r.b.Cleanup(server.Close)
 
-	_, err := r.Store.Delivery.AddDestination(r.b.Context(), benchAdmin, delivery.NewDestination{
+	_, _, err := r.Store.Delivery.AddDestination(r.b.Context(), benchAdmin, delivery.NewDestination{
 		Purpose: delivery.ForStream, Name: string(kind), History: history,
 		Config: sink.Config{Kind: kind, URL: server.URL, Secret: sink.NewWebhookSecret()},
 	})

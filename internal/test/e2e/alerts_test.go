@@ -146,7 +146,9 @@ func TestARuleIsSavedOnlyAsItWasTestedAndChangedOnlyByTwoAdmins(t *testing.T) {
 	s.admin.Submit(path, rule(condition, "action", "save", "tried", tried)...).Follow().WantWords("Large payments", "2 within 10 min, by agent")
 
 	s.Person("second-admin", identity.Admin)
-	s.admin.Submit("/admin/alert-rules/6/switch", "on", "no").Follow().WantWords("Waiting for a second admin")
+	rules, err := s.Store.Alerts.AlertRules(t.Context())
+	testkit.Check(t, err)
+	s.admin.Submit(fmt.Sprintf("/admin/alert-rules/%d/switch", rules[len(rules)-1].ID), "on", "no").Follow().WantWords("Waiting for a second admin")
 	s.admin.Submit("/admin/alert-rules/2/remove").Want(http.StatusForbidden).WantWords("always on")
 	s.agent.Ask("s-1", "pay", `{"amount":200}`)
 	s.agent.Ask("s-2", "pay", `{"amount":300}`)
@@ -178,8 +180,8 @@ func TestAnAdminSetsUpDeliveryAndAlertsInTheBrowser(t *testing.T) {
 	for range 3 {
 		s.writeDown("s-41")
 	}
-	s.Person("officer", identity.Admin, identity.Compliance)
-	tab := s.Browser("officer")
+	s.Person("admin", identity.Admin, identity.Compliance)
+	tab := s.Browser("admin")
 
 	tab.Open("/admin/destinations")
 	tab.Fill("name", "Security team")

@@ -101,7 +101,7 @@ func TestLedgerGoesOnAfterACutWithNothingStandingOnTheLostEntries(t *testing.T) 
 	work()
 
 	k.cutAndAccept(kept)
-	testkit.Check(t, k.Store.Access.ResumePurges(t.Context(), identity.Command()))
+	k.SignIn("admin").Submit("/admin/retention/resume").Want(http.StatusSeeOther)
 	work()
 
 	k.agent.Get("/v1/requests/"+early+"/event").WantProblem(http.StatusGone, "purged")
