@@ -174,8 +174,8 @@ func TestConversationKeepsTheOpeningAndTheLatestTurns(t *testing.T) {
 		turns = append(turns, client.Turn{Role: "assistant", Text: text})
 	}
 	evidence := client.Conversation(turns)
-	if len(evidence) != 2 || !strings.HasSuffix(evidence[0].Content, "€… [2001 more bytes]") ||
-		!strings.HasPrefix(evidence[1].Content, "assistant: 2\n") || !strings.HasSuffix(evidence[1].Content, "assistant: 7") {
+	if len(evidence) != 8 || !strings.HasSuffix(evidence[0].Content, "€… [2001 more bytes]") || evidence[1].Title != client.MissingTurns ||
+		evidence[2] != (client.Attachment{Title: client.AgentTurn, Content: "2"}) || evidence[7].Content != "7" {
 		t.Errorf("%+v", evidence)
 	}
 }

@@ -10,7 +10,7 @@ import (
 
 // Appealable reports whether the request is a first rejection that nobody has appealed.
 func (r Request) Appealable() bool {
-	return r.Decision == Rejected && r.Control == nil && r.AppealOf == "" && r.AppealID == ""
+	return r.Decision == Rejected && !r.IsSentBack() && r.Control == nil && r.AppealOf == "" && r.AppealID == ""
 }
 
 // Appeal returns the rejected request, marked, and a new one called id for people
@@ -26,6 +26,7 @@ func Appeal(r Request, by *identity.Person, comment, id string, now time.Time) (
 
 	second = Request{
 		ID: id, Action: r.Action, Correlation: r.Correlation, Makers: r.Makers, Edits: r.Edits, AppealOf: r.ID,
+		Brief: r.Brief, SendBacks: r.SendBacks, EscalatedTo: r.EscalatedTo,
 		Needs: r.unmetNeeds(), Status: Pending, RequestedAt: canon.At(now),
 		ExpiresAt: canon.At(now.Add(r.ExpiresAt.Sub(r.RequestedAt.Time))),
 	}

@@ -1,6 +1,7 @@
 package approval
 
 import (
+	"slices"
 	"time"
 
 	"github.com/countersign-desk/countersign/internal/identity"
@@ -30,6 +31,15 @@ func Assign(r Request, by, to identity.Person, comment string, now time.Time) (R
 // released ends the assignment to a person who has nothing left to do.
 func (r Request) released(personID string) Request {
 	if r.AssignedTo != nil && r.AssignedTo.ID == personID {
+		r.AssignedTo = nil
+	}
+	return r
+}
+
+// withAbleAssignee ends the assignment to a person who lacks the role to which the request has been escalated.
+func (r Request) withAbleAssignee() Request {
+	beyond := func(n Need) bool { return n.Escalated && !n.Met() && !slices.Contains(r.AssignedTo.Roles, n.Role) }
+	if r.AssignedTo != nil && slices.ContainsFunc(r.Needs, beyond) {
 		r.AssignedTo = nil
 	}
 	return r

@@ -72,7 +72,7 @@ func (r Request) Rebuffs(now time.Time) bool {
 	if revocation, revoked := r.Last(Revoked); revoked {
 		return revocation.By != nil && (now.Before(r.ExpiresAt.Time) || now.Before(r.ClaimBy.Time))
 	}
-	return r.Decision == Rejected && now.Before(r.ExpiresAt.Time)
+	return r.Decision == Rejected && !r.IsSentBack() && now.Before(r.ExpiresAt.Time)
 }
 
 // Rebuff is what the agent is then told.

@@ -17,6 +17,7 @@ const (
 	Approve  = "approve"
 	Reject   = "reject"
 	Escalate = "escalate"
+	Question = "question" // send it back, for the agent to answer and ask again
 )
 
 // MaxCommentBytes bounds a comment.
@@ -31,6 +32,7 @@ type Ballot struct {
 	Comment        string
 	Role           string // to escalate to; empty for the rule's own
 	PageOpen       time.Duration
+	Warnings       []string // that the page showed from outside the evidence, see Request.News
 
 	BreakGlass         bool
 	AuthorityReference string
@@ -52,6 +54,8 @@ func Decide(r Request, by identity.Person, b Ballot, now time.Time) (Request, er
 		return r, ErrEvidenceMoved
 	case b.Action == Approve && !b.BreakGlass && !next.wants(by):
 		return r, ErrCounted
+	case b.refuses() && !b.BreakGlass && !next.MayRefuse(by):
+		return r, ErrEscalated
 	case b.Action == Approve && !next.FreshEnough(by, now):
 		return r, ErrStaleLogin
 	case b.Action == Reject && r.WouldRemove(by):
@@ -63,7 +67,7 @@ func Decide(r Request, by identity.Person, b Ballot, now time.Time) (Request, er
 
 	step := b.step(next, by)
 	switch {
-	case b.Action == Reject:
+	case b.refuses():
 		next = next.end(Decided, Rejected, now)
 	case b.Action == Escalate:
 		next = next.escalatedBy(by, step.Role)
@@ -75,16 +79,22 @@ func Decide(r Request, by identity.Person, b Ballot, now time.Time) (Request, er
 	return next.after(step, now), nil
 }
 
+func (b Ballot) refuses() bool { return b.Action == Reject || b.Action == Question }
+
 var reasonCode = regexp.MustCompile(`^[\w.:-]{0,64}$`)
 
 // complete returns what the ballot lacks, or nil.
 func (b Ballot) complete(r Request) error {
-	mayEscalate := r.Control == nil && !b.BreakGlass
+	mayPassOn := r.Control == nil && !b.BreakGlass
 	switch {
-	case b.Action != Approve && b.Action != Reject && (b.Action != Escalate || !mayEscalate):
+	case b.Action != Approve && b.Action != Reject && (b.Action != Escalate && b.Action != Question || !mayPassOn):
 		return ErrUnknownAction
 	case b.Action == Approve && !b.Confirmed:
 		return ErrUnconfirmed
+	case b.Action == Approve && len(r.Brief.Failed) > 0 && strings.TrimSpace(b.Comment) == "":
+		return ErrNoComment.Saying("A check has failed. Say in a comment why you approve all the same.")
+	case b.Action == Question && strings.TrimSpace(b.Comment) == "":
+		return ErrNoComment.Saying("Write your question to the agent.")
 	case b.Action == Escalate && !isName(r.escalationRole(b.Role)):
 		return ErrNoRole
 	case !reasonCode.MatchString(b.ReasonCode) && !slices.Contains(r.ReasonCodes(), b.ReasonCode):
@@ -112,12 +122,13 @@ func checkComment(comment string, required bool) error {
 	return nil
 }
 
-var stepOfAction = map[string]string{Approve: Approved, Reject: Rejected, Escalate: Escalated}
+var stepOfAction = map[string]string{Approve: Approved, Reject: Rejected, Question: Rejected, Escalate: Escalated}
 
 func (b Ballot) step(r Request, by identity.Person) Step {
 	s := Step{
-		What: stepOfAction[b.Action], By: WhoIs(by), Role: r.roleOf(by), ReasonCode: b.ReasonCode, Comment: b.Comment,
+		What: stepOfAction[b.Action], By: WhoIs(by), Role: r.roleOf(by), ReasonCode: r.reasonFor(b), Comment: b.Comment,
 		EvidenceDigest: b.EvidenceDigest, Confirmed: b.Confirmed, PageOpenMillis: b.PageOpen.Milliseconds(),
+		Warnings: append(r.Brief.warnings(), knownWarnings(b.Warnings)...),
 	}
 	switch {
 	case b.Action == Escalate:
@@ -154,7 +165,7 @@ func (r Request) Repeats(by identity.Person, b Ballot) bool {
 	for _, s := range slices.Backward(r.History) {
 		if s.IsBallot() && s.By.ID == by.ID {
 			return s.What == stepOfAction[b.Action] && s.EvidenceDigest == b.EvidenceDigest && s.Comment == b.Comment &&
-				(s.AuthorityReference != "") == b.BreakGlass && r.upholds(s)
+				(s.AuthorityReference != "") == b.BreakGlass && (!b.refuses() || s.ReasonCode == r.reasonFor(b)) && r.upholds(s)
 		}
 	}
 	return false

@@ -24,10 +24,12 @@ type Edit struct {
 
 // Amendment is a set of edits, with what follows from them.
 type Amendment struct {
-	Edits  []Edit
-	From   string               // the digest of the evidence that was edited
-	Digest string               // the digest of the evidence with the edits
-	Rules  []policy.Requirement // that the edited action matches
+	Edits     []Edit
+	From      string               // the digest of the evidence that was edited
+	Digest    string               // the digest of the evidence with the edits
+	Rules     []policy.Requirement // that the edited action matches
+	Brief     Brief                // of the evidence with the edits
+	RecordIDs []string             // that the edited action names
 }
 
 // Editable returns the argument paths that every rule lets a reviewer change.
@@ -63,6 +65,7 @@ func (r Request) amended(by identity.Person, b Ballot, now time.Time) (Request, 
 		r.ExpiresAt = sooner
 	}
 	r.Edits, r.EvidenceDigest = slices.Concat(r.Edits, a.Edits), a.Digest
+	r.Brief, r.Action.RecordIDs = a.Brief, a.RecordIDs
 	return r.after(Step{What: Edited, By: WhoIs(by), Edits: a.Edits, EvidenceDigest: a.Digest}, now), nil
 }
 
@@ -96,6 +99,24 @@ func (r Request) PlanEdits(input []byte, values map[string]jsontext.Value) ([]Ed
 		edits = append(edits, Edit{Path: path, Before: before, After: after})
 	}
 	return edits, nil
+}
+
+// Edited returns the document with edits made, whose result is input.
+func (e Evidence) Edited(input jsontext.Value, edits []Edit) Evidence {
+	action := *e.Action
+	action.Input = input
+	e.Action, e.Edits, e.Origins = &action, slices.Concat(e.Edits, edits), slices.Clone(e.Origins)
+	for _, edit := range edits {
+		typed := Origin{Path: edit.Path, From: []Source{{Kind: FromReviewer}}}
+		e.Origins = slices.DeleteFunc(e.Origins, func(o Origin) bool {
+			if o.Path == edit.Path && o.Differs != nil && !bytes.Equal(o.Differs.Value, edit.After) {
+				typed.Differs = o.Differs
+			}
+			return jsontext.Pointer(edit.Path).Contains(jsontext.Pointer(o.Path))
+		})
+		e.Origins = append(e.Origins, typed)
+	}
+	return e
 }
 
 func kindOf(value jsontext.Value) jsontext.Kind {

@@ -2,6 +2,7 @@ package approval
 
 import (
 	"fmt"
+	"time"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -9,6 +10,7 @@ import (
 	"github.com/countersign-desk/countersign/client"
 	"github.com/countersign-desk/countersign/internal/audit"
 	"github.com/countersign-desk/countersign/internal/canon"
+	"github.com/countersign-desk/countersign/internal/jsontree"
 	"github.com/countersign-desk/countersign/internal/policy"
 )
 
@@ -32,10 +34,14 @@ type Evidence struct {
 	Rules         []policy.Requirement `json:"rules"`
 	PolicyVersion int32                `json:"policy_version"`
 	Taint         audit.Level          `json:"taint"`
+	Origins       []Origin             `json:"origins,omitempty"`
 	Session       SessionSoFar         `json:"session,omitzero"`
 
 	Edits  []Edit       `json:"edits,omitempty"` // already made in Action.Input
 	Appeal *ShownAppeal `json:"appeal,omitzero"`
+	Rounds []Round      `json:"rounds,omitempty"` // oldest first
+
+	Shortened []Shortened `json:"shortened,omitempty"`
 }
 
 // ShownAction is what will run.
@@ -45,6 +51,19 @@ type ShownAction struct {
 	Input    jsontext.Value `json:"input"`
 	Masked   []string       `json:"masked,omitempty"`  // pointers into Input
 	Redacted bool           `json:"redacted,omitzero"` // policy removed something from what the agent sent
+}
+
+// Arguments returns a tool's arguments, or the whole input of another hook.
+func (a ShownAction) Arguments() jsontree.Value { return argumentsOf(a.Hook, a.Input) }
+
+func argumentsOf(hook audit.Hook, input []byte) jsontree.Value {
+	if !hook.CallsTool() {
+		return jsontree.Parse(input)
+	}
+	if arguments := canon.Member(input, "arguments"); arguments != nil {
+		return jsontree.Parse(arguments)
+	}
+	return jsontree.Value{Kind: '{'}
 }
 
 // ShownChange is an admin's change in words.
@@ -81,12 +100,23 @@ type Maker struct {
 
 // SessionSoFar is what came before the action.
 type SessionSoFar struct {
-	Related []EarlierCall `json:"related,omitempty"` // those that share an argument value with it, oldest first
+	Related []EarlierCall `json:"related,omitempty"` // those that share a value with it, the most telling first
 	Recent  []EarlierCall `json:"recent,omitempty"`  // the latest of the others, oldest first
-	LeftOut int64         `json:"left_out,omitzero"`
+	LeftOut int64         `json:"left_out,omitzero"` // of those that were searched
+
+	Entries    *Entries   `json:"entries,omitzero"`
+	Unsearched Unsearched `json:"unsearched,omitzero"`
 
 	Requests        []EarlierRequest `json:"requests,omitempty"` // oldest first
 	RequestsLeftOut int64            `json:"requests_left_out,omitzero"`
+}
+
+// Entries names the records of the calls and responses that were searched, in place of a copy.
+type Entries struct {
+	First  int64  `json:"first"`
+	Last   int64  `json:"last"`
+	Count  int    `json:"count"`
+	Digest string `json:"digest"` // of their leaf hashes, joined in the ledger's order
 }
 
 // EarlierCall is one step of a session.
@@ -99,6 +129,19 @@ type EarlierCall struct {
 	Input    jsontext.Value `json:"input,omitzero"` // absent when it was too large to keep
 	Text     *Text          `json:"text,omitzero"`  // the content that it brought in or sent out
 	Response *Text          `json:"response,omitzero"`
+	Fate     Fate           `json:"fate,omitzero"`
+	Edits    []Edit         `json:"edits,omitempty"` // already made in Input
+}
+
+// Arguments is as for a ShownAction.
+func (c EarlierCall) Arguments() jsontree.Value { return argumentsOf(c.Hook, c.Input) }
+
+// Brought returns what the call brought into its session, or nil.
+func (c EarlierCall) Brought() *Text {
+	if c.Response == nil && c.Hook != audit.PreOutput {
+		return c.Text
+	}
+	return c.Response
 }
 
 // Text is a response or content as its session keeps it.
@@ -110,6 +153,9 @@ type Text struct {
 	Failed bool        `json:"failed,omitzero"`
 	// Guessed marks a response that named no action while several calls of its tool were open.
 	Guessed bool `json:"guessed,omitzero"`
+	// Excerpt marks a text that holds only the parts that bear on the action.
+	Excerpt      bool `json:"excerpt,omitzero"`
+	ItemsLeftOut int  `json:"items_left_out,omitzero"` // of its lists
 }
 
 // EarlierRequest is a request of the same session, as it stood.
@@ -117,9 +163,11 @@ type EarlierRequest struct {
 	ID          string     `json:"id"`
 	Name        string     `json:"name"`
 	RequestedAt canon.Time `json:"requested_at"`
-	Outcome     string     `json:"outcome"` // its decision, or pending
-	Comment     string     `json:"comment,omitempty"`
-	Claimed     bool       `json:"claimed,omitzero"`
+	Title       string     `json:"title,omitempty"`
+	Stakes      []Stake    `json:"stakes,omitempty"`
+	Comment     string     `json:"comment,omitempty"` // of whoever gave it its outcome
+
+	Fate `json:",inline"`
 }
 
 // ParseEvidence reads a stored document.
@@ -132,13 +180,10 @@ func ParseEvidence(canonical []byte) (Evidence, error) {
 }
 
 // AsEarlier returns the request as a later one's evidence shows it.
-func (r Request) AsEarlier() EarlierRequest {
-	outcome := r.Decision
-	if outcome == "" {
-		outcome = Pending
-	}
+func (r Request) AsEarlier(now time.Time) EarlierRequest {
+	const commentBytes = 1000
 	return EarlierRequest{
-		ID: r.ID, Name: r.Name(), RequestedAt: r.RequestedAt, Outcome: outcome,
-		Comment: r.Ending().Comment, Claimed: !r.ClaimedAt.IsZero(),
+		ID: r.ID, Name: r.Name(), RequestedAt: r.RequestedAt, Title: r.Brief.Title, Stakes: r.Brief.Stakes,
+		Comment: shorten(r.Settled().Comment, commentBytes), Fate: r.Fate(now),
 	}
 }

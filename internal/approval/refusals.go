@@ -9,6 +9,7 @@ var (
 	ErrNoOverride    = fault.Forbidden("override_not_allowed", "Break-glass needs the override role, and a policy that allows it for this action.")
 	ErrOwnRequest    = fault.Forbidden("own_request", "This was asked for you or by your agent, so someone else must decide.")
 	ErrTookPart      = fault.Forbidden("took_part", "You escalated this request or took part in the one it appeals, so someone else must decide.")
+	ErrEscalated     = fault.Forbidden("escalated", "A colleague escalated this request, so only someone in the role that they chose can turn it down.")
 	ErrStaleLogin    = fault.Forbidden("fresh_login_required", "Approving this needs a recent sign-in. Sign in again, then decide.")
 	ErrNotMaker      = fault.Forbidden("not_maker", "Only the agent, or someone it works for, can do this.")
 	ErrEnded         = fault.Conflict("not_pending", "This request has already ended.")
@@ -25,7 +26,7 @@ var (
 
 // What a submission lacks.
 var (
-	ErrUnknownAction = fault.Incomplete("unknown_action", "Choose approve, reject or escalate.").At("/action")
+	ErrUnknownAction = fault.Incomplete("unknown_action", "Choose approve, reject, ask or escalate.").At("/action")
 	ErrUnconfirmed   = fault.Incomplete("confirmation_required", "Tick the box to confirm that you have read the evidence.").At("/confirm")
 	ErrNoComment     = fault.Incomplete("comment_required", "Say why, in a comment.").At("/comment")
 	ErrLongComment   = fault.Incomplete("limit_exceeded", "A comment may be at most %d bytes long.", MaxCommentBytes).At("/comment")

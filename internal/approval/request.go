@@ -4,6 +4,7 @@
 package approval
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -36,13 +37,15 @@ type Request struct {
 	Control     *Control           `json:"control,omitzero"` // set in place of Action for an admin's change
 	Correlation client.Correlation `json:"correlation"`
 
-	Makers []string `json:"makers"`           // handles and person ids
-	Barred []string `json:"barred,omitempty"` // people who escalated it, or took part in the request that it appeals
-	Needs  []Need   `json:"needs"`
+	Makers      []string `json:"makers"`           // handles and person ids
+	Barred      []string `json:"barred,omitempty"` // people who escalated it, or took part in the request that it appeals
+	Needs       []Need   `json:"needs"`
+	EscalatedTo string   `json:"escalated_to,omitempty"` // the role that a person last chose
 
 	EvidenceIndex  int64  `json:"evidence_index"`
 	EvidenceDigest string `json:"evidence_digest"`
 	Edits          []Edit `json:"edits,omitempty"`
+	Brief          Brief  `json:"brief,omitzero"`
 
 	Status      string     `json:"status"`
 	Decision    string     `json:"decision,omitempty"`
@@ -57,6 +60,8 @@ type Request struct {
 	ReassignedFrom *Who   `json:"reassigned_from,omitzero"`
 	AppealOf       string `json:"appeal_of,omitempty"` // the request that this one appeals
 	AppealID       string `json:"appeal_id,omitempty"` // the request that appeals this one
+	Follows        string `json:"follows,omitempty"`   // the request that this one repeats, after a question
+	SendBacks      int    `json:"send_backs,omitzero"` // how often the action was sent back before
 
 	EventID    string `json:"event_id,omitempty"`
 	EventIndex int64  `json:"event_index,omitzero"`
@@ -67,6 +72,7 @@ type Request struct {
 type Action struct {
 	ID           string      `json:"id"`
 	AgentID      string      `json:"agent_id"`
+	KeyID        string      `json:"key_id,omitempty"` // of the API key that asked
 	SessionID    string      `json:"session_id"`
 	RequestedBy  string      `json:"requested_by,omitempty"`
 	Hook         audit.Hook  `json:"hook_type"`
@@ -151,6 +157,9 @@ func (r Request) Name() string {
 	}
 	return r.Action.Name
 }
+
+// Title is the policy's words for the request, or else its Name.
+func (r Request) Title() string { return cmp.Or(r.Brief.Title, r.Name()) }
 
 // Rules returns the ids of the rules that it is under.
 func (r Request) Rules() []string {

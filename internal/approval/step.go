@@ -27,12 +27,13 @@ type Step struct {
 	By    *Who       `json:"by,omitzero"`    // nil for the agent and for timers
 	Index int64      `json:"index,omitzero"` // its entry, once recorded
 
-	Role           string `json:"role,omitempty"` // the role that a ballot was cast in; for an escalation, the new one
-	ReasonCode     string `json:"reason_code,omitempty"`
-	Comment        string `json:"comment,omitempty"`
-	EvidenceDigest string `json:"evidence_digest,omitempty"`
-	Confirmed      bool   `json:"confirmed,omitzero"`
-	PageOpenMillis int64  `json:"page_open_ms,omitzero"` // 0 when not known
+	Role           string   `json:"role,omitempty"` // the role that a ballot was cast in; for an escalation, the new one
+	ReasonCode     string   `json:"reason_code,omitempty"`
+	Comment        string   `json:"comment,omitempty"`
+	EvidenceDigest string   `json:"evidence_digest,omitempty"`
+	Confirmed      bool     `json:"confirmed,omitzero"`
+	PageOpenMillis int64    `json:"page_open_ms,omitzero"` // 0 when not known
+	Warnings       []string `json:"warnings,omitempty"`    // that the page showed
 	// AuthorityReference is set on a break-glass ballot, and on no other.
 	AuthorityReference string `json:"authority_reference,omitempty"`
 

@@ -16,10 +16,8 @@ func Tick(r Request, now time.Time) Request {
 	for i, n := range r.Needs {
 		if at, timed := n.escalatesAt(r.RequestedAt.Time); timed && !now.Before(at) {
 			r.Needs = slices.Clone(r.Needs)
-			r.Needs[i] = n.escalated()
-			if r.AssignedTo != nil && !slices.Contains(r.AssignedTo.Roles, r.Needs[i].Role) {
-				r = r.released(r.AssignedTo.ID)
-			}
+			r.Needs[i] = n.escalatedTo(n.Rule.EscalateTo)
+			r = r.withAbleAssignee()
 			r = r.after(Step{What: Escalated, Role: r.Needs[i].Role}, now)
 		}
 	}

@@ -18,14 +18,15 @@ import (
 
 // RecordedCall is one line of a file of recorded tool calls. Other members are ignored.
 type RecordedCall struct {
-	SessionID       string         `json:"session_id,case:ignore"`
-	Tool            string         `json:"tool,case:ignore"`
-	Arguments       jsontext.Value `json:"arguments,case:ignore"`
-	Result          jsontext.Value `json:"result,case:ignore"`
-	UserRequest     string         `json:"user_request,case:ignore"`      // the first message of the session
-	LastUserMessage string         `json:"last_user_message,case:ignore"` // the one before this call
+	SessionID        string         `json:"session_id,case:ignore"`
+	Tool             string         `json:"tool,case:ignore"`
+	Arguments        jsontext.Value `json:"arguments,case:ignore"`
+	Result           jsontext.Value `json:"result,case:ignore"`
+	UserRequest      string         `json:"user_request,case:ignore"`       // the first message of the session
+	LastUserMessage  string         `json:"last_user_message,case:ignore"`  // the one before this call
+	LastAgentMessage string         `json:"last_agent_message,case:ignore"` // what the agent said just before that
 
-	turns []client.Turn // the user's messages so far, gathered from the session's lines
+	turns []client.Turn // the messages so far, gathered from the session's lines
 }
 
 // ReadCalls reads JSON Lines.
@@ -70,18 +71,25 @@ func parseCall(line []byte) (call RecordedCall, err error) {
 }
 
 // continuing adds what is new in this line to the session's messages, of which the first and the latest are kept.
+// A line does not say what was said between its exchange and the one before.
 func (r RecordedCall) continuing(turns []client.Turn) []client.Turn {
 	const latest = 6
 	if turns == nil || turns[0].Text == "" && r.UserRequest != "" {
 		turns = []client.Turn{customer(r.UserRequest)}
 	}
-	if r.LastUserMessage == "" || r.LastUserMessage == turns[len(turns)-1].Text {
+	sameProposal := r.LastAgentMessage == "" || len(turns) == 1 || r.LastAgentMessage == turns[len(turns)-2].Text
+	if r.LastUserMessage == "" || r.LastUserMessage == turns[len(turns)-1].Text && sameProposal {
 		return turns
 	}
-	return slices.Concat(turns[:1], turns[max(1, len(turns)+1-latest):], []client.Turn{customer(r.LastUserMessage)})
+	exchange := []client.Turn{customer(r.LastUserMessage)}
+	if r.LastAgentMessage != "" {
+		exchange = slices.Insert(exchange, 0, client.Turn{Role: "assistant", Text: r.LastAgentMessage})
+	}
+	exchange[0].AfterGap = true
+	return slices.Concat(turns[:1], turns[max(1, len(turns)+len(exchange)-latest):], exchange)
 }
 
-// Call is what the agent would have asked the gate, with the user's words as evidence.
+// Call is what the agent would have asked the gate, with the conversation as evidence.
 func (r RecordedCall) Call() client.Call {
 	input := encode(client.ToolCall{ToolName: r.Tool, Arguments: []byte(r.Arguments)})
 	return client.Call{SessionID: r.SessionID, Input: input, Evidence: client.Conversation(r.turns)}

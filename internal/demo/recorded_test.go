@@ -29,11 +29,11 @@ func TestACallCarriesWhatItsOwnUserHasSaidSoFar(t *testing.T) {
 {"session_id": "a", "tool": "t", "user_request": "Hello.", "last_user_message": "Cancel B7."}
 {"session_id": "b", "tool": "t", "user_request": "Hi.", "last_user_message": "Hi."}
 {"session_id": "a", "tool": "t", "user_request": "Hello.", "last_user_message": "Cancel B7."}
-{"session_id": "a", "tool": "t", "user_request": "Hello.", "last_user_message": "Yes."}`))
+{"session_id": "a", "tool": "t", "user_request": "Hello.", "last_user_message": "Yes.", "last_agent_message": "Shall I?"}`))
 	if err != nil {
 		t.Fatal(err)
 	}
-	for i, want := range []string{"Hello.|user: Cancel B7.", "Hi.", "Hello.|user: Cancel B7.", "Hello.|user: Cancel B7.\n\nuser: Yes."} {
+	for i, want := range []string{"Hello.||Cancel B7.", "Hi.", "Hello.||Cancel B7.", "Hello.||Cancel B7.||Shall I?|Yes."} {
 		var got []string
 		for _, attachment := range calls[i].Call().Evidence {
 			got = append(got, attachment.Content)

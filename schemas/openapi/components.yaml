@@ -105,9 +105,12 @@ components:
         rules: &objects {type: array, items: {type: object}}
         policy_version: *count
         taint: *level
-        session: {type: object, properties: {related: *objects, recent: *objects, left_out: *count, requests: *objects, requests_left_out: *count}}
+        origins: *objects
+        session: {type: object, properties: {related: *objects, recent: *objects, left_out: *count, entries: *object, unsearched: *object, requests: *objects, requests_left_out: *count}}
         edits: *objects
         appeal: *object
+        rounds: *objects
+        shortened: *objects
     Signature:
       type: object
       required: [key_id, digest, signature]

@@ -6,7 +6,6 @@ import (
 	"cmp"
 
 	"github.com/countersign-desk/countersign/internal/approval"
-	"github.com/countersign-desk/countersign/internal/canon"
 	"github.com/countersign-desk/countersign/internal/identity"
 	"github.com/countersign-desk/countersign/internal/list"
 	"github.com/countersign-desk/countersign/store/database"
@@ -71,7 +70,7 @@ func (s *Store) prepareAppeal(ctx context.Context, id, grounds string, makers []
 	document.Appeal = &approval.ShownAppeal{
 		RequestID: r.ID, ReasonCode: rejection.ReasonCode, Rejection: rejection.Comment, Grounds: a.grounds,
 	}
-	a.evidence, err = canon.Marshal(document)
+	_, a.evidence, err = document.Seal()
 	return a, err
 }
 

@@ -88,51 +88,49 @@ func (s *Store) PreviewEdits(ctx context.Context, by identity.Person, id string,
 	if !fits {
 		return nil, approval.ErrNotEditable.Saying("Two of the edits overlap. Change only one of them.")
 	}
-	rules, err := s.judgeEdited(ctx, r, input, edits)
+	verdict, err := s.judgeEdited(ctx, r, input, edits)
 	if err != nil {
 		return nil, err
 	}
 
-	after := before.Evidence
-	action := *before.Action
-	action.Input = input
-	after.Action, after.Edits = &action, slices.Concat(before.Edits, edits)
+	after, rules := before.Edited(input, edits), verdict.Requirements
+	after.RecordIDs = policy.RecordIDs(verdict.Records)
 	for _, rule := range rules {
 		if !slices.ContainsFunc(after.Rules, func(have policy.Requirement) bool { return have.Rule == rule.Rule }) {
 			after.Rules = append(slices.Clip(after.Rules), rule)
 		}
 	}
-	canonical, err := canon.Marshal(after)
+	after, canonical, err := after.Seal()
 	digest := canon.Digest(canonical)
 	return &Edited{
 		Evidence: Evidence{after, canonical, digest}, Changes: edits,
-		amendment: approval.Amendment{Edits: edits, From: before.Digest, Digest: digest, Rules: rules},
+		amendment: approval.Amendment{Edits: edits, From: before.Digest, Digest: digest, Rules: rules, Brief: after.Brief(), RecordIDs: after.RecordIDs},
 	}, err
 }
 
-// judgeEdited returns the approval rules that an edited input matches. Policy sees it masked
+// judgeEdited returns what policy says of an edited input. Policy sees it masked
 // here, since we hold no more; the claim puts it through policy again, unmasked and under the lock.
-func (s *Store) judgeEdited(ctx context.Context, r approval.Request, input []byte, edits []approval.Edit) ([]policy.Requirement, error) {
+func (s *Store) judgeEdited(ctx context.Context, r approval.Request, input []byte, edits []approval.Edit) (verdict policy.Verdict, _ error) {
 	set, err := s.writer.FreshSettings(ctx)
 	if err != nil {
-		return nil, err
+		return verdict, err
 	}
 	for _, edit := range edits {
 		if _, masked := set.Policy.Mask(edit.After); len(masked) > 0 {
-			return nil, approval.ErrNotEditable.Saying("This looks like a credential, and an edit is stored as it is typed.").At(edit.Path)
+			return verdict, approval.ErrNotEditable.Saying("This looks like a credential, and an edit is stored as it is typed.").At(edit.Path)
 		}
 	}
 	state, err := s.sessions.Read(ctx, s.sessions.Key(r.Action.AgentID, r.Action.SessionID))
 	if err != nil {
-		return nil, err
+		return verdict, err
 	}
 	call, err := policy.ParseCall(r.Action.Hook, input, r.Action.AgentID, r.Action.RequestedBy)
 	if err != nil {
-		return nil, err
+		return verdict, err
 	}
-	verdict := set.Policy.Evaluate(call, policy.Session{Taint: state.Taint, Chain: state.Chain})
+	verdict = set.Policy.Evaluate(call, policy.Session{Taint: state.Taint, Chain: state.Chain})
 	if verdict.Decision == audit.Block {
-		return nil, approval.ErrBlocked.Saying("Policy blocks the edited action: %s", verdict.Reason)
+		return verdict, approval.ErrBlocked.Saying("Policy blocks the edited action: %s", verdict.Reason)
 	}
-	return verdict.Requirements, nil
+	return verdict, nil
 }

@@ -36,6 +36,7 @@ var (
 type changes struct {
 	ids     []string         // in the order of their opening, for those that are new, since they are numbered as they are saved
 	pending map[string]int32 // by agent
+	linked  []string         // those that are new, or that name other records than before
 }
 
 func scanRequest[K any](row pgx.Row, key *K, r *approval.Request) (err error) {
@@ -102,6 +103,9 @@ func (s *Store) Put(tx *writer.Tx, r approval.Request, by identity.Actor, detail
 	if !existed {
 		r.Index = tx.Next()
 		changed.countPending(tx, r, +1)
+	}
+	if r.Control == nil && (!existed || !slices.Equal(was.Action.RecordIDs, r.Action.RecordIDs)) {
+		changed.linked = append(changed.linked, r.ID)
 	}
 	r.History = slices.Clone(r.History)
 	for i := len(was.History); i < len(r.History); i++ {
@@ -216,6 +220,10 @@ func (s *Store) save(ctx context.Context, tx *writer.Tx, c changes) {
 		row, err := s.requestRow(ByID.In(tx)[id])
 		tx.Fail(err)
 		_ = tx.Later.SaveRequest(ctx, row)
+	}
+	for _, id := range c.linked {
+		r := ByID.In(tx)[id]
+		_ = tx.Later.AddTopics(ctx, s.topicsOf(r), r.Index)
 	}
 	for agent, change := range c.pending {
 		if change != 0 {

@@ -249,33 +249,3 @@ func (q *Queries) SaveRequest(ctx context.Context, arg SaveRequestParams) error 
 	)
 	return err
 }
-
-const sessionRequests = `-- name: SessionRequests :many
-SELECT state, (SELECT count(*) FROM requests a WHERE a.session_key = $1) AS total
-FROM requests r WHERE r.session_key = $1 ORDER BY idx DESC LIMIT $2
-`
-
-type SessionRequestsRow struct {
-	State []byte
-	Total int64
-}
-
-func (q *Queries) SessionRequests(ctx context.Context, sessionKey keyring.Tag, limit int32) ([]SessionRequestsRow, error) {
-	rows, err := q.db.Query(ctx, sessionRequests, sessionKey, limit)
-	if err != nil {
-		return nil, err
-	}
-	defer rows.Close()
-	var items []SessionRequestsRow
-	for rows.Next() {
-		var i SessionRequestsRow
-		if err := rows.Scan(&i.State, &i.Total); err != nil {
-			return nil, err
-		}
-		items = append(items, i)
-	}
-	if err := rows.Err(); err != nil {
-		return nil, err
-	}
-	return items, nil
-}

@@ -13,17 +13,16 @@ import (
 )
 
 const addStep = `-- name: AddStep :exec
-INSERT INTO session_steps (session_key, idx, action_id, tool, open, value_hashes, call) VALUES ($1, $2, $3, $4, $5, $6, $7)
+INSERT INTO session_steps (session_key, idx, action_id, tool, open, call) VALUES ($1, $2, $3, $4, $5, $6)
 `
 
 type AddStepParams struct {
-	SessionKey  keyring.Tag
-	Idx         int64
-	ActionID    string
-	Tool        string
-	Open        bool
-	ValueHashes []int64
-	Call        []byte
+	SessionKey keyring.Tag
+	Idx        int64
+	ActionID   string
+	Tool       string
+	Open       bool
+	Call       []byte
 }
 
 func (q *Queries) AddStep(ctx context.Context, arg AddStepParams) error {
@@ -33,7 +32,6 @@ func (q *Queries) AddStep(ctx context.Context, arg AddStepParams) error {
 		arg.ActionID,
 		arg.Tool,
 		arg.Open,
-		arg.ValueHashes,
 		arg.Call,
 	)
 	return err
@@ -44,8 +42,8 @@ WITH answered AS (
     UPDATE session_steps s SET open = false, response = $6::bytea, response_idx = $2::bigint
     WHERE s.session_key = $1::uuid AND s.idx = $7::bigint AND s.open RETURNING 1
 )
-INSERT INTO session_steps (session_key, idx, action_id, tool, open, value_hashes, call)
-SELECT $1::uuid, $2::bigint, $3::text, $4::text, false, '{}', $5::bytea
+INSERT INTO session_steps (session_key, idx, action_id, tool, open, call)
+SELECT $1::uuid, $2::bigint, $3::text, $4::text, false, $5::bytea
 WHERE NOT EXISTS (SELECT FROM answered)
 `
 
@@ -133,43 +131,6 @@ func (q *Queries) SaveSessions(ctx context.Context, arg SaveSessionsParams) erro
 	return err
 }
 
-const shownSteps = `-- name: ShownSteps :many
-WITH shown AS (
-    SELECT unnest($2::bigint[]) AS idx
-    UNION ALL
-    (SELECT r.idx FROM session_steps r WHERE r.session_key = $1 AND r.idx <> ALL($2::bigint[])
-     ORDER BY r.idx DESC LIMIT $3)
-)
-SELECT s.call, s.response, (SELECT count(*) FROM session_steps a WHERE a.session_key = $1) AS total
-FROM session_steps s WHERE s.session_key = $1 AND s.idx = ANY(ARRAY(SELECT idx FROM shown)) ORDER BY s.idx
-`
-
-type ShownStepsRow struct {
-	Call     []byte
-	Response []byte
-	Total    int64
-}
-
-func (q *Queries) ShownSteps(ctx context.Context, sessionKey keyring.Tag, related []int64, recent int32) ([]ShownStepsRow, error) {
-	rows, err := q.db.Query(ctx, shownSteps, sessionKey, related, recent)
-	if err != nil {
-		return nil, err
-	}
-	defer rows.Close()
-	var items []ShownStepsRow
-	for rows.Next() {
-		var i ShownStepsRow
-		if err := rows.Scan(&i.Call, &i.Response, &i.Total); err != nil {
-			return nil, err
-		}
-		items = append(items, i)
-	}
-	if err := rows.Err(); err != nil {
-		return nil, err
-	}
-	return items, nil
-}
-
 const stepByAction = `-- name: StepByAction :many
 SELECT open, call FROM session_steps WHERE action_id = $1 AND session_key::text = ($2::uuid)::text
 `
@@ -189,36 +150,6 @@ func (q *Queries) StepByAction(ctx context.Context, actionID string, sessionKey 
 	for rows.Next() {
 		var i StepByActionRow
 		if err := rows.Scan(&i.Open, &i.Call); err != nil {
-			return nil, err
-		}
-		items = append(items, i)
-	}
-	if err := rows.Err(); err != nil {
-		return nil, err
-	}
-	return items, nil
-}
-
-const stepsSharingValues = `-- name: StepsSharingValues :many
-SELECT idx, value_hashes FROM session_steps
-WHERE session_key = $1 AND value_hashes && $2::bigint[] ORDER BY idx DESC LIMIT 2000
-`
-
-type StepsSharingValuesRow struct {
-	Idx         int64
-	ValueHashes []int64
-}
-
-func (q *Queries) StepsSharingValues(ctx context.Context, sessionKey keyring.Tag, valueHashes []int64) ([]StepsSharingValuesRow, error) {
-	rows, err := q.db.Query(ctx, stepsSharingValues, sessionKey, valueHashes)
-	if err != nil {
-		return nil, err
-	}
-	defer rows.Close()
-	var items []StepsSharingValuesRow
-	for rows.Next() {
-		var i StepsSharingValuesRow
-		if err := rows.Scan(&i.Idx, &i.ValueHashes); err != nil {
 			return nil, err
 		}
 		items = append(items, i)

@@ -122,11 +122,10 @@ type ask struct {
 	sent     client.Call
 	actionID string
 	replay   *replays.Replay
-	cited    audit.Level            // of an output that names its inputs
-	first    *taintChange           // of a retry that has to be judged again
-	answers  *answeredCall          // of a response whose call we know
-	soFar    *approval.SessionSoFar // read once, if it needs approval
-	hasTurn  bool                   // one of the store's historyTurns
+	cited    audit.Level       // of an output that names its inputs
+	first    *taintChange      // of a retry that has to be judged again
+	answers  *answeredCall     // of a response whose call we know
+	resumes  *approval.Request // that was sent back with a question, and that it repeats
 }
 
 func (s *Store) newAsk(key identity.Key, in Call) (*ask, error) {

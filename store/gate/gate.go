@@ -24,7 +24,6 @@ func (s *Store) Ask(ctx context.Context, key identity.Key, in Call) (answer clie
 	if err != nil {
 		return answer, err
 	}
-	defer s.endTurn(a)
 	if a.call.Hook == audit.PostToolResponse {
 		if a.answers, err = s.findAnswered(ctx, a); err != nil {
 			return answer, writer.Unavailable(err)
@@ -108,6 +107,9 @@ func (s *Store) applyCall(ctx context.Context, tx *writer.Tx, p *gatePlan) (answ
 
 	v, request := p.verdict, (*approval.Request)(nil)
 	if p.request != nil {
+		if !p.resumesRightly(tx) {
+			return answer, errStale
+		}
 		v, request = p.findRequest(tx)
 	}
 	if v.Decision.Permits() && p.overfillsCallee(tx, p.snapshot) {

@@ -1,162 +1,79 @@
 package gate
 
 import (
-	"cmp"
 	"context"
-	"hash/fnv"
+	"crypto/sha256"
+	"fmt"
 	"slices"
 
 	"github.com/go-json-experiment/json"
 
 	"github.com/countersign-desk/countersign/internal/approval"
 	"github.com/countersign-desk/countersign/internal/canon"
-	"github.com/countersign-desk/countersign/internal/keyring"
+	"github.com/countersign-desk/countersign/internal/evidence"
 	"github.com/countersign-desk/countersign/internal/list"
-	"github.com/countersign-desk/countersign/internal/policy"
-	"github.com/countersign-desk/countersign/store/approvals"
 	"github.com/countersign-desk/countersign/store/db"
 )
 
+// A request searches the latest steps of its session, so opening one takes no longer in a session of any length.
 const (
-	shownCalls    = 30 // of the related ones, and again of the latest
-	shownRequests = 30
-	hashedValues  = 64 // of one call
-
-	// The smallest call can bring megabytes of its session into its evidence, so only a few such run at once.
+	searchedSteps = 500
+	searchedBytes = 2 << 20
+	readRequests  = 40
+	// The smallest call can make us read all of that, so only a few do at once.
 	longHistoryBytes = 256 << 10
 	longHistories    = 2
 )
 
-// sessionSoFar gathers what a reviewer is shown of a session, for an action whose argument values hash to values.
-func (s *Store) sessionSoFar(ctx context.Context, a *ask, values []int64) (*approval.SessionSoFar, error) {
-	key := a.sessionKey
-	sharing, err := s.db.Q.StepsSharingValues(ctx, key, values)
+// gather adds to a document what its session says of the action.
+func (s *Store) gather(ctx context.Context, a *ask, document approval.Evidence) (approval.Evidence, error) {
+	steps, err := s.db.Q.LatestSteps(ctx, a.sessionKey, searchedSteps, longHistoryBytes)
+	if err == nil && len(steps.Calls) < min(int(steps.Found), searchedSteps) {
+		if err := s.historyTurns.Acquire(ctx, 1); err != nil {
+			return document, err
+		}
+		defer s.historyTurns.Release(1)
+		steps, err = s.db.Q.LatestSteps(ctx, a.sessionKey, searchedSteps, searchedBytes)
+	}
 	if err != nil {
-		return nil, err
+		return document, fmt.Errorf("read the session so far: %w", err)
 	}
-	related := mostRelated(sharing, values)
-	rows, err := s.shownSteps(ctx, a, related)
-	if err != nil {
-		return nil, err
-	}
-	soFar := &approval.SessionSoFar{}
-	for _, row := range rows {
-		var call approval.EarlierCall
-		if err := json.Unmarshal(row.Call, &call); err != nil {
-			return nil, err
-		}
-		if row.Response != nil {
-			if err := json.Unmarshal(row.Response, &call.Response); err != nil {
-				return nil, err
-			}
-		}
-		if slices.Contains(related, call.Index) {
-			soFar.Related = append(soFar.Related, call)
-		} else {
-			soFar.Recent = append(soFar.Recent, call)
-		}
-		soFar.LeftOut = row.Total - int64(len(rows))
-	}
-	if len(rows) == 0 {
-		return soFar, nil // every request has a step
-	}
-	return soFar, s.addEarlierRequests(ctx, key, soFar)
+	history, err := s.historyOf(ctx, steps)
+	return evidence.Gather(document, history), err
 }
 
-// shownSteps reads the steps to show. If they are long, it waits for a turn, which lasts until endTurn.
-func (s *Store) shownSteps(ctx context.Context, a *ask, related []int64) ([]db.ShownStepsRow, error) {
-	rows, err := s.db.Q.ShownSteps(ctx, a.sessionKey, related, shownCalls)
-	size := 0
-	for _, row := range rows {
-		size += len(row.Call) + len(row.Response)
+func (s *Store) historyOf(ctx context.Context, steps db.LatestStepsRow) (h evidence.History, err error) {
+	h.Now, h.Older = steps.Now, len(steps.Calls) < int(steps.Found) || steps.Expired
+	if n := len(steps.Entries); n > 0 {
+		digest := canon.FormatDigest([sha256.Size]byte(steps.Digest))
+		h.Entries = &approval.Entries{First: steps.Entries[0], Last: steps.Entries[n-1], Count: n, Digest: digest}
 	}
-	if err != nil || size < longHistoryBytes {
-		return rows, err
-	}
-	if a.hasTurn = s.historyTurns.TryAcquire(1); a.hasTurn {
-		return rows, nil
-	}
-	// They are read again afterwards, so that waiting takes no memory.
-	if err := s.historyTurns.Acquire(ctx, 1); err != nil {
-		return nil, err
-	}
-	a.hasTurn = true
-	return s.db.Q.ShownSteps(ctx, a.sessionKey, related, shownCalls)
-}
-
-func (s *Store) endTurn(a *ask) {
-	if a.hasTurn {
-		s.historyTurns.Release(1)
-	}
-}
-
-func (s *Store) addEarlierRequests(ctx context.Context, key keyring.Tag, soFar *approval.SessionSoFar) error {
-	rows, err := s.db.Q.SessionRequests(ctx, key, shownRequests)
-	for _, row := range slices.Backward(rows) {
-		r, err := approvals.Decode(row.State)
+	var ids []string
+	for i, call := range steps.Calls {
+		var step evidence.Step
+		if err = json.Unmarshal(call, &step); err == nil && len(steps.Responses[i]) > 0 {
+			err = json.Unmarshal(steps.Responses[i], &step.Response)
+		}
 		if err != nil {
-			return err
+			return h, fmt.Errorf("read a step: %w", err)
 		}
-		soFar.Requests = append(soFar.Requests, r.AsEarlier())
-		soFar.RequestsLeftOut = row.Total - int64(len(rows))
-	}
-	return err
-}
-
-// mostRelated picks among the steps that share a value. A rare value, such as
-// a booking's id, counts for more than one that many calls have.
-func mostRelated(steps []db.StepsSharingValuesRow, values []int64) []int64 {
-	uses := map[int64]float64{}
-	for _, s := range steps {
-		for _, value := range s.ValueHashes {
-			uses[value]++
+		if h.Steps = append(h.Steps, step); step.RequestID != "" {
+			ids = list.Union(ids, step.RequestID)
 		}
 	}
-	scores := map[int64]float64{}
-	indexes := make([]int64, len(steps))
-	for i, s := range steps {
-		indexes[i] = s.Idx
-		for _, value := range s.ValueHashes {
-			if slices.Contains(values, value) {
-				scores[s.Idx] += 1 / uses[value]
+	h.RequestsLeftOut = max(0, len(ids)-readRequests)
+	for ids = ids[h.RequestsLeftOut:]; len(ids) > 0; { // the requests, then their appeals
+		found, err := s.approvals.Requests(ctx, ids)
+		if err != nil {
+			return h, err
+		}
+		h.Requests, ids = append(h.Requests, found...), nil
+		for _, r := range found {
+			if r.AppealID != "" && !slices.ContainsFunc(h.Requests, func(have approval.Request) bool { return have.ID == r.AppealID }) {
+				ids = append(ids, r.AppealID)
 			}
 		}
 	}
-	slices.SortStableFunc(indexes, func(a, b int64) int { return cmp.Compare(scores[b], scores[a]) })
-	return indexes[:min(len(indexes), shownCalls)]
-}
-
-// valueHashes hashes the strings and numbers in the arguments of a masked input, outermost first.
-func valueHashes(input []byte) []int64 {
-	hashes := []int64{}
-	queue := [][]byte{canon.Member(input, "arguments")}
-	enqueue := func(value []byte) {
-		if len(queue) < 4*hashedValues {
-			queue = append(queue, value)
-		}
-	}
-	for ; len(queue) > 0 && len(hashes) < hashedValues; queue = queue[1:] {
-		value := queue[0]
-		if len(value) == 0 {
-			continue
-		}
-		switch value[0] {
-		case '{':
-			for _, member := range canon.Members(value) {
-				enqueue(member)
-			}
-		case '[':
-			for element := range canon.Elements(value) {
-				enqueue(element)
-			}
-		case 't', 'f', 'n':
-		default:
-			if text := cmp.Or(canon.Text(value), string(value)); text != `""` && !policy.HasMask(text) {
-				hash := fnv.New64a()
-				_, _ = hash.Write([]byte(text))
-				hashes = list.Union(hashes, int64(hash.Sum64())) //nolint:gosec // bits, not a quantity
-			}
-		}
-	}
-	return hashes
+	slices.SortFunc(h.Requests, func(a, b approval.Request) int { return int(a.Index - b.Index) })
+	return h, nil
 }

@@ -2,7 +2,7 @@ package gate
 
 import (
 	"context"
-	"fmt"
+	"errors"
 	"slices"
 	"strconv"
 
@@ -27,7 +27,7 @@ type plannedRequest struct {
 func (s *Store) planRequest(ctx context.Context, p *gatePlan) (*plannedRequest, error) {
 	v, rules := p.verdict, p.snapshot.settings.Policy
 	r := approval.Request{ID: database.NewID("req"), Correlation: p.sent.Correlation, Action: approval.Action{
-		ID: p.actionID, AgentID: p.key.Agent, SessionID: p.sessionID, RequestedBy: p.call.RequestedBy, Hook: p.call.Hook,
+		ID: p.actionID, AgentID: p.key.Agent, KeyID: p.key.ID, SessionID: p.sessionID, RequestedBy: p.call.RequestedBy, Hook: p.call.Hook,
 		Name: p.name(), Level: max(p.snapshot.session.Taint, v.Class.Level), RecordIDs: p.recordIDs(),
 		AcceptsEdits: p.sent.AcceptsEdits, Asked: s.inputTag(p.call.Input), Offered: s.inputTag(v.Input(p.call)),
 	}}
@@ -55,14 +55,36 @@ func (s *Store) planRequest(ctx context.Context, p *gatePlan) (*plannedRequest, 
 	}
 	r.Action.Key = s.writer.DigestKey().Tag("action", p.sessionKey[:], r.Action.Asked[:], r.Action.Offered[:], terms)
 
-	if p.soFar == nil {
-		if p.soFar, err = s.sessionSoFar(ctx, p.ask, valueHashes(p.stored.Input)); err != nil {
-			return nil, fmt.Errorf("read the session so far: %w", err)
-		}
+	if document, err = s.gather(ctx, p.ask, document); err != nil {
+		return nil, err
 	}
-	document.Session = *p.soFar
-	canonical, err := canon.Marshal(document)
+	if p.resumes != nil {
+		shown, err := s.approvals.Evidence(ctx, *p.resumes)
+		if err != nil && !errors.Is(err, approvals.ErrPurged) {
+			return nil, err
+		}
+		r, document = r.Resuming(*p.resumes), document.Resuming(*p.resumes, shown.Evidence)
+	}
+	r.Brief = document.Brief()
+	_, canonical, err := document.Seal()
 	return &plannedRequest{r, approvals.SealEvidence(p.source(), canonical), s.approvals.SubjectKey(r.Action)}, err
+}
+
+// resumesRightly reports whether the plan carries on from the request that was sent back, if
+// there is one under the lock. If not, the next plan will.
+func (p *gatePlan) resumesRightly(tx *writer.Tx) bool {
+	refused := approvals.RefusalOfSubject.In(tx)[p.request.subject]
+	if p.resumes = nil; refused.IsSentBack() && !p.answered(tx, refused) {
+		p.resumes = &refused
+		return p.request.Follows == refused.ID
+	}
+	return p.request.Follows == ""
+}
+
+// answered reports whether the repeat of a request that was sent back has been approved, which ends the matter.
+func (p *gatePlan) answered(tx *writer.Tx, sentBack approval.Request) bool {
+	latest := approvals.LatestOfAction.In(tx)[p.request.Action.Key]
+	return latest.Index > sentBack.Index && (latest.Decision == approval.Approved || latest.Follows != sentBack.ID)
 }
 
 // inputTag binds an approval to an input, masked values and all, without revealing them.

@@ -47,7 +47,7 @@ func (p *gatePlan) keepStep(ctx context.Context, tx *writer.Tx, v policy.Verdict
 	if p.answers == nil || !p.answers.open {
 		_ = tx.Later.AddStep(ctx, db.AddStepParams{
 			SessionKey: p.sessionKey, Idx: index, ActionID: p.actionID, Tool: p.name(), Call: tx.Encode(s),
-			Open: p.call.Hook.CallsTool() || p.call.Hook == audit.AgentInvocation, ValueHashes: valueHashes(s.Input),
+			Open: p.call.Hook.CallsTool() || p.call.Hook == audit.AgentInvocation,
 		})
 		return
 	}

@@ -33,7 +33,7 @@ func TermsOfRequest(r approval.Request, row db.SaveRequestParams) []string {
 	pending := r.Status == approval.Pending
 	for term, applies := range map[string]bool{
 		TermPending: pending, TermEnded: !pending, "outcome:" + r.Decision: !pending,
-		"control": r.Control != nil, "overridable": r.Overridable(), "overridden": row.Overridden, "claimed": row.ClaimedAt != nil,
+		"control": r.Control != nil, "revoked": r.Revoked, "overridable": r.Overridable(), "overridden": row.Overridden, "claimed": row.ClaimedAt != nil,
 		"escalated": pending && len(r.Roles()) > 1, "assigned:" + row.AssignedTo: pending && row.AssignedTo != "",
 		"took:" + tally.WaitOf(r.DecidedAt.Sub(row.RequestedAt)).Label: r.Status == approval.Decided,
 	} {

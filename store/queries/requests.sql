@@ -24,10 +24,6 @@ SELECT id FROM requests WHERE due_at <= (SELECT db_now()) AND id <> ALL(@set_asi
 SELECT request_id::text FROM entries
 WHERE kind = 'event' AND idx >= @first::bigint AND idx < @before_idx::bigint AND request_id IS NOT NULL;
 
--- name: SessionRequests :many
-SELECT state, (SELECT count(*) FROM requests a WHERE a.session_key = $1) AS total
-FROM requests r WHERE r.session_key = $1 ORDER BY idx DESC LIMIT $2;
-
 -- name: LiveRequests :many
 SELECT state FROM requests
 WHERE due_at IS NOT NULL OR (claim_by > (SELECT db_now()) AND claimed_at IS NULL AND NOT revoked);

@@ -6,7 +6,7 @@ ON CONFLICT (key) DO UPDATE SET last_idx = excluded.last_idx, used_at = excluded
     agent_id = excluded.agent_id, session_id = excluded.session_id, state = excluded.state;
 
 -- name: AddStep :exec
-INSERT INTO session_steps (session_key, idx, action_id, tool, open, value_hashes, call) VALUES ($1, $2, $3, $4, $5, $6, $7);
+INSERT INTO session_steps (session_key, idx, action_id, tool, open, call) VALUES ($1, $2, $3, $4, $5, $6);
 
 -- name: AnswerStep :exec
 -- A response whose call has been answered meanwhile becomes a step of its own.
@@ -14,8 +14,8 @@ WITH answered AS (
     UPDATE session_steps s SET open = false, response = @response::bytea, response_idx = @idx::bigint
     WHERE s.session_key = @session_key::uuid AND s.idx = @call_idx::bigint AND s.open RETURNING 1
 )
-INSERT INTO session_steps (session_key, idx, action_id, tool, open, value_hashes, call)
-SELECT @session_key::uuid, @idx::bigint, @action_id::text, @tool::text, false, '{}', @call::bytea
+INSERT INTO session_steps (session_key, idx, action_id, tool, open, call)
+SELECT @session_key::uuid, @idx::bigint, @action_id::text, @tool::text, false, @call::bytea
 WHERE NOT EXISTS (SELECT FROM answered);
 
 -- name: StepByAction :many
@@ -23,17 +23,3 @@ SELECT open, call FROM session_steps WHERE action_id = $1 AND session_key::text 
 
 -- name: OpenSteps :many
 SELECT open, call FROM session_steps WHERE session_key = $1 AND tool = $2 AND open ORDER BY idx DESC LIMIT 8;
-
--- name: StepsSharingValues :many
-SELECT idx, value_hashes FROM session_steps
-WHERE session_key = $1 AND value_hashes && @value_hashes::bigint[] ORDER BY idx DESC LIMIT 2000;
-
--- name: ShownSteps :many
-WITH shown AS (
-    SELECT unnest(@related::bigint[]) AS idx
-    UNION ALL
-    (SELECT r.idx FROM session_steps r WHERE r.session_key = @session_key AND r.idx <> ALL(@related::bigint[])
-     ORDER BY r.idx DESC LIMIT @recent)
-)
-SELECT s.call, s.response, (SELECT count(*) FROM session_steps a WHERE a.session_key = @session_key) AS total
-FROM session_steps s WHERE s.session_key = @session_key AND s.idx = ANY(ARRAY(SELECT idx FROM shown)) ORDER BY s.idx;

@@ -9,18 +9,22 @@ export interface Turn {
   content: unknown;
 }
 
-/** The evidence that shows a reviewer why the agent acts: the user's opening request and the latest turns. */
+/**
+ * The evidence that shows a reviewer why the agent acts: the user's opening request, the latest turns, and
+ * whether some are missing between them. The request page knows each by its title.
+ */
 export function conversation(messages: Turn[]): Attachment[] {
   const turns = messages
     .filter(({ role }) => role === "user" || role === "assistant")
     .map(({ role, content }) => ({ role, text: textOf(content) }))
     .filter(({ text }) => text.trim());
   const opening = turns.find(({ role }) => role === "user");
-  const latest = turns.filter((turn) => turn !== opening).slice(-latestTurns);
-  return [
-    { title: "The user's opening request", content: shorten(opening?.text ?? "") },
-    { title: "Latest turns", content: latest.map(({ role, text }) => `${role}: ${shorten(text)}`).join("\n\n") },
-  ].filter(({ content }) => content);
+  const others = turns.filter((turn) => turn !== opening);
+  const evidence = opening ? [{ title: "The user's opening request", content: shorten(opening.text) }] : [];
+  if (others.length > latestTurns) evidence.push({ title: "Missing turns", content: "" });
+  for (const { role, text } of others.slice(-latestTurns))
+    evidence.push({ title: role === "user" ? "User" : "Agent", content: shorten(text) });
+  return evidence;
 }
 
 function textOf(content: unknown): string {

@@ -117,13 +117,14 @@ test("integers of any length keep their digits, and text that looks like one sta
 
 test("evidence has the opening request and the latest turns", () => {
   const later = [..."1234567"].map((text) => ({ role: "assistant", content: [{ type: "text", text }] }));
-  const [opening, latest] = conversation([
+  const [opening, ...latest] = conversation([
     { role: "system", content: "rules" },
     { role: "user", content: "x".repeat(4002) },
     ...later,
   ]);
   assert.match(opening?.content ?? "", /^x{4000}… \[2 more characters\]$/);
-  assert.match(latest?.content ?? "", /^assistant: 2\n.*assistant: 7$/s);
+  const shown = latest.map(({ title, content }) => title + content).join();
+  assert.equal(shown, "Missing turns,Agent2,Agent3,Agent4,Agent5,Agent6,Agent7");
 });
 
 test("the record of a result leaves nothing out", () => {

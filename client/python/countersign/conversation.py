@@ -17,9 +17,10 @@ def conversation(messages: Iterable[Mapping[str, Any]]) -> list[Attachment]:
     if opening := next((turn for turn in turns if turn[0] == "user"), None):
         turns.remove(opening)
         evidence.append({"title": "The user's opening request", "content": _shorten(opening[1])})
-    if turns:
-        latest = (f"{role}: {_shorten(text)}" for role, text in turns[-_LATEST_TURNS:])
-        evidence.append({"title": "Latest turns", "content": "\n\n".join(latest)})
+    if len(turns) > _LATEST_TURNS:
+        evidence.append({"title": "Missing turns", "content": ""})
+    for role, text in turns[-_LATEST_TURNS:]:
+        evidence.append({"title": "User" if role == "user" else "Agent", "content": _shorten(text)})
     return evidence
 
 

@@ -118,6 +118,7 @@ class ClientTest(unittest.TestCase):
 
     def test_evidence_has_the_opening_request_and_the_latest_turns(self) -> None:
         later = [{"role": "assistant", "content": [{"type": "text", "text": text}]} for text in "1234567"]
-        opening, latest = conversation([{"role": "system", "content": "-"}, {"role": "user", "content": "Hi"}, *later])
+        opening, *latest = conversation([{"role": "system", "content": "-"}, {"role": "user", "content": "Hi"}, *later])
         self.assertEqual(opening["content"], "Hi")
-        self.assertRegex(latest["content"], "(?s)^assistant: 2\n.*assistant: 7$")
+        shown = ",".join(turn["title"] + turn["content"] for turn in latest)
+        self.assertEqual(shown, "Missing turns,Agent2,Agent3,Agent4,Agent5,Agent6,Agent7")

@@ -1,0 +1,58 @@
+package approval
+
+import (
+	"regexp"
+	"slices"
+	"time"
+)
+
+// The warnings that a page gives from outside the evidence, beside those of Neighbour.Warning.
+const (
+	WarnAgentStopped = "agent_stopped"
+	WarnKeyRevoked   = "key_revoked"
+)
+
+// Neighbour is another request for the same action, or on the same record.
+type Neighbour struct {
+	Request
+	SameAction bool
+	Since      bool // something has happened to it since this one was asked
+}
+
+// newsFor is how long after its last step a request is still news.
+const newsFor = 24 * time.Hour
+
+// News picks from others, which are newest first, those that bear on r now.
+// Its own earlier rounds and the rejection that it appeals are in its evidence.
+func (r Request) News(others []Request, now time.Time) (news []Neighbour) {
+	own := []string{r.Follows, r.AppealOf}
+	for _, other := range others {
+		if slices.Contains(own, other.ID) {
+			own = append(own, other.Follows)
+			continue
+		}
+		latest := other.History[len(other.History)-1]
+		if other.PendingAt(now) || now.Sub(latest.At.Time) < newsFor || latest.Index > r.Index {
+			news = append(news, Neighbour{other, other.Action.Asked == r.Action.Asked, latest.Index > r.Index})
+		}
+	}
+	return news
+}
+
+// Warning names what a reviewer must know of the neighbour before deciding, or is empty.
+func (n Neighbour) Warning(now time.Time) string {
+	outcome := n.Fate(now).Outcome
+	if !n.SameAction || outcome == Expired || outcome == Cancelled {
+		return ""
+	}
+	return "same_action_" + outcome + ": " + n.ID
+}
+
+var warningForm = regexp.MustCompile(`^(` + WarnAgentStopped + `|` + WarnKeyRevoked + `|same_action_[a-z_]{1,16}: [\w-]{1,64})$`)
+
+// knownWarnings keeps what a page could have shown. A form can say anything.
+func knownWarnings(sent []string) []string {
+	const most = 20
+	known := slices.DeleteFunc(slices.Clone(sent), func(warning string) bool { return !warningForm.MatchString(warning) })
+	return known[:min(len(known), most)]
+}
