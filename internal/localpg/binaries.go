@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"runtime"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -25,6 +26,7 @@ var downloads = map[int]embedded.PostgresVersion{15: embedded.V15, 16: embedded.
 var installPatterns = []string{
 	"/usr/lib/postgresql/*/bin", "/usr/pgsql-*/bin", "/usr/libexec/postgresql*", "/usr/local/pgsql/bin",
 	"/opt/homebrew/opt/postgresql*/bin", "/usr/local/opt/postgresql*/bin",
+	"/opt/homebrew/opt/libpq*/bin", "/usr/local/opt/libpq*/bin",
 	"/Applications/Postgres.app/Contents/Versions/*/bin",
 }
 
@@ -69,7 +71,14 @@ func installed(name string) []string {
 		matches, _ := filepath.Glob(pattern)
 		dirs = append(dirs, matches...)
 	}
-	return dirs
+	if name != "initdb" {
+		return dirs
+	}
+	// initdb runs the postgres beside it, and Homebrew's libpq comes with none.
+	return slices.DeleteFunc(dirs, func(dir string) bool {
+		_, err := os.Stat(filepath.Join(dir, "postgres"))
+		return err != nil
+	})
 }
 
 var majorPattern = regexp.MustCompile(`\(PostgreSQL\) (\d+)`)
