@@ -3,14 +3,18 @@ WORKDIR /src
 COPY go.mod go.sum ./
 RUN go mod download
 COPY . .
-RUN CGO_ENABLED=0 go build -trimpath -ldflags="-s -w" -o /out/countersign ./cmd/countersign && mkdir /out/data
+RUN CGO_ENABLED=0 go build -trimpath -ldflags="-s -w" -o /out/countersign ./cmd/countersign
 
-# The image has no PostgreSQL: give it COUNTERSIGN_DATABASE_URL.
-FROM scratch
-COPY --from=build /etc/ssl/certs/ca-certificates.crt /etc/ssl/certs/
+# The image has no PostgreSQL server: give it COUNTERSIGN_DATABASE_URL.
+# backup and restore need pg_dump and pg_restore of the database's own version.
+FROM debian:trixie-slim
+RUN apt-get update && apt-get install -y --no-install-recommends ca-certificates postgresql-common && \
+    /usr/share/postgresql-common/pgdg/apt.postgresql.org.sh -y && \
+    apt-get install -y --no-install-recommends postgresql-client-15 postgresql-client-16 postgresql-client-17 postgresql-client-18 && \
+    rm -rf /var/lib/apt/lists/* && \
+    groupadd --gid 65532 countersign && useradd --uid 65532 --gid 65532 --no-create-home countersign && \
+    install -d -o 65532 -g 65532 -m 700 /data /backups
 COPY --from=build /out/countersign /countersign
-COPY --from=build --chown=65532:65532 /out/data /data
-COPY --from=build --chown=65532:65532 /out/data /tmp
 USER 65532:65532
 ENV COUNTERSIGN_DATA_DIR=/data COUNTERSIGN_LISTEN=0.0.0.0:8080 COUNTERSIGN_LOG_FORMAT=json
 VOLUME /data

@@ -24,7 +24,7 @@ services:
       COUNTERSIGN_OIDC_CLIENT_SECRET: ${OIDC_CLIENT_SECRET:?}
       COUNTERSIGN_GRANT: admin=email:${ADMIN_EMAIL:?}
     ports: ["127.0.0.1:8080:8080"]
-    volumes: [keys:/data]
+    volumes: [keys:/data, backups:/backups]
     read_only: true
     cap_drop: [ALL]
     restart: unless-stopped
@@ -32,3 +32,4 @@ services:
 volumes:
   database:
   keys:
+  backups:

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 
 	"github.com/countersign-desk/countersign/internal/backup"
 	"github.com/countersign-desk/countersign/store"
@@ -12,41 +13,73 @@ import (
 
 type backupCommand struct {
 	storageFlags
-	Out string `required:"" env:"-" placeholder:"FILE" help:"The file to write. It holds the secret keys: guard it as you do them."`
+	Out       string   `required:"" env:"-" placeholder:"FILE" help:"The file to write."`
+	Recipient []string `env:"COUNTERSIGN_BACKUP_RECIPIENT" placeholder:"KEY" help:"An age public key to encrypt for; repeatable. Without one, set COUNTERSIGN_BACKUP_PASSPHRASE."`
 }
 
 func (c *backupCommand) Run(ctx context.Context) error {
+	recipients, err := backup.Recipients(c.Recipient, os.Getenv(backup.PassphraseVariable))
+	if err != nil {
+		return wrongUse("%w", err)
+	}
 	storage, err := c.storage()
 	if err != nil {
 		return err
 	}
-	made, err := backup.Write(ctx, backup.Place{DataDir: storage.DataDir, DatabaseURL: storage.DatabaseURL}, c.Out)
-	if err == nil {
-		fmt.Printf("Wrote %s: the keys, and the database with at least %d entries.\n", c.Out, made.Entries)
+	made, err := backup.Write(ctx, backup.Place{DataDir: storage.DataDir, DatabaseURL: storage.DatabaseURL}, c.Out, recipients)
+	if err != nil {
+		return err
 	}
-	return err
+	opener := "The passphrase"
+	if len(c.Recipient) > 0 {
+		opener = "Only a recipient's identity"
+	}
+	fmt.Printf("Wrote %s: the keys, and the database with at least %d entries. %s opens it.\n", c.Out, made.Entries, opener)
+	return nil
 }
 
 type restoreCommand struct {
 	storageFlags
-	File    string `arg:"" help:"A file from countersign backup."`
-	Replace bool   `env:"-" help:"Replace a database that is not empty. What it holds is lost."`
+	File     string `arg:"" help:"A file from countersign backup."`
+	Identity string `env:"COUNTERSIGN_BACKUP_IDENTITY" placeholder:"FILE" help:"A recipient's age identity. For a passphrase, set COUNTERSIGN_BACKUP_PASSPHRASE."`
+	Replace  bool   `env:"-" help:"Replace a database that is not empty. What it holds is lost."`
 }
 
 func (c *restoreCommand) Run(ctx context.Context) error {
+	identities, err := backup.Identities(c.Identity, os.Getenv(backup.PassphraseVariable))
+	if err != nil {
+		return wrongUse("%w", err)
+	}
 	storage, err := c.storage()
 	if err != nil {
 		return err
 	}
-	made, err := backup.Restore(ctx, backup.Place{DataDir: storage.DataDir, DatabaseURL: storage.DatabaseURL}, c.File, c.Replace)
-	if err != nil {
+	place := backup.Place{DataDir: storage.DataDir, DatabaseURL: storage.DatabaseURL}
+	storage.Restoring = true
+	settle := func(made backup.Manifest) error {
+		return workOn(ctx, storage, func(s *store.Store) error { return settleRestored(ctx, s, made) })
+	}
+	if err := backup.Restore(ctx, place, backup.Restoration{File: c.File, Identities: identities, Replace: c.Replace, Settle: settle}); err != nil {
 		return err
 	}
-	fmt.Printf("Restored the backup of %s.\n", made.At)
 	return c.withStore(ctx, func(s *store.Store) error {
 		if err := s.Writer.Ready(ctx); errors.Is(err, writer.ErrHalted) {
 			return err // the backup is older than what this server has seen
 		}
 		return new(ledgerCheckCommand).check(ctx, s)
 	})
+}
+
+func settleRestored(ctx context.Context, s *store.Store, made backup.Manifest) error {
+	ended, err := s.Integrity.SettleRestore(ctx, made.At)
+	switch {
+	case errors.Is(err, writer.ErrHalted): // nothing can be claimed until the rollback is acknowledged, which does the same
+		fmt.Printf("Restored the backup of %s.\n", made.At)
+	case err != nil:
+		return err
+	default:
+		fmt.Printf("Restored the backup of %s.\nCancelled %d pending requests, revoked %d unclaimed approvals, and signed everyone out.\n",
+			made.At, ended.Cancelled, ended.Revoked)
+	}
+	return nil
 }

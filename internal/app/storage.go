@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/countersign-desk/countersign/internal/backup"
 	"github.com/countersign-desk/countersign/internal/keyring"
 	"github.com/countersign-desk/countersign/internal/localpg"
 	"github.com/countersign-desk/countersign/migrations"
@@ -20,6 +21,7 @@ type Storage struct {
 	DatabaseURL string // empty for a private PostgreSQL in DataDir
 	ReplicaURL  string
 	ListenURL   string
+	Restoring   bool // for the restore itself, which alone may open a database that it has not finished
 }
 
 // Database is an open store, and the private PostgreSQL under it if there is one.
@@ -65,7 +67,13 @@ func (s Storage) Open(ctx context.Context) (_ *Database, err error) {
 		}
 		d.URL = d.local.URL
 	}
-	if err = migrations.Apply(ctx, d.URL); err == nil {
+	if !s.Restoring {
+		err = backup.CheckFinished(ctx, d.URL)
+	}
+	if err == nil {
+		err = migrations.Apply(ctx, d.URL)
+	}
+	if err == nil {
 		d.Store, err = store.Open(ctx, store.Config{DatabaseURL: d.URL, ReplicaURL: s.ReplicaURL, ListenURL: s.ListenURL, DataDir: s.DataDir})
 	}
 	if err != nil {

@@ -1,4 +1,4 @@
-// Package backup saves the database and the keys in one zip file, and brings them back.
+// Package backup saves the database and the keys in one encrypted zip file, and brings them back.
 package backup
 
 import (
@@ -13,6 +13,7 @@ import (
 	"sync"
 	"time"
 
+	"filippo.io/age"
 	"github.com/go-json-experiment/json"
 
 	"github.com/countersign-desk/countersign/internal/canon"
@@ -36,7 +37,7 @@ type Manifest struct {
 }
 
 // Write backs a place up to a new file. Servers may be running.
-func Write(ctx context.Context, place Place, path string) (made Manifest, err error) {
+func Write(ctx context.Context, place Place, path string, to []age.Recipient) (made Manifest, err error) {
 	if _, err := os.Lstat(path); err == nil {
 		return made, fmt.Errorf("%s exists, and a backup never replaces a file", path)
 	}
@@ -56,14 +57,19 @@ func Write(ctx context.Context, place Place, path string) (made Manifest, err er
 	content, writer := io.Pipe()
 	var writing sync.WaitGroup
 	writing.Go(func() {
-		writer.CloseWithError(db.writeArchive(ctx, zip.NewWriter(writer), made, keyring.In(place.DataDir)))
+		writer.CloseWithError(db.writeArchive(ctx, writer, to, made, keyring.In(place.DataDir)))
 	})
 	defer writing.Wait()
 	defer content.Close()
 	return made, durable.CreateFrom(path, content)
 }
 
-func (db *database) writeArchive(ctx context.Context, archive *zip.Writer, made Manifest, keys keyring.Folder) error {
+func (db *database) writeArchive(ctx context.Context, file io.Writer, to []age.Recipient, made Manifest, keys keyring.Folder) error {
+	encrypted, err := age.Encrypt(file, to...)
+	if err != nil {
+		return fmt.Errorf("encrypt the backup: %w", err)
+	}
+	archive := zip.NewWriter(encrypted)
 	if err := db.dumpInto(ctx, archive); err != nil {
 		return err
 	}
@@ -75,7 +81,7 @@ func (db *database) writeArchive(ctx context.Context, archive *zip.Writer, made 
 	if err != nil {
 		return err
 	}
-	return errors.Join(json.MarshalWrite(manifest, made), archive.Close())
+	return errors.Join(json.MarshalWrite(manifest, made), archive.Close(), encrypted.Close())
 }
 
 func (db *database) dumpInto(ctx context.Context, archive *zip.Writer) error {
@@ -83,7 +89,14 @@ func (db *database) dumpInto(ctx context.Context, archive *zip.Writer) error {
 	if err != nil {
 		return err
 	}
-	return db.run(ctx, "pg_dump", nil, dump, "--format=custom", "--compress=1", "--no-owner", "--no-privileges")
+	var schema string
+	err = db.conn.QueryRow(ctx, "SELECT nspname FROM pg_namespace WHERE oid = (SELECT relnamespace FROM pg_class WHERE oid = 'ledger_head'::regclass)").
+		Scan(&schema)
+	if err != nil {
+		return fmt.Errorf("find the ledger's schema: %w", err)
+	}
+	return db.transfer(ctx, "pg_dump", nil, dump,
+		"--format=custom", "--compress=1", "--schema="+quoted(schema), "--exclude-table="+unfinishedTable)
 }
 
 // addKeys adds every key file, once it is sure that those in use are the database's.

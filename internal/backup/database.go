@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net/url"
 	"os"
 	"os/exec"
 	"regexp"
@@ -59,7 +58,17 @@ func (db *database) close(ctx context.Context) error {
 	return nil
 }
 
-// run runs one of PostgreSQL's own programs, of the server's version, on the database.
+// transfer runs pg_dump or pg_restore on the database, as the role that our own connection has.
+func (db *database) transfer(ctx context.Context, name string, in io.Reader, out io.Writer, args ...string) error {
+	var role string
+	if err := db.conn.QueryRow(ctx, "SELECT current_user").Scan(&role); err != nil {
+		return fmt.Errorf("ask for the database's role: %w", err)
+	}
+	args = append(args, "--no-owner", "--no-privileges", "--no-password", "--role="+role, "--dbname="+forLibpq(db.url))
+	return db.run(ctx, name, in, out, args...)
+}
+
+// run runs one of PostgreSQL's own programs, of the server's version.
 func (db *database) run(ctx context.Context, name string, in io.Reader, out io.Writer, args ...string) error {
 	var major int
 	if err := db.conn.QueryRow(ctx, "SELECT current_setting('server_version_num')::int / 10000").Scan(&major); err != nil {
@@ -70,7 +79,7 @@ func (db *database) run(ctx context.Context, name string, in io.Reader, out io.W
 		return err
 	}
 
-	cmd := exec.CommandContext(ctx, program, append(args, "--no-password", "--dbname="+forLibpq(db.url))...)
+	cmd := exec.CommandContext(ctx, program, args...)
 	if password := db.conn.Config().Password; password != "" {
 		cmd.Env = append(os.Environ(), "PGPASSWORD="+password)
 	}
@@ -84,19 +93,21 @@ func (db *database) run(ctx context.Context, name string, in io.Reader, out io.W
 
 var (
 	keywordSetting = regexp.MustCompile(`\w+\s*=\s*('(\\.|[^'\\])*'|(\\.|[^\s\\])*)`)
-	withheld       = regexp.MustCompile(`^(password|pool_\w+|default_query_exec_mode)\s*=`)
+	urlPassword    = regexp.MustCompile(`^(\w+://[^:/]*):[^/]*@`)
+	// pgx takes any other name for a setting of its own or of the server's, and libpq refuses it.
+	libpqSetting = regexp.MustCompile(`^(host|hostaddr|port|dbname|user|passfile|service|options|application_name|connect_timeout|` +
+		`target_session_attrs|channel_binding|require_auth|krbsrvname|gssencmode|ssl(mode|cert|key|password|rootcert|sni|negotiation))\s*=`)
 )
 
 // forLibpq takes out of a connection string the password, which other users
 // could read on a command line, and the settings that only our own driver knows.
 func forLibpq(address string) string {
-	u, err := url.Parse(address)
-	if err != nil || u.Scheme == "" {
-		return strings.Join(slices.DeleteFunc(keywordSetting.FindAllString(address, -1), withheld.MatchString), " ")
+	unknown := func(setting string) bool { return !libpqSetting.MatchString(setting) }
+	if !strings.HasPrefix(address, "postgres://") && !strings.HasPrefix(address, "postgresql://") {
+		return strings.Join(slices.DeleteFunc(keywordSetting.FindAllString(address, -1), unknown), " ")
 	}
-	if u.User != nil {
-		u.User = url.User(u.User.Username())
-	}
-	u.RawQuery = strings.Join(slices.DeleteFunc(strings.Split(u.RawQuery, "&"), withheld.MatchString), "&")
-	return u.String()
+	address, query, _ := strings.Cut(address, "?")
+	query = strings.Join(slices.DeleteFunc(strings.Split(query, "&"), unknown), "&")
+	query = strings.ReplaceAll(query, "+", "%20") // libpq does not read + as a space
+	return strings.TrimSuffix(urlPassword.ReplaceAllString(address, "$1@")+"?"+query, "?")
 }

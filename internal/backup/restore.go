@@ -12,57 +12,124 @@ import (
 	"path"
 	"path/filepath"
 
+	"filippo.io/age"
 	"github.com/go-json-experiment/json"
 
 	"github.com/countersign-desk/countersign/internal/durable"
 	"github.com/countersign-desk/countersign/internal/keyring"
 )
 
-// Restore brings a backup into a place that no server is using. It leaves the data
-// folder's checkpoint alone: that is how an older backup is noticed.
-func Restore(ctx context.Context, place Place, file string, replace bool) (made Manifest, err error) {
-	archive, err := zip.OpenReader(file)
+// unfinishedTable exists from before a backup is loaded until its approvals have been revoked.
+const unfinishedTable = "unfinished_restore"
+
+// Restoration is a backup to bring into a place that no server is using.
+type Restoration struct {
+	File       string
+	Identities []age.Identity
+	Replace    bool // what the database holds
+	// Settle ends what may have been decided or spent since the backup was made.
+	// Until it has succeeded, CheckFinished refuses the database.
+	Settle func(Manifest) error
+}
+
+// Restore leaves the data folder's checkpoint alone: that is how an older backup is noticed.
+func Restore(ctx context.Context, place Place, r Restoration) (err error) {
+	file, err := os.Open(r.File)
 	if err != nil {
-		return made, fmt.Errorf("open the backup %s: %w", file, err)
+		return fmt.Errorf("open the backup: %w", err)
 	}
-	defer archive.Close()
-	if made, err = readWhole(&archive.Reader); err != nil {
-		return made, fmt.Errorf("%s is not a sound backup: %w", file, err)
+	defer file.Close()
+	archive, err := openArchive(file, r.Identities)
+	if err != nil {
+		return err
+	}
+	made, err := readWhole(archive)
+	if err != nil {
+		return unsound(file, err)
 	}
 	keys, err := missingKeys(archive, keyring.In(place.DataDir))
 	if err != nil {
-		return made, err
+		return err
 	}
 	db, err := place.reach(ctx)
 	if err != nil {
-		return made, err
+		return err
 	}
 	defer func() { err = errors.Join(err, db.close(ctx)) }()
-	inUse, err := db.checkFree(ctx, replace)
+	if err := db.restore(ctx, archive, keys, r.Replace); err != nil {
+		return err
+	}
+	if err := r.Settle(made); err != nil {
+		return fmt.Errorf("the restore is unfinished, so run it again with --replace: %w", err)
+	}
+	return db.markFinished(ctx)
+}
+
+func (db *database) restore(ctx context.Context, archive fs.FS, keys map[string][]byte, replace bool) error {
+	schema, err := db.schemaOf(ctx, archive)
 	if err != nil {
-		return made, err
+		return err
+	}
+	inUse, err := db.checkFree(ctx, schema, replace)
+	if err != nil {
+		return err
+	}
+	if err := db.useSchema(ctx, schema); err != nil {
+		return err
 	}
 	for path, key := range keys {
 		if err := durable.Create(path, key); err != nil {
-			return made, fmt.Errorf("restore the keys: %w", err)
+			return fmt.Errorf("restore the keys: %w", err)
 		}
-	}
-	dump, err := archive.Open(dumpName)
-	if err != nil {
-		return made, err
-	}
-	defer dump.Close()
-	load := func() error {
-		if err := db.run(ctx, "pg_restore", dump, nil, "--single-transaction", "--no-owner", "--no-privileges"); err != nil {
-			return err
-		}
-		_, _ = db.conn.Exec(ctx, "ANALYZE") // only speed depends on it
-		return nil
 	}
 	if inUse {
-		return made, db.replacing(ctx, load)
+		return db.replacing(ctx, schema, func() error { return db.load(ctx, archive, schema) })
 	}
-	return made, load()
+	return db.load(ctx, archive, schema)
+}
+
+// load brings in one schema's objects, all or none. That leaves out an administrator's extensions, which an owner may not create.
+func (db *database) load(ctx context.Context, archive fs.FS, schema string) error {
+	dump, err := archive.Open(dumpName)
+	if err != nil {
+		return err
+	}
+	defer dump.Close()
+	if _, err := db.conn.Exec(ctx, "CREATE TABLE "+unfinishedTable+" ()"); err != nil {
+		return fmt.Errorf("begin the restore, which takes the database's owner: %w", err)
+	}
+	if err := db.transfer(ctx, "pg_restore", dump, nil, "--single-transaction", "--schema="+schema); err != nil {
+		ctx = context.WithoutCancel(ctx)
+		var loaded bool // if pg_restore was interrupted after its commit
+		if db.conn.QueryRow(ctx, "SELECT to_regclass('ledger_head') IS NOT NULL").Scan(&loaded) != nil || loaded {
+			return err
+		}
+		return errors.Join(err, db.markFinished(ctx))
+	}
+	_, _ = db.conn.Exec(ctx, "ANALYZE") // only speed depends on it
+	return nil
+}
+
+func (db *database) markFinished(ctx context.Context) error {
+	_, err := db.conn.Exec(ctx, "DROP TABLE "+unfinishedTable)
+	return err
+}
+
+// CheckFinished refuses a database that a restore is working on, or has left halfway.
+func CheckFinished(ctx context.Context, databaseURL string) (err error) {
+	db, err := Place{DatabaseURL: databaseURL}.reach(ctx)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, db.close(ctx)) }()
+	var unfinished bool
+	if err := db.conn.QueryRow(ctx, "SELECT to_regclass($1) IS NOT NULL", unfinishedTable).Scan(&unfinished); err != nil {
+		return fmt.Errorf("look at the database: %w", err)
+	}
+	if unfinished {
+		return errors.New("a restore into this database has not finished: wait for it, or run it again with --replace")
+	}
+	return nil
 }
 
 // readWhole reads every byte against its checksum, before anything is changed.
@@ -106,37 +173,4 @@ func missingKeys(archive fs.FS, folder keyring.Folder) (map[string][]byte, error
 		}
 	}
 	return missing, err
-}
-
-// checkFree refuses a database that a server is using, or that holds something unless it may be replaced.
-func (db *database) checkFree(ctx context.Context, replace bool) (holdsTables bool, err error) {
-	var others int
-	err = db.conn.QueryRow(ctx, `SELECT EXISTS (SELECT FROM pg_tables WHERE schemaname = 'public'),
-		(SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND usesysid IS NOT NULL AND pid <> pg_backend_pid())`).
-		Scan(&holdsTables, &others)
-	switch {
-	case err != nil:
-		return false, fmt.Errorf("look at the database: %w", err)
-	case holdsTables && !replace:
-		return false, errors.New("the database is not empty; to lose what it holds, add --replace")
-	case holdsTables && others > 0:
-		return false, fmt.Errorf("the database has %d other connections; stop every server first, and any pooler such as PgBouncer", others)
-	}
-	return holdsTables, nil
-}
-
-// replacing sets the present tables aside while load runs, and puts them back if it fails.
-func (db *database) replacing(ctx context.Context, load func() error) error {
-	if _, err := db.conn.Exec(ctx, "ALTER SCHEMA public RENAME TO before_restore; CREATE SCHEMA public"); err != nil {
-		return fmt.Errorf("set the present tables aside: %w", err)
-	}
-	finish := "DROP SCHEMA before_restore CASCADE"
-	loadErr := load()
-	if loadErr != nil {
-		finish = "DROP SCHEMA public CASCADE; ALTER SCHEMA before_restore RENAME TO public"
-	}
-	if _, err := db.conn.Exec(context.WithoutCancel(ctx), finish); err != nil {
-		return errors.Join(loadErr, fmt.Errorf("the earlier tables are left in the schema before_restore: %w", err))
-	}
-	return loadErr
 }

@@ -3,14 +3,11 @@ package integrity
 import (
 	"context"
 	"errors"
-	"fmt"
 	"math"
 	"strings"
 
-	"github.com/countersign-desk/countersign/internal/approval"
 	"github.com/countersign-desk/countersign/internal/identity"
 	"github.com/countersign-desk/countersign/internal/ledger"
-	"github.com/countersign-desk/countersign/store/approvals"
 	"github.com/countersign-desk/countersign/store/dashboard"
 	"github.com/countersign-desk/countersign/store/purge"
 	"github.com/countersign-desk/countersign/store/writer"
@@ -25,15 +22,14 @@ func (s *Store) AcknowledgeRollback(ctx context.Context, reason string, acceptDa
 		if err := forgetCutTail(ctx, tx, record); err != nil {
 			return err
 		}
-		live, err := liveRequests(ctx, tx, &record)
+		err := s.endLive(ctx, tx, "The ledger was rolled back.", func(ended Ended) {
+			record.Cancelled, record.Revoked = ended.Cancelled, ended.Revoked
+			tx.Record(ledger.KindRollback, identity.Command(), record)
+		})
 		if err != nil {
 			return err
 		}
-		tx.Record(ledger.KindRollback, identity.Command(), record)
-		for _, r := range live {
-			s.approvals.Put(tx.Tx, r, identity.Command())
-		}
-		return errors.Join(tx.Q.EndAllBrowserSessions(ctx), tx.Q.SetAgentsStopped(ctx, true), tx.Q.SetPurgesStopped(ctx, true))
+		return errors.Join(tx.Q.SetAgentsStopped(ctx, true), tx.Q.SetPurgesStopped(ctx, true))
 	})
 	return record, err
 }
@@ -50,26 +46,4 @@ func forgetCutTail(ctx context.Context, tx *writer.SQLTx, record writer.Rollback
 		tx.Q.ForgetCutTail(ctx, kept, dashboard.Cursor, purge.Block), // before the cursors move
 		tx.Q.PullCursorsBack(ctx, kept), tx.Q.DropSearchRuns(ctx, kept, math.MaxInt64),
 	)
-}
-
-// liveRequests returns the pending requests cancelled and the unclaimed approvals
-// revoked: in the history that was lost, they may have been decided or spent.
-func liveRequests(ctx context.Context, tx *writer.SQLTx, record *writer.Rollback) ([]approval.Request, error) {
-	const why = "The ledger was rolled back."
-	states, err := tx.Q.LiveRequests(ctx)
-	if err != nil {
-		return nil, fmt.Errorf("read the live requests: %w", err)
-	}
-	live, err := approvals.DecodeAll(states)
-	for i, r := range live {
-		approvals.ByID.In(tx.Tx)[r.ID] = r
-		if cancelled, err := approval.Cancel(r, nil, why, tx.Now); err == nil {
-			live[i] = cancelled
-			record.Cancelled++
-		} else if revoked, err := approval.Revoke(r, nil, why, tx.Now); err == nil {
-			live[i] = revoked
-			record.Revoked++
-		}
-	}
-	return live, err
 }

@@ -32,7 +32,7 @@ func (l *large) timeCommands() map[string]time.Duration {
 		times[command] = time.Since(start)
 	}
 	storage := func(url, dir string) []string {
-		return []string{"COUNTERSIGN_DATABASE_URL=" + url, "COUNTERSIGN_DATA_DIR=" + dir}
+		return []string{"COUNTERSIGN_DATABASE_URL=" + url, "COUNTERSIGN_DATA_DIR=" + dir, "COUNTERSIGN_BACKUP_PASSPHRASE=bench"}
 	}
 	live, restored := storage(l.Config.DatabaseURL, l.Config.DataDir), storage(copyURL, filepath.Join(dir, "restored"))
 	agent := append(l.agent.Env(), "HOME="+dir, "XDG_CACHE_HOME="+dir)

@@ -5,8 +5,6 @@ import (
 	"errors"
 	"net/http"
 	"net/url"
-	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 
@@ -15,43 +13,6 @@ import (
 	"github.com/countersign-desk/countersign/internal/test/testdb"
 	"github.com/countersign-desk/countersign/internal/test/testkit"
 )
-
-func TestABackupRestoresToANewFolderAndAnOlderOneIsNoticed(t *testing.T) {
-	s, agent := gateStart(t)
-	id := agent.Ask("s", "refund", `{"password": "masked"}`).Request.ID
-	s.SignIn("reviewer").Approve(id).Want(http.StatusSeeOther)
-	file := filepath.Join(t.TempDir(), "countersign.backup")
-	wantExit(t, s.Exec("backup", "--out", file), 0, "Wrote")
-	wantExit(t, s.Exec("backup", "--out", file), 1, "never replaces")
-	if info, _ := os.Stat(file); info.Mode().Perm() != 0o600 {
-		t.Errorf("the backup's mode is %v", info.Mode())
-	}
-	agent.Claim(id, "refund", `{"password": "masked"}`).Want(http.StatusOK)
-
-	elsewhere := app.Storage{DataDir: filepath.Join(t.TempDir(), "new machine"), DatabaseURL: testdb.Empty(t)}
-	restore := func(file string) testkit.Result {
-		return testkit.Exec(t, "restore", file, "--data-dir", elsewhere.DataDir, "--database-url", elsewhere.DatabaseURL)
-	}
-	damaged, err := os.ReadFile(file)
-	testkit.Check(t, err)
-	damaged[len(damaged)/2] ^= 1
-	testkit.Check(t, os.WriteFile(file+".damaged", damaged, 0o600))
-	wantExit(t, restore(file+".damaged"), 1, "not a sound backup")
-	wantExit(t, restore(file), 0, "The ledger is sound")
-	moved := s.Replica(func(c *app.Config) { c.Storage = elsewhere })
-	agent.On(moved).Claim(id, "refund", `{"password": "masked"}`).Want(http.StatusOK) // the keys came too
-
-	wantExit(t, s.Exec("restore", file), 1, "--replace")
-	wantExit(t, s.Exec("restore", file, "--replace"), 1, "stop every server first, and any pooler")
-	s.Stop()
-	testkit.Eventually(t, "the server's connections are gone", func() bool {
-		return strings.Contains(s.Exec("restore", file, "--replace").Stderr, "acknowledge-rollback")
-	})
-	s.Restart()
-	agent.Claim(id, "refund", `{"password": "masked"}`).WantProblem(http.StatusServiceUnavailable, "ledger_halted")
-	wantExit(t, s.Exec("ledger", "acknowledge-rollback"), 0, "revoked 1 unclaimed")
-	wantExit(t, s.Exec("ledger", "check"), 0, "The ledger is sound")
-}
 
 func TestAnUnprivilegedRoleServesButCannotRewrite(t *testing.T) {
 	t.Parallel()
@@ -84,14 +45,11 @@ func TestAnUnprivilegedRoleServesButCannotRewrite(t *testing.T) {
 		}
 	}
 
-	file := filepath.Join(t.TempDir(), "countersign.backup")
-	wantExit(t, s.Exec("backup", "--out", file), 0, "Wrote")
+	file, opener := backUp(t, s)
 	s.Stop()
 	_, err = conn.Exec(t.Context(), "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE usename = user AND pid <> pg_backend_pid()")
 	testkit.Check(t, errors.Join(err, conn.Close(t.Context()))) // the test's own connections would hold the restore up
-	testkit.Eventually(t, "the owner has restored it", func() bool {
-		return strings.Contains(testkit.Exec(t, "restore", file, "--replace", "--data-dir", storage.DataDir, "--database-url", owner).Stdout, "Restored")
-	})
+	wantExit(t, restoreOver(t, app.Storage{DataDir: storage.DataDir, DatabaseURL: owner}, file, opener), 1, "Restored")
 	wantMigrationAdvice("after a restore")
 }
 

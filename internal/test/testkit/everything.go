@@ -17,7 +17,9 @@ func UseEverything(t *testing.T, s *Server) {
 	t.Helper()
 	s.Publish("records: {customer: args.customer}\nrules: [{id: reads, when: 'tool == \"read\"', effect: allow}]")
 	agent := s.Agent("support", identity.ScopeGate, identity.ScopeIngest, identity.ScopeRead)
-	other := agent.On(s.Replica())
+	replica := s.Replica()
+	defer replica.Stop()
+	other := agent.On(replica)
 	other.Ask("s", "read", `{"customer": "c-1"}`)
 	agent.Post("/v1/gate", `{"hook_type": "POST_TOOL_RESPONSE", "session_id": "s", "input": {"tool_name": "read", "response": "r"}}`).Want(http.StatusOK)
 	id := agent.Ask("s", "refund", `{"customer": "c-1"}`).Request.ID
