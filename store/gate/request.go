@@ -96,6 +96,9 @@ func (s *Store) inputTag(canonical []byte) keyring.Tag {
 func (p *gatePlan) findRequest(tx *writer.Tx) (policy.Verdict, *approval.Request) {
 	latest, asked := approvals.LatestOfAction.In(tx)[p.request.Action.Key]
 	refused := approvals.RefusalOfSubject.In(tx)[p.request.subject]
+	if refused.ID == "" {
+		refused = latest // the first release stored no subject keys
+	}
 	switch {
 	case asked && latest.Joinable(tx.Now):
 		return p.verdict, &latest

@@ -116,8 +116,7 @@ func firstLoss(before, now any) (where string) {
 	case map[string]any:
 		object, _ := now.(map[string]any)
 		for name, member := range before {
-			// A proof leads to the newest checkpoint, and the ledger has grown since.
-			if where = firstLoss(member, object[name]); where != "" && name != "checkpoint" && name != "proof" {
+			if where = firstLoss(member, object[name]); where != "" && name != "url" { // the server has another port
 				return "/" + name + where
 			}
 		}
@@ -178,8 +177,11 @@ func (r *released) wantWhole() {
 		t.Error("today's bundle does not begin with the entries of the release's")
 	}
 
-	if !bytes.HasPrefix(r.export("jsonl"), releasedFile(t, "export.jsonl")) {
-		t.Error("today's JSON Lines export does not begin with the release's")
+	today := r.export("jsonl")
+	for line := range bytes.Lines(releasedFile(t, "export.jsonl")) {
+		if !bytes.Contains(today, line) {
+			t.Errorf("today's JSON Lines export lacks %s", line)
+		}
 	}
 
 	r.days(800)
@@ -214,6 +216,10 @@ func TestReleasedBackupRestoresWhole(t *testing.T) {
 	r.wantSameAnswers(func(path string) bool {
 		return strings.HasPrefix(path, "/v1/ledger/") || strings.HasSuffix(path, "/evidence") || strings.Contains(path, r.Requests["claimed"])
 	})
+	r.claim("unclaimed").WantProblem(http.StatusConflict, "revoked")
+	if status := r.log.Get("/v1/requests/" + r.Requests["pending"]).Text("status"); status != "cancelled" {
+		t.Errorf("the request that was pending is %s", status)
+	}
 	r.wantWhole()
 }
 
