@@ -113,7 +113,7 @@ func TestMaskLeavesNoSecretAndStaysCanonical(t *testing.T) {
 		if In(string(masked)) != (len(pointers) > 0) {
 			t.Fatalf("%s has pointers %q", masked, pointers)
 		}
-		if walked := p.newMasker().Canonical(input); !bytes.Equal(walked, masked) {
+		if walked := p.newWalk().Canonical(input); !bytes.Equal(walked, masked) {
 			t.Fatalf("the quick look gave %s, the full walk %s", masked, walked)
 		}
 	})

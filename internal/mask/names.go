@@ -6,38 +6,109 @@ import (
 	"strings"
 )
 
+// secrecy is how surely a name says that its value is a credential. The less sure, the more the value must look like one.
+type secrecy int8
+
+const (
+	ordinary    secrecy = iota
+	inQuery             // sig: a long value, in a URL's query
+	ifLong              // deploy_token: a long value that is no name
+	unlessName          // token: anything but a name, such as USDC
+	unlessLabel         // secret: anything but a name of several words, such as prod-db
+	unlessPath          // pwd: anything but a folder
+	asField             // cookie: any value of a JSON field; in text, as unlessName
+	always
+)
+
+// nameRule is a folded name, or the ending of one.
+type nameRule struct {
+	text     []byte
+	isEnding bool
+	secrecy  secrecy
+}
+
+// nameRules is indexed by last letter, and the first that matches holds. A star stands for any beginning.
+var nameRules = func() (index [256][]nameRule) {
+	add := func(level secrecy, names string) {
+		for name := range strings.FieldsSeq(names) {
+			text, isEnding := strings.CutPrefix(name, "*")
+			last := text[len(text)-1]
+			index[last] = append(index[last], nameRule{[]byte(text), isEnding, level})
+		}
+	}
+	add(ordinary, `*pagetoken *nexttoken *continuationtoken *paginationtoken *startingtoken *cursortoken *synctoken *resumetoken
+		*idempotencytoken *requesttoken *cancellationtoken *publickey *pubkey *publishablekey *cachekey *idempotencykey
+		*partitionkey *objectkey *s3key *rowkey oldpwd`)
+	add(always, `pin otp cvv cvc cvv2 psk *password *passwords *passwd *passphrase *passcode *cardnumber *securitycode
+		*apikey *privatekey *secretkey *accesskey *signingkey *encryptionkey *authkey *accountkey *masterkey *subscriptionkey
+		*functionskey *presharedkey *secretkeybase *clientkeydata *privatekeydata *sharedaccesssignature *seedphrase
+		*accesstoken *refreshtoken *idtoken *authtoken *apitoken *bearertoken *sessiontoken *securitytoken *sastoken
+		*bottoken *privatetoken *githubtoken *gitlabtoken *slacktoken *npmtoken *usertoken *vaulttoken
+		*clientsecret *apisecret *appsecret *jwtsecret *webhooksecret *signingsecret *sharedsecret *sessionsecret *consumersecret
+		*keysecret *tokensecret *secretvalue *secretstring
+		*passwordconfirmation *passwordconfirm *passwordhash *password1 *password2 *dbpwd
+		*dbpass *smtppass *mailpass *adminpass *rootpass *userpass *storepass *keypass *sshpass requirepass masterauth *rediscliauth`)
+	add(asField, `jwt cookie setcookie authorization proxyauthorization *credential *credentials`)
+	add(unlessPath, `*pwd`)
+	add(unlessLabel, `*secret`)
+	add(unlessName, `token pass`)
+	add(ifLong, `*token *auth *appkey *applicationkey *licensekey *clientkey *consumerkey *servicekey *rolekey *adminkey *accesskeyid
+		*sessionkey *hmackey *deploykey *storagekey *bearer`)
+	add(inQuery, `sig *signature key code sas hmac`)
+	return index
+}()
+
 // secretNames is the field names that policy adds (true) and exempts (false), folded.
 type secretNames map[string]bool
 
-// A field holds a credential when its folded name is one of secretWords or ends in one of secretEndings.
-var (
-	secretWords   = byLastLetter(`token pin otp cvv cvc cvv2 jwt cookie setcookie authorization proxyauthorization`)
-	secretEndings = byLastLetter(`password passwords passwd passphrase passcode secret credential credentials
-		apikey privatekey secretkey accesskey signingkey encryptionkey cardnumber securitycode
-		accesstoken refreshtoken idtoken authtoken apitoken bearertoken sessiontoken securitytoken
-		bottoken privatetoken githubtoken gitlabtoken slacktoken npmtoken usertoken
-		passwordconfirmation passwordconfirm passwordhash password1 password2 dbpass dbpwd secretvalue secretstring authkey`)
-)
-
-func byLastLetter(words string) (index [256][][]byte) {
-	for word := range bytes.FieldsSeq([]byte(words)) {
-		last := word[len(word)-1]
-		index[last] = append(index[last], word)
-	}
-	return index
-}
-
-func (s secretNames) has(name string) bool {
+func (s secretNames) secrecy(name string) secrecy {
 	var buffer [64]byte
 	folded := appendFolded(buffer[:0], name)
-	if secret, listed := s[string(folded)]; listed || len(folded) == 0 {
-		return secret
+	if secret, listed := s[string(folded)]; secret {
+		return always
+	} else if listed || len(folded) == 0 {
+		return ordinary
 	}
-	last := folded[len(folded)-1]
-	return slices.ContainsFunc(secretEndings[last], func(ending []byte) bool { return bytes.HasSuffix(folded, ending) }) ||
-		slices.ContainsFunc(secretWords[last], func(word []byte) bool { return bytes.Equal(folded, word) }) ||
-		strings.HasSuffix(name, "_TOKEN") // such an environment variable is a credential, where a field such as page_token is not
+	rules := nameRules[folded[len(folded)-1]]
+	at := slices.IndexFunc(rules, func(r nameRule) bool {
+		return bytes.HasSuffix(folded, r.text) && (r.isEnding || len(folded) == len(r.text))
+	})
+	switch {
+	case at < 0:
+		return variableSecrecy(name)
+	case rules[at].secrecy == ordinary:
+		return ordinary
+	}
+	return max(rules[at].secrecy, variableSecrecy(name))
 }
+
+// variableSecrecy judges the name of an environment variable, which says more than a field's: HF_TOKEN is a credential, and page_token is not.
+func variableSecrecy(name string) secrecy {
+	if !isVariable(name) {
+		return ordinary
+	}
+	last := name[strings.LastIndexByte(name, '_')+1:]
+	switch last {
+	case "TOKEN", "PASS", "SECRET":
+		if last != name || name == "SECRET" {
+			return always
+		}
+	case "KEY", "SALT":
+		if last != name {
+			return ifLong
+		}
+	case "ID", "NAME", "ARN", "FILE", "PATH", "DIR", "URL", "URI", "ENDPOINT", "TYPE", "HEADER", "VERSION", "ADDRESS", "REF":
+	default: // API_KEY_PROD
+		for _, inner := range []string{"PASSWORD_", "SECRET_", "TOKEN_", "API_KEY_"} {
+			if strings.Contains(name, inner) {
+				return ifLong
+			}
+		}
+	}
+	return ordinary
+}
+
+func isVariable(name string) bool { return name != "" && variableChars.span(name) == len(name) }
 
 // appendFolded drops case and separators, so that apiKey, api_key and API-KEY are one name.
 func appendFolded(folded []byte, name string) []byte {
@@ -50,4 +121,12 @@ func appendFolded(folded []byte, name string) []byte {
 		}
 	}
 	return folded
+}
+
+func fold(name string) string { return string(appendFolded(nil, name)) }
+
+// namesID reports whether a name is that of an identifier, such as order_id or recordIds.
+func namesID(name string) bool {
+	name = strings.TrimSuffix(name, "s")
+	return name == "id" || hasSuffix(name, "_id", "-id", "Id", "ID")
 }

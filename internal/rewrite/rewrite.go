@@ -44,10 +44,14 @@ type Rewriter struct {
 	path    []string
 	layers  int
 	renamed bool
+	number  bool
 }
 
 // InString reports whether the value being read is part of JSON inside a string.
 func (w *Rewriter) InString() bool { return w.layers > 0 }
+
+// InNumber reports whether the text being rewritten is that of a number.
+func (w *Rewriter) InNumber() bool { return w.number }
 
 // splice is a document with some of its spans replaced.
 type splice struct {
@@ -101,6 +105,7 @@ func (w *Rewriter) value(d *jsontext.Decoder, s *splice) error {
 		}
 	case kind == '"' || kind == '0':
 		before := TextOf(value)
+		w.number = kind == '0'
 		if after := w.InText(before); after != before {
 			s.replace(d, len(value), after)
 		}

@@ -12,6 +12,7 @@ import (
 	"github.com/countersign-desk/countersign/internal/event"
 	"github.com/countersign-desk/countersign/internal/identity"
 	"github.com/countersign-desk/countersign/internal/ledger"
+	"github.com/countersign-desk/countersign/internal/mask"
 	"github.com/countersign-desk/countersign/store/writer"
 )
 
@@ -44,11 +45,13 @@ type quarantinedEvent struct {
 }
 
 // AddEvents checks other systems' approval events against the registered keys, and records each.
-func (s *Store) AddEvents(ctx context.Context, key identity.Key, body []byte) (result IngestedEvents, err error) {
-	set, err := s.writer.CachedSettings(ctx)
-	if err != nil {
-		return result, err
-	}
+func (s *Store) AddEvents(ctx context.Context, key identity.Key, body []byte) (IngestedEvents, error) {
+	return withMasker(ctx, s.writer, func(masker mask.Masker) (IngestedEvents, error) {
+		return s.addEvents(ctx, key, masker, body)
+	})
+}
+
+func (s *Store) addEvents(ctx context.Context, key identity.Key, masker mask.Masker, body []byte) (result IngestedEvents, err error) {
 	keys, err := s.RegisteredKeySet(ctx)
 	if err != nil {
 		return result, err
@@ -63,7 +66,7 @@ func (s *Store) AddEvents(ctx context.Context, key identity.Key, body []byte) (r
 		if report := envelope.Verify(event.Against{Keys: keys}); report.Valid {
 			draft, err = sealExternal(sender, envelope, report)
 		} else {
-			draft, err = sealQuarantined(sender, document, report, set)
+			draft, err = sealQuarantined(sender, document, report, masker)
 			if len(result.Failures) < batch.MaxListed {
 				result.Failures = append(result.Failures, EventFailure{report.Failures[0], item.Line})
 			}
@@ -75,7 +78,7 @@ func (s *Store) AddEvents(ctx context.Context, key identity.Key, body []byte) (r
 		return result, err
 	}
 	quarantined := map[int]bool{} // by position, since the writer may apply a batch twice
-	result.Ingested, err = s.ingest(ctx, key, draftBatch{drafts: drafts, added: func(_ *writer.Tx, position int, _ int64) {
+	result.Ingested, err = s.ingest(ctx, key, draftBatch{drafts: drafts, masker: masker, added: func(_ *writer.Tx, position int, _ int64) {
 		if drafts[position].Kind == ledger.KindQuarantine {
 			quarantined[position] = true
 		}
@@ -93,12 +96,12 @@ func sealExternal(sender identity.Actor, envelope event.Envelope, report event.R
 	return draft, err
 }
 
-func sealQuarantined(sender identity.Actor, document []byte, report event.Report, set *writer.Settings) (ledger.Draft, error) {
+func sealQuarantined(sender identity.Actor, document []byte, report event.Report, masker mask.Masker) (ledger.Draft, error) {
 	record, err := canon.Marshal(quarantinedEvent{document, report.Digest, report.Failures})
 	if err != nil {
 		return ledger.Draft{}, err
 	}
-	masked, _ := set.Policy.Mask(record) // the failures too, since they quote values
+	masked, _ := masker.Mask(record) // the failures too, since they quote values
 	draft := ledger.Seal(ledger.KindQuarantine, ledger.SourceOf(sender), masked)
 	draft.Identity, draft.Sent = canon.Digest(document), document
 	return draft, nil

@@ -3,6 +3,7 @@ package intake
 import (
 	"context"
 	"encoding/binary"
+	"errors"
 	"runtime"
 
 	"github.com/countersign-desk/countersign/client"
@@ -11,6 +12,7 @@ import (
 	"github.com/countersign-desk/countersign/internal/identity"
 	"github.com/countersign-desk/countersign/internal/keyring"
 	"github.com/countersign-desk/countersign/internal/ledger"
+	"github.com/countersign-desk/countersign/internal/mask"
 	"github.com/countersign-desk/countersign/store/replays"
 	"github.com/countersign-desk/countersign/store/writer"
 )
@@ -29,6 +31,7 @@ var contentByID = writer.Table[keyring.Tag, int64]{
 // draftBatch is drafts from another system, all to be added or none.
 type draftBatch struct {
 	drafts []ledger.Draft
+	masker mask.Masker // that the drafts went through
 	replay *replays.Replay
 	// added, if set, is called under the lock for each draft that is new, with its position
 	// in drafts. It may use tx.Later and tx.Record.
@@ -59,6 +62,20 @@ func decodeDrafts(body []byte, seal func(batch.Item) (ledger.Draft, error)) ([]l
 	})
 }
 
+var errMaskingChanged = errors.New("the policy's masked names have changed")
+
+// withMasker has add mask a batch outside the lock, and begin again if other names were to be masked by the time that it got the lock.
+func withMasker[T any](ctx context.Context, w *writer.Writer, add func(mask.Masker) (T, error)) (result T, err error) {
+	set, err := w.CachedSettings(ctx)
+	for err == nil {
+		if result, err = add(set.Policy.Masker); !errors.Is(err, errMaskingChanged) {
+			break
+		}
+		set, err = w.FreshSettings(ctx)
+	}
+	return result, err
+}
+
 // ingest adds the drafts that are not duplicates.
 func (s *Store) ingest(ctx context.Context, key identity.Key, in draftBatch) (result client.Ingested, err error) {
 	keys := make([]*writer.DedupKey, len(in.drafts))
@@ -77,6 +94,9 @@ func (s *Store) ingest(ctx context.Context, key identity.Key, in draftBatch) (re
 		}
 		if again, err := in.replay.Recall(tx, &result); again || err != nil {
 			return err
+		}
+		if !tx.Settings.Policy.HidesAs(in.masker) {
+			return errMaskingChanged
 		}
 		if err := in.checkConflicts(contentByID.In(tx), keys); err != nil {
 			return err

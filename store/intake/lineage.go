@@ -15,6 +15,7 @@ import (
 	"github.com/countersign-desk/countersign/internal/keyring"
 	"github.com/countersign-desk/countersign/internal/ledger"
 	"github.com/countersign-desk/countersign/internal/lineage"
+	"github.com/countersign-desk/countersign/internal/mask"
 	"github.com/countersign-desk/countersign/store/graph"
 	"github.com/countersign-desk/countersign/store/replays"
 	"github.com/countersign-desk/countersign/store/writer"
@@ -22,10 +23,12 @@ import (
 
 // AddLineage stores all of another system's lineage records that are new, or none.
 func (s *Store) AddLineage(ctx context.Context, key identity.Key, body []byte, idempotencyKey string) (client.Ingested, error) {
-	set, err := s.writer.CachedSettings(ctx)
-	if err != nil {
-		return client.Ingested{}, err
-	}
+	return withMasker(ctx, s.writer, func(masker mask.Masker) (client.Ingested, error) {
+		return s.addLineage(ctx, key, masker, body, idempotencyKey)
+	})
+}
+
+func (s *Store) addLineage(ctx context.Context, key identity.Key, masker mask.Masker, body []byte, idempotencyKey string) (client.Ingested, error) {
 	var rows []graph.Row
 	source, links := ledger.SourceOf(key.Actor(identity.ActorIngest)), 0
 	drafts, err := decodeDrafts(body, func(item batch.Item) (ledger.Draft, error) {
@@ -33,7 +36,7 @@ func (s *Store) AddLineage(ctx context.Context, key identity.Key, body []byte, i
 		if err != nil {
 			return ledger.Draft{}, err
 		}
-		masked, _ := set.Policy.Mask(sent)
+		masked, _ := masker.Mask(sent)
 		if !bytes.Equal(masked, sent) {
 			if _, record, err = lineage.ParseImported(masked); err != nil {
 				return ledger.Draft{}, err
@@ -56,7 +59,7 @@ func (s *Store) AddLineage(ctx context.Context, key identity.Key, body []byte, i
 	}
 	replay := replays.New(s.writer.DigestKey(), key, "lineage", idempotencyKey, body)
 	key.Agent = "" // all systems share one graph, so an id is taken for all of them
-	return s.ingest(ctx, key, draftBatch{drafts: drafts, replay: replay, added: func(tx *writer.Tx, position int, index int64) {
+	return s.ingest(ctx, key, draftBatch{drafts: drafts, masker: masker, replay: replay, added: func(tx *writer.Tx, position int, index int64) {
 		graph.Add(tx, rows[position], index)
 	}})
 }

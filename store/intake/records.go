@@ -12,6 +12,7 @@ import (
 	"github.com/countersign-desk/countersign/internal/fault"
 	"github.com/countersign-desk/countersign/internal/identity"
 	"github.com/countersign-desk/countersign/internal/ledger"
+	"github.com/countersign-desk/countersign/internal/mask"
 	"github.com/countersign-desk/countersign/store/replays"
 )
 
@@ -28,10 +29,12 @@ type RecordBatch struct {
 
 // AddRecords stores all the records that are new, or none.
 func (s *Store) AddRecords(ctx context.Context, key identity.Key, b RecordBatch) (client.Ingested, error) {
-	set, err := s.writer.CachedSettings(ctx)
-	if err != nil {
-		return client.Ingested{}, err
-	}
+	return withMasker(ctx, s.writer, func(masker mask.Masker) (client.Ingested, error) {
+		return s.addRecords(ctx, key, masker, b)
+	})
+}
+
+func (s *Store) addRecords(ctx context.Context, key identity.Key, masker mask.Masker, b RecordBatch) (client.Ingested, error) {
 	source, position := ledger.SourceOf(key.Actor(identity.ActorIngest)), -1
 	drafts, err := decodeDrafts(b.Body, func(item batch.Item) (ledger.Draft, error) {
 		position++
@@ -39,7 +42,7 @@ func (s *Store) AddRecords(ctx context.Context, key identity.Key, b RecordBatch)
 		if err != nil {
 			return ledger.Draft{}, err
 		}
-		masked, _ := set.Policy.Mask(record.JSON)
+		masked, _ := masker.Mask(record.JSON)
 		draft := ledger.Seal(ledger.KindAudit, source, masked)
 		draft.Identity, draft.Line, draft.Sent = b.identity(record, position), item.Line, record.JSON
 		return draft, nil
@@ -55,7 +58,7 @@ func (s *Store) AddRecords(ctx context.Context, key identity.Key, b RecordBatch)
 	if b.Occurrences != nil {
 		naming = fmt.Append(nil, b.Occurrences, b.Series)
 	}
-	return s.ingest(ctx, key, draftBatch{drafts: drafts, replay: replays.New(s.writer.DigestKey(), key, "records", b.IdempotencyKey, b.Body, naming)})
+	return s.ingest(ctx, key, draftBatch{drafts: drafts, masker: masker, replay: replays.New(s.writer.DigestKey(), key, "records", b.IdempotencyKey, b.Body, naming)})
 }
 
 // identity is what makes a record a duplicate when it is sent again, if anything does.

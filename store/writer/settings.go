@@ -123,6 +123,8 @@ func (w *Writer) settingsOf(rows settingRows, version int64) (set *Settings, err
 		set.Policy = old.Policy
 	} else if set.Policy, err = policy.Compile(rows.Policy.Source); err != nil {
 		return nil, fmt.Errorf("compile policy version %d: %v", set.PolicyVersion, err) //nolint:errorlint // not the caller's fault
+	} else {
+		set.Policy.TagWith(set.Keys[keyring.Digest])
 	}
 	for _, agent := range rows.Agents {
 		set.Agents[agent.ID] = agent

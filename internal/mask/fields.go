@@ -1,0 +1,231 @@
+package mask
+
+import (
+	"bytes"
+	"slices"
+	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/countersign-desk/countersign/internal/canon"
+	"github.com/countersign-desk/countersign/internal/rewrite"
+)
+
+// plainlyClean is a quick look at canonical JSON, which spares most records
+// the full walk. It reports false when in doubt.
+func (p Masker) plainlyClean(canonical []byte) bool {
+	if bytes.Contains(canonical, []byte(maskOpening)) {
+		return false
+	}
+	all, text := string(canonical), ""
+	for start, end := range canon.Strings(canonical) {
+		isName := labelsValue(text) || first(all[end:]) == ':'
+		if text = all[start+1 : end-1]; len(p.names) == 0 && isRecordField(text) {
+			continue
+		}
+		if strings.IndexByte(text, '\\') >= 0 {
+			if text = unescape(text); rewrite.HoldsJSON(text) {
+				return false // it has names of its own
+			}
+		}
+		inList := !isName && oneOf(last(all[:start]), "[,")
+		if isName && p.names.secrecy(text) > inQuery || inList && p.startsArguments(text) || p.find(text, false) != nil {
+			return false
+		}
+	}
+	return true
+}
+
+// unescape reads the inside of a canonical string. It copies once, and checks nothing that is known to hold.
+func unescape(text string) string {
+	var out strings.Builder
+	out.Grow(len(text))
+	for rest := text; ; {
+		at := strings.IndexByte(rest, '\\')
+		if at < 0 {
+			out.WriteString(rest)
+			return out.String()
+		}
+		c := unescaped[first(rest[at+1:])]
+		if c == 0 {
+			return canon.Text([]byte(`"` + text + `"`))
+		}
+		out.WriteString(rest[:at])
+		out.WriteByte(c)
+		rest = rest[at+2:]
+	}
+}
+
+var unescaped = [256]byte{'n': '\n', 't': '\t', 'r': '\r', '"': '"', '\\': '\\'}
+
+// isRecordField knows the names that make up half of an audit record's strings, and that only policy can make secret.
+func isRecordField(name string) bool {
+	switch name {
+	case "id", "timestamp", "hook_type", "session_id", "agent_id", "user_id", "decision", "reason", "input", "metadata", "correlation",
+		"correlation_id", "execution_id", "rules_evaluated", "taint_before", "taint_after", "tool_name", "arguments", "target_channel":
+		return true
+	}
+	return false
+}
+
+// labelsValue reports whether a member gives the name of the value beside it, as in lists of headers and variables.
+func labelsValue(member string) bool {
+	return member == "name" || member == "Name" || member == "key" || member == "Key" || member == "ParameterKey"
+}
+
+func isValue(member string) bool {
+	return strings.EqualFold(member, "value") || member == "ParameterValue"
+}
+
+// startsArguments reports whether an item of a list says what a later one is, as in ["mysql", "-pSECRET"] and ["X-Api-Key", "SECRET"].
+func (p Masker) startsArguments(item string) bool {
+	return len(item) <= maxWord && (programs[item[strings.LastIndexByte(item, '/')+1:]] != nil || item == "-u" || item == "--user" ||
+		wordChars.all(item) && p.names.secrecy(item) > inQuery)
+}
+
+// walk masks one document.
+type walk struct {
+	Masker
+	rewrite.Rewriter
+	outer int // the length of the path outside any string
+
+	label        []string // the path of the last label that named a credential
+	labelSecrecy secrecy
+	list         []string // the path of the list whose latest items are in arguments
+	arguments    string
+
+	pointers     []string
+	pointerBytes int
+}
+
+func (p Masker) newWalk() *walk {
+	w := &walk{Masker: p}
+	w.Whole, w.Cover, w.Text, w.Name = w.isSecret, w.coverSecret, w.maskValue, w.maskName
+	return w
+}
+
+func (w *walk) isSecret(path []string) bool {
+	if !w.InString() {
+		w.outer = len(path)
+	}
+	return w.secrecyAt(path) >= asField
+}
+
+// secrecyAt is that of the last name in a path, or of the label beside it.
+func (w *walk) secrecyAt(path []string) secrecy {
+	end := len(path) - 1
+	if len(w.label) == len(path) && isValue(path[end]) && slices.Equal(w.label[:end], path[:end]) {
+		return w.labelSecrecy
+	}
+	return w.names.secrecy(path[end])
+}
+
+// nearNames is how many names above a value say something about it.
+const nearNames = 3
+
+// isSecretText judges a string or number under a name that is not always a credential's, such as token.
+func (w *walk) isSecretText(path []string, text string) bool {
+	isOwn := true
+	for end := len(path); end > max(len(path)-nearNames, 0) && text != ""; end-- {
+		if level := w.secrecyAt(path[:end]); level > inQuery {
+			if isOwn {
+				return level.covers(text)
+			}
+			return level > ifLong && ifLong.covers(text) && looksRandom(text) && !namesID(fieldOf(path))
+		}
+		isOwn = isOwn && (isValue(path[end-1]) || digitChars.all(path[end-1]))
+	}
+	return false
+}
+
+// fieldOf is the name of a value, or of the list that it is in.
+func fieldOf(path []string) string {
+	if n := len(path); n > 1 && digitChars.all(path[n-1]) {
+		return path[n-2]
+	} else if n > 0 {
+		return path[n-1]
+	}
+	return ""
+}
+
+func (w *walk) maskValue(path []string, text string) string {
+	if len(path) > 0 && labelsValue(path[len(path)-1]) {
+		if level := w.names.secrecy(text); level > inQuery {
+			w.label, w.labelSecrecy = slices.Clone(path), level
+		}
+	}
+	if w.isSecretText(path, text) {
+		w.note(path)
+		return w.maskOf(text)
+	}
+	text = strings.ReplaceAll(text, maskOpening, forgedOpening)
+	field := fieldOf(path)
+	found := w.find(text, namesID(field) || w.InNumber() && !contains(field, "card", "Card"))
+	return w.hide(path, text, merged(append(found, w.findAsArgument(path, text)...)))
+}
+
+// findAsArgument reads an item of a list as the next word of a command.
+func (w *walk) findAsArgument(path []string, item string) (found []span) {
+	const longest = 200
+	if len(path) == 0 || !digitChars.all(path[len(path)-1]) {
+		return nil
+	}
+	list := path[:len(path)-1]
+	if w.arguments != "" && (len(w.arguments) > longest || !slices.Equal(w.list, list)) {
+		w.arguments = ""
+	}
+	if w.arguments == "" {
+		if w.startsArguments(item) {
+			w.list, w.arguments = slices.Clone(list), item+" "
+		}
+		return nil
+	}
+	for _, secret := range w.find(w.arguments+item, true) {
+		if from := secret.from - len(w.arguments); from >= 0 {
+			found = append(found, span{from, secret.to - len(w.arguments)})
+		}
+	}
+	if w.arguments += item + " "; programs[item] != nil && len(w.arguments) > longest/4 {
+		w.arguments = item + " "
+	}
+	return found
+}
+
+func (w *walk) maskName(path []string, name string) string {
+	name = strings.ReplaceAll(name, maskOpening, forgedOpening)
+	return w.hide(path, name, w.find(name, true))
+}
+
+func (w *walk) hide(path []string, text string, found []span) string {
+	if len(found) > 0 {
+		w.note(path)
+	}
+	return w.replace(text, found)
+}
+
+func (w *walk) coverSecret(path []string, value jsontext.Value) (string, bool) {
+	switch string(value) {
+	case "null", "true", "false", `""`, "[]", "{}":
+		return "", false
+	}
+	w.note(path)
+	return w.maskOf(rewrite.TextOf(value)), true
+}
+
+// note keeps the pointer of a masked value, or of the string whose JSON holds it.
+func (w *walk) note(path []string) {
+	if w.pointerBytes > maxPointerBytes {
+		return
+	}
+	if w.InString() {
+		path = path[:w.outer]
+	}
+	var pointer jsontext.Pointer
+	for _, name := range path {
+		pointer = pointer.AppendToken(name)
+	}
+	w.pointerBytes += len(pointer) + 1
+	if n := len(w.pointers); n == 0 || w.pointers[n-1] != string(pointer) {
+		w.pointers = append(w.pointers, string(pointer))
+	}
+}
