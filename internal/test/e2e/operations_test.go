@@ -49,7 +49,7 @@ func TestAnUnprivilegedRoleServesButCannotRewrite(t *testing.T) {
 	s.Stop()
 	_, err = conn.Exec(t.Context(), "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE usename = user AND pid <> pg_backend_pid()")
 	testkit.Check(t, errors.Join(err, conn.Close(t.Context()))) // the test's own connections would hold the restore up
-	wantExit(t, restoreOver(t, app.Storage{DataDir: storage.DataDir, DatabaseURL: owner}, file, opener), 1, "Restored")
+	wantExit(t, restoreOver(t, app.Storage{DataDir: t.TempDir(), DatabaseURL: owner}, file, opener), 0, "Restored")
 	wantMigrationAdvice("after a restore")
 }
 

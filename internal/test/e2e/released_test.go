@@ -116,7 +116,8 @@ func firstLoss(before, now any) (where string) {
 	case map[string]any:
 		object, _ := now.(map[string]any)
 		for name, member := range before {
-			if where = firstLoss(member, object[name]); where != "" && name != "url" { // the server has another port
+			// The server has another port, and the ledger has grown.
+			if where = firstLoss(member, object[name]); where != "" && name != "url" && name != "next" {
 				return "/" + name + where
 			}
 		}
