@@ -9,6 +9,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/countersign-desk/countersign/internal/export"
+
 	"github.com/countersign-desk/countersign/internal/audit"
 	"github.com/countersign-desk/countersign/internal/canon"
 	"github.com/countersign-desk/countersign/internal/identity"
@@ -168,6 +170,9 @@ func (r entryRow) gist() string {
 	const most = 160
 	text := func(names ...string) string { return canon.Text(canon.Member(r.Record, names...)) }
 	gist := cmp.Or(text("reason"), Sentence(cmp.Or(text("code"), text("what"), text("event", "decision"), text("change"))))
+	if r.Kind == ledger.KindExternal {
+		return export.Vouching(r.Record) + ": " + gist
+	}
 	if by := text("by", "name"); by != "" && !r.imported() {
 		gist += " by " + by
 	}

@@ -38,6 +38,9 @@ func RowOf(e ledger.Entry) Row {
 		ended := canon.Member(record, "event")
 		row.Decision, row.Reason = text(ended, "decision"), text(ended, "reason_code")
 		row.Reviewer = cmp.Or(text(ended, "reviewer", "display_name"), text(ended, "reviewer", "id"))
+		if ledger.Kind(row.Kind) == ledger.KindExternal {
+			row.Reason = strings.TrimSpace(Vouching(record) + ". " + row.Reason)
+		}
 	default:
 		row.Decision = cmp.Or(text(record, "what"), text(record, "action"))
 		row.Reason = cmp.Or(text(record, "comment"), text(record, "reason"), text(record, "reason_code"))

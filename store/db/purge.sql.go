@@ -163,6 +163,7 @@ const forgetRows = `-- name: ForgetRows :exec
 WITH requests_gone AS (DELETE FROM requests WHERE requests.idx = ANY ($1::bigint[])),
      sessions_gone AS (DELETE FROM sessions WHERE expired_idx = ANY ($1::bigint[]) AND session_id IS NULL),
      reviews_gone AS (DELETE FROM quarantine_reviews WHERE quarantine_reviews.idx = ANY ($1::bigint[])),
+     events_gone AS (DELETE FROM outside_events WHERE outside_events.idx = ANY ($1::bigint[])),
      policies_gone AS (DELETE FROM policies WHERE policies.idx = ANY ($1::bigint[]))
 DELETE FROM holds WHERE holds.idx = ANY ($1::bigint[])
 `

@@ -2,6 +2,7 @@ package intake
 
 import (
 	"context"
+	"fmt"
 	"slices"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -11,8 +12,10 @@ import (
 	"github.com/countersign-desk/countersign/internal/canon"
 	"github.com/countersign-desk/countersign/internal/event"
 	"github.com/countersign-desk/countersign/internal/identity"
+	"github.com/countersign-desk/countersign/internal/keyring"
 	"github.com/countersign-desk/countersign/internal/ledger"
 	"github.com/countersign-desk/countersign/internal/mask"
+	"github.com/countersign-desk/countersign/store/database"
 	"github.com/countersign-desk/countersign/store/writer"
 )
 
@@ -57,6 +60,8 @@ func (s *Store) addEvents(ctx context.Context, key identity.Key, masker mask.Mas
 		return result, err
 	}
 	sender := key.Actor(identity.ActorIngest)
+	var accepted []eventCopy
+	position := 0
 	drafts, err := decodeDrafts(body, func(item batch.Item) (draft ledger.Draft, err error) {
 		document, err := canon.Canonicalize(item.JSON)
 		if err != nil {
@@ -65,6 +70,10 @@ func (s *Store) addEvents(ctx context.Context, key identity.Key, masker mask.Mas
 		envelope := event.Unwrap(document)
 		if report := envelope.Verify(event.Against{Keys: keys}); report.Valid {
 			draft, err = sealExternal(sender, envelope, report)
+			accepted = append(accepted, eventCopy{
+				name: eventName(key.Agent, eventID(envelope)), digest: report.Digest, signed: envelope.Signature != nil,
+				line: item.Line, position: position, asQuarantined: canon.Digest(document),
+			})
 		} else {
 			draft, err = sealQuarantined(sender, document, report, masker)
 			if len(result.Failures) < batch.MaxListed {
@@ -72,26 +81,60 @@ func (s *Store) addEvents(ctx context.Context, key identity.Key, masker mask.Mas
 			}
 		}
 		draft.Line = item.Line
+		position++
 		return draft, err
 	})
 	if err != nil {
 		return result, err
 	}
 	quarantined := map[int]bool{} // by position, since the writer may apply a batch twice
-	result.Ingested, err = s.ingest(ctx, key, draftBatch{drafts: drafts, masker: masker, added: func(_ *writer.Tx, position int, _ int64) {
-		if drafts[position].Kind == ledger.KindQuarantine {
-			quarantined[position] = true
-		}
-	}})
+	result.Ingested, err = s.ingest(ctx, key, draftBatch{
+		drafts: drafts,
+		masker: masker,
+		read:   copiesByName.Read(database.ColumnOf(accepted, func(e *eventCopy) keyring.Tag { return e.name })...),
+		check:  func(tx *writer.Tx) error { return checkCopies(tx, accepted) },
+		added: func(tx *writer.Tx, position int, index int64) {
+			if i, passed := slices.BinarySearchFunc(accepted, position, func(e eventCopy, p int) int { return e.position - p }); passed {
+				accepted[i].add(tx, index)
+			} else {
+				quarantined[position] = true
+			}
+		},
+	})
+	if err != nil {
+		return result, err
+	}
 	result.Quarantined = min(len(quarantined), result.Accepted)
 	result.Accepted -= result.Quarantined
-	return result, err
+	return result, s.release(ctx, key, drafts, accepted)
+}
+
+// release ends the wait for review of those accepted events that were in quarantine, for want of their key.
+func (s *Store) release(ctx context.Context, key identity.Key, drafts []ledger.Draft, accepted []eventCopy) error {
+	var held, passed []keyring.Tag
+	for _, e := range accepted {
+		if e.signed {
+			held = append(held, s.dedupKey(key, &ledger.Draft{Kind: ledger.KindQuarantine, Identity: e.asQuarantined}).ID)
+			passed = append(passed, s.dedupKey(key, &drafts[e.position]).ID)
+		}
+	}
+	if held == nil {
+		return nil
+	}
+	if err := s.db.Q.ReleaseQuarantined(ctx, held, passed); err != nil {
+		return fmt.Errorf("%w: %w", writer.ErrUnavailable, err) // sending the batch again finishes it
+	}
+	return nil
+}
+
+func eventID(envelope event.Envelope) string {
+	return canon.Text(canon.Member(envelope.Event, "approval_event_id"))
 }
 
 func sealExternal(sender identity.Actor, envelope event.Envelope, report event.Report) (ledger.Draft, error) {
 	draft, err := ledger.SealValue(ledger.KindExternal, sender, externalEvent{envelope.Event, report.Digest, envelope.Signature})
 	// With the key in its identity, an event that came bare can come again with its signature.
-	draft.Identity = report.KeyID + "\x00" + canon.Text(canon.Member(envelope.Event, "approval_event_id"))
+	draft.Identity = report.KeyID + "\x00" + eventID(envelope)
 	draft.Sent = envelope.Event
 	return draft, err
 }

@@ -33,6 +33,9 @@ type draftBatch struct {
 	drafts []ledger.Draft
 	masker mask.Masker // that the drafts went through
 	replay *replays.Replay
+	// check, if set, may refuse the batch under the lock, by the rows that read names.
+	read  writer.Read
+	check func(*writer.Tx) error
 	// added, if set, is called under the lock for each draft that is new, with its position
 	// in drafts. It may use tx.Later and tx.Record.
 	added func(tx *writer.Tx, position int, index int64)
@@ -87,7 +90,7 @@ func (s *Store) ingest(ctx context.Context, key identity.Key, in draftBatch) (re
 		}
 		bytes += len(in.drafts[i].Body)
 	}
-	err = s.writer.Submit(ctx, writer.Op{Reads: []writer.Read{in.replay.Read(), contentByID.Read(ids...)}, Bytes: bytes, Apply: func(tx *writer.Tx) error {
+	err = s.writer.Submit(ctx, writer.Op{Reads: []writer.Read{in.replay.Read(), contentByID.Read(ids...), in.read}, Bytes: bytes, Apply: func(tx *writer.Tx) error {
 		result = client.Ingested{}
 		if err := tx.CheckKey(key); err != nil {
 			return err
@@ -100,6 +103,11 @@ func (s *Store) ingest(ctx context.Context, key identity.Key, in draftBatch) (re
 		}
 		if err := in.checkConflicts(contentByID.In(tx), keys); err != nil {
 			return err
+		}
+		if in.check != nil {
+			if err := in.check(tx); err != nil {
+				return err
+			}
 		}
 		result = in.addNew(tx, keys)
 		in.replay.Remember(tx, result)

@@ -28,6 +28,7 @@ type Quarantined struct {
 	EventID    string // as claimed; may be empty
 	Failures   []event.Failure
 	Review     *int64 // the entry of its review
+	Accepted   bool   // it passed when it was sent again, and Review is that entry
 }
 
 // Quarantine lists the events that have, or have not, been reviewed: newest first, below an index.
@@ -46,8 +47,8 @@ func (s *Store) Quarantine(ctx context.Context, reviewed bool, before int64) ([]
 		if record == nil {
 			continue // purged just now
 		}
-		item := Quarantined{Index: row.Idx, RecordedAt: row.RecordedAt, Sender: sender.ID, Review: row.ReviewIdx}
-		item.EventID = ledger.Column(canon.Text(canon.Member(event.Unwrap(canon.Member(record, "document")).Event, "approval_event_id")))
+		item := Quarantined{Index: row.Idx, RecordedAt: row.RecordedAt, Sender: sender.ID, Review: row.ReviewIdx, Accepted: row.Accepted}
+		item.EventID = ledger.Column(eventID(event.Unwrap(canon.Member(record, "document"))))
 		if err := json.Unmarshal(canon.Member(record, "failures"), &item.Failures); err != nil {
 			return nil, fmt.Errorf("read quarantine entry %d: %w", row.Idx, err)
 		}

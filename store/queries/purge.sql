@@ -117,6 +117,7 @@ WHERE idx = ANY (@idxs::bigint[]);
 WITH requests_gone AS (DELETE FROM requests WHERE requests.idx = ANY (@idxs::bigint[])),
      sessions_gone AS (DELETE FROM sessions WHERE expired_idx = ANY (@idxs::bigint[]) AND session_id IS NULL),
      reviews_gone AS (DELETE FROM quarantine_reviews WHERE quarantine_reviews.idx = ANY (@idxs::bigint[])),
+     events_gone AS (DELETE FROM outside_events WHERE outside_events.idx = ANY (@idxs::bigint[])),
      policies_gone AS (DELETE FROM policies WHERE policies.idx = ANY (@idxs::bigint[]))
 DELETE FROM holds WHERE holds.idx = ANY (@idxs::bigint[]);
 

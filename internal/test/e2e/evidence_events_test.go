@@ -125,19 +125,39 @@ func TestOtherSystemsEvents(t *testing.T) {
 	if bytes.Contains(kept.Body, []byte("hunter2-marker")) {
 		t.Error("a credential is in the ledger")
 	}
-	officer.Get("/compliance/quarantine").WantWords("unknown_key", "record_hash_mismatch", "unsupported_version", "<b>evt")
-	review := "/compliance/quarantine/" + kept.Text("records", "0", "index") + "/review"
+	officer.Get("/compliance/quarantine").WantWords("record_hash_mismatch", "unsupported_version", "<b>evt")
+	officer.Get("/compliance/quarantine?reviewed=yes").WantWords("unknown_key", "It was sent again, and accepted")
+	officer.Get("/compliance/records?kind=external_event").WantWords("Signed: Approved", "Not signed: Approved")
+	review := "/compliance/quarantine/" + kept.Text("records", "1", "index") + "/review"
 	officer.Submit(review, "comment", strings.Repeat("x", approval.MaxCommentBytes+1)).Want(http.StatusUnprocessableEntity)
-	if page := officer.Submit(review, "comment", "The key came later: "+pastedToken).Follow(); strings.Contains(page.Words(), "unknown_key") {
+	if page := officer.Submit(review, "comment", "The key came later: "+pastedToken).Follow(); strings.Contains(page.Words(), "record_hash_mismatch") {
 		t.Error("a reviewed event still waits")
 	}
 	if bytes.Contains(sender.Get("/v1/records?kind=change").Want(http.StatusOK).Body, []byte(pastedToken)) {
 		t.Error("a credential in the note is in the ledger")
 	}
 	officer.Submit(review).Want(http.StatusConflict)
-	officer.Get("/compliance/quarantine?reviewed=yes").WantWords("unknown_key")
+	officer.Get("/compliance/quarantine?reviewed=yes").WantWords("record_hash_mismatch")
 
 	keyID := sender.Get("/v1/records?kind=external_event").Text("records", "0", "record", "signature", "key_id")
 	admin.Submit("/admin/event-keys/remove", "id", keyID).Follow().WantWords("No keys are registered")
 	send(envelope(event), "0 accepted, 1 duplicates, 0 quarantined unknown_key")
+}
+
+func TestABareEventCannotContradictASignedOne(t *testing.T) {
+	t.Parallel()
+	s := testkit.Start(t, testkit.NoJobs)
+	event, signature := approvedEvent(s)
+	s.SignIn("admin").Submit("/admin/event-keys", "system", "Partner", "keys", string(s.Stranger().Get("/v1/keys").Body)).Want(http.StatusSeeOther)
+	signed, altered := fmt.Sprintf(`{"event": %s, "signature": %s}`, event, signature), string(asRejected(event))
+	for i, pair := range [][2]string{{signed, altered}, {altered, signed}} {
+		sender := s.Agent(fmt.Sprint("partner-", i), identity.ScopeIngest)
+		sender.Post("/v1/approval-events", pair[0]+"\n"+pair[1]).WantProblem(http.StatusConflict, "id_conflict")
+		sender.Post("/v1/approval-events", pair[0]).Want(http.StatusOK)
+		sender.Post("/v1/approval-events", pair[1]).WantProblem(http.StatusConflict, "id_conflict")
+		sender.Post("/v1/approval-events", pair[0]).Want(http.StatusOK)
+	}
+	if n := gateCount(t, s, "kind = 'external_event'"); n != 2 {
+		t.Errorf("%d events were accepted, want one from each sender", n)
+	}
 }
