@@ -12,6 +12,8 @@ import (
 
 	"github.com/countersign-desk/countersign/internal/alert"
 	"github.com/countersign-desk/countersign/internal/canon"
+	"github.com/countersign-desk/countersign/internal/fault"
+	"github.com/countersign-desk/countersign/internal/identity"
 	"github.com/countersign-desk/countersign/internal/policy"
 	"github.com/countersign-desk/countersign/store/alerts"
 	"github.com/countersign-desk/countersign/views"
@@ -32,6 +34,9 @@ func (p *Pages) AlertRules(c echo.Context) error {
 func (p *Pages) alertRule(c echo.Context) (alerts.AlertRule, error) {
 	if c.Param("id") == "new" {
 		return alerts.AlertRule{Rule: alert.Rule{Threshold: 1, Window: 5 * time.Minute}}, nil
+	}
+	if !person(c).Has(identity.Admin) {
+		return alerts.AlertRule{}, fault.Forbidden("role_required", "Only an admin can change a rule. You can add another.")
 	}
 	return p.Store.Alerts.AlertRule(c.Request().Context(), wholeNumberOr(c.Param("id"), 0))
 }

@@ -19,13 +19,14 @@ func (p *Pages) Alerts(c echo.Context) error {
 	page := views.AlertsPage{All: c.QueryParam("show") == "all"}
 	alerts, listErr := p.Store.Alerts.Alerts(ctx, !page.All, wholeNumberOr(c.QueryParam("from"), math.MaxInt64), alertsPerPage+1)
 	open, countErr := p.Store.Alerts.OpenAlerts(ctx)
-	if err := errors.Join(listErr, countErr); err != nil {
+	rules, rulesErr := p.Store.Alerts.AlertRules(ctx)
+	if err := errors.Join(listErr, countErr, rulesErr); err != nil {
 		return err
 	}
 	if len(alerts) > alertsPerPage {
 		alerts, page.MoreFrom = alerts[:alertsPerPage], alerts[alertsPerPage].Alert.ID
 	}
-	page.Alerts, page.Open = alerts, open
+	page.Alerts, page.Open, page.Rules = alerts, open, rules
 	return render(c, http.StatusOK, views.Alerts(page))
 }
 
@@ -33,11 +34,11 @@ func (p *Pages) Alerts(c echo.Context) error {
 func (p *Pages) Alert(c echo.Context) error { return p.showAlert(c, http.StatusOK, views.Form{}) }
 
 func (p *Pages) showAlert(c echo.Context, status int, form views.Form) error {
-	alert, entries, err := p.Store.Alerts.Alert(c.Request().Context(), wholeNumberOr(c.Param("id"), 0))
+	alert, err := p.Store.Alerts.Alert(c.Request().Context(), wholeNumberOr(c.Param("id"), 0))
 	if err != nil {
 		return err
 	}
-	return render(c, status, views.Alert(alert, entries, form))
+	return render(c, status, views.Alert(alert, form))
 }
 
 // AcknowledgeAlert records that the person has seen to an alert.

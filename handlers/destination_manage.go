@@ -3,7 +3,6 @@ package handlers
 import (
 	"context"
 	"net/http"
-	"strings"
 	"time"
 
 	"github.com/labstack/echo/v4"
@@ -69,12 +68,19 @@ func (p *Pages) TestDestination(c echo.Context) error {
 		if err != nil {
 			return err
 		}
-		ctx, cancel := context.WithTimeout(ctx, testTimeout)
+		if d.Kind == sink.Email && person(c).Email == "" {
+			return fault.Conflict("no_address", "A test goes to your own address, and your identity provider gave none.")
+		}
+		ctx = context.WithoutCancel(ctx) // leaving the page is not the receiver's fault
+		sending, cancel := context.WithTimeout(ctx, testTimeout)
 		defer cancel()
 		if d.Purpose == delivery.ForStream {
-			err = sink.SendTestItem(ctx, config)
+			err = sink.SendTestItem(sending, config)
 		} else {
-			err = sink.SendTestMessage(ctx, config, person(c).Email, p.PublicURL+"/")
+			err = sink.SendTestMessage(sending, config, person(c).Email, p.PublicURL+"/")
+		}
+		if err := p.Store.Delivery.NoteTest(ctx, d.ID, err); err != nil {
+			return err
 		}
 		if err != nil {
 			return fault.New(http.StatusFailedDependency, "test_failed", "The test did not arrive. %s", sink.FailureOf(err))
@@ -85,7 +91,7 @@ func (p *Pages) TestDestination(c echo.Context) error {
 
 // ResumeDestination tries a destination again at once.
 func (p *Pages) ResumeDestination(c echo.Context) error {
-	return p.actOnDestination(c, "Trying again.", func(ctx context.Context, d delivery.Destination) error {
+	return p.actOnDestination(c, "Trying again. If nothing is waiting, send a test to see whether it works.", func(ctx context.Context, d delivery.Destination) error {
 		return p.Store.Delivery.ResumeDestination(ctx, person(c), d.ID)
 	})
 }
@@ -97,10 +103,12 @@ func (p *Pages) ReplayDestination(c echo.Context) error {
 	})
 }
 
-// ReplaceDestinationSecret stores a new secret.
-func (p *Pages) ReplaceDestinationSecret(c echo.Context) error {
-	return p.changeDestination(c, "The secret has been replaced.", func(ctx context.Context, d delivery.Destination) (string, error) {
-		return p.Store.Delivery.ReplaceSecret(ctx, person(c), d.ID, strings.TrimSpace(c.FormValue("secret")))
+// ReplaceDestinationSettings replaces the settings that the form fills in, or asks a second admin to agree.
+func (p *Pages) ReplaceDestinationSettings(c echo.Context) error {
+	return p.changeDestination(c, "Replaced. Send a test to see that it arrives.", func(ctx context.Context, d delivery.Destination) (string, error) {
+		return p.Store.Delivery.ReplaceSettings(ctx, person(c), d, sink.Replacement{
+			Config: postedConfig(c), DropSecret: c.FormValue("drop_secret") == "yes", DropTrust: c.FormValue("drop_trust") == "yes",
+		})
 	})
 }
 

@@ -103,19 +103,20 @@ func kindTabs(path string, kinds []sink.Kind, chosen sink.Kind) (tabs []Tab) {
 	return tabs
 }
 
-// newSecretField returns the field for replacing a kind's secret, if it has one beside its URL.
-func newSecretField(kind sink.Kind) (Field, bool) {
-	for _, field := range destinationFields[kind] {
-		if field.Name == "secret" {
-			field.Optional, field.Hint = false, "The present one is never shown."
-			if kind == sink.Webhook {
-				field.Hint += " While the receiver changes over, enter the old and the new with a space between."
-			}
-			return field, true
+// replacementFields are a kind's settings, of which any can be left as it is.
+func replacementFields(kind sink.Kind) []Field {
+	fields := slices.Clone(destinationFields[kind])
+	for i := range fields {
+		fields[i].Optional, fields[i].Placeholder = true, ""
+		if kind == sink.Webhook && fields[i].Name == "secret" {
+			fields[i].Hint = "While the receiver changes over, enter the old and the new with a space between."
 		}
 	}
-	return Field{}, false
+	return fields
 }
+
+// droppableSecrets names the secrets that a service can do without.
+var droppableSecrets = map[sink.Kind]string{sink.Syslog: "Remove the client certificate", sink.Email: "Remove the user name, the password and OAuth"}
 
 func callbackAgents(agents []access.Agent) []Option {
 	options := []Option{{Label: "Choose an agent"}}
@@ -166,4 +167,11 @@ var destinationAdvice = map[string]string{
 	delivery.Failing:  "It is being retried.",
 	delivery.Paused:   "Its set-up looks wrong. It is retried every few minutes.",
 	delivery.Disabled: "The receiver says that it is gone, so it is not retried until you say so.",
+}
+
+func setAsideNote(p DestinationPage) string {
+	if p.Kind == sink.Email {
+		return "Their mail is tried again for as long as it matters. The others get theirs."
+	}
+	return Count(p.SetAside) + " refused for good. The rest flows on."
 }

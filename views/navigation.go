@@ -50,7 +50,7 @@ var navigation = []navGroup{
 		{"/admin/retention", "Retention", "clock", forAdmin},
 		{"/admin/schedules", "Schedules", "calendar", forAdmin},
 		{"/admin/destinations", "Destinations", "send", forAdmin},
-		{"/admin/alert-rules", "Alert rules", "pulse", forAdmin},
+		{"/admin/alert-rules", "Alert rules", "pulse", forBoth},
 		{"/admin/notifications", "Notifications", "bell", forAdmin},
 		{"/admin/event-keys", "Event keys", "key", forAdmin},
 	}},

@@ -11,16 +11,16 @@ func (s *Server) streamRoutes() []Route {
 		{Method: POST, Path: "/admin/destinations/:id/test", Access: admin, Handler: s.pages.TestDestination},
 		{Method: POST, Path: "/admin/destinations/:id/resume", Access: admin, Handler: s.pages.ResumeDestination},
 		{Method: POST, Path: "/admin/destinations/:id/replay", Access: admin, Handler: s.pages.ReplayDestination},
-		{Method: POST, Path: "/admin/destinations/:id/secret", Access: admin, Handler: s.pages.ReplaceDestinationSecret},
+		{Method: POST, Path: "/admin/destinations/:id/secret", Access: admin, Handler: s.pages.ReplaceDestinationSettings},
 		{Method: POST, Path: "/admin/destinations/:id/remove", Access: admin, Handler: s.pages.RemoveDestination},
 
 		{Method: GET, Path: "/admin/notifications", Access: admin, Handler: s.pages.Notifications},
 		{Method: POST, Path: "/admin/notifications", Access: admin, Handler: s.pages.AddChannel},
 		{Method: GET, Path: "/admin/notifications/:id", Access: admin, Handler: s.pages.Destination},
 
-		{Method: GET, Path: "/admin/alert-rules", Access: admin, Handler: s.pages.AlertRules},
-		{Method: GET, Path: "/admin/alert-rules/:id", Access: admin, Handler: s.pages.AlertRule},
-		{Method: POST, Path: "/admin/alert-rules/:id", Access: admin, Handler: s.pages.SubmitAlertRule},
+		{Method: GET, Path: "/admin/alert-rules", Access: watchers, Handler: s.pages.AlertRules},
+		{Method: GET, Path: "/admin/alert-rules/:id", Access: watchers, Handler: s.pages.AlertRule},
+		{Method: POST, Path: "/admin/alert-rules/:id", Access: watchers, Handler: s.pages.SubmitAlertRule},
 		{Method: POST, Path: "/admin/alert-rules/:id/switch", Access: admin, Handler: s.pages.SwitchAlertRule},
 		{Method: POST, Path: "/admin/alert-rules/:id/remove", Access: admin, Handler: s.pages.RemoveAlertRule},
 

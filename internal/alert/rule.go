@@ -10,6 +10,7 @@ import (
 	"unicode/utf8"
 
 	"cel.dev/cel-go/cel"
+	"cel.dev/cel-go/common"
 	"cel.dev/cel-go/common/ast"
 	"cel.dev/cel-go/common/operators"
 
@@ -78,7 +79,7 @@ type equality struct {
 var environment = sync.OnceValues(func() (*cel.Env, error) {
 	options := []cel.EnvOption{
 		cel.CrossTypeNumericComparisons(true),
-		cel.ASTValidators(cel.ValidateRegexLiterals(), vocabularyCheck{}),
+		cel.ASTValidators(cel.ValidateRegexLiterals()),
 		cel.Variable("rules", cel.ListType(cel.StringType)),
 		cel.Variable("record", cel.MapType(cel.StringType, cel.DynType)),
 	}
@@ -89,7 +90,12 @@ var environment = sync.OnceValues(func() (*cel.Env, error) {
 })
 
 // Compile checks a rule. An error in the condition gives its line and column.
-func Compile(r Rule) (*Matcher, error) {
+func Compile(r Rule) (*Matcher, error) { return compile(r, true) }
+
+// CompileSaved lets a rule go on working that names a value which does not exist, as an earlier release may have allowed.
+func CompileSaved(r Rule) (*Matcher, error) { return compile(r, false) }
+
+func compile(r Rule, strict bool) (*Matcher, error) {
 	if err := r.check(); err != nil {
 		return nil, err
 	}
@@ -98,6 +104,10 @@ func Compile(r Rule) (*Matcher, error) {
 		return nil, fmt.Errorf("set up conditions: %w", err)
 	}
 	checked, issues := env.Compile(r.Condition)
+	if issues.Err() == nil && strict {
+		issues = cel.NewIssuesWithSourceInfo(common.NewErrors(checked.Source()), checked.NativeRep().SourceInfo())
+		checkVocabulary(checked.NativeRep(), issues)
+	}
 	if issues.Err() != nil {
 		first := issues.Errors()[0]
 		return nil, ErrRule.Saying("Line %d, column %d: %s", first.Location.Line(), first.Location.Column()+1, first.Message).At("/condition")

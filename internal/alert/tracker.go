@@ -54,13 +54,15 @@ type Tracker struct {
 	Rule     Rule
 	Groups   map[Key]*Group // must hold what is remembered of StormKey and of each key observed
 	Findings []*Finding
+	// Acknowledged holds, by an alert's trigger, the entry that acknowledged it.
+	Acknowledged map[int64]int64
 
 	byTrigger map[int64]*Finding
 }
 
 // NewTracker returns a tracker that remembers nothing yet.
 func NewTracker(r Rule) *Tracker {
-	return &Tracker{Rule: r, Groups: map[Key]*Group{}, byTrigger: map[int64]*Finding{}}
+	return &Tracker{Rule: r, Groups: map[Key]*Group{}, Acknowledged: map[int64]int64{}, byTrigger: map[int64]*Finding{}}
 }
 
 // Memory is how long after its last hit a group can still matter.
@@ -69,7 +71,7 @@ func (r Rule) Memory() time.Duration { return max(r.Window, stormWindow) + Laten
 // Observe counts one hit in its group.
 func (t *Tracker) Observe(key Key, hit Hit) {
 	g := t.group(key)
-	if g.absorbs(hit, t.Rule.Window) {
+	if !t.closed(g, hit) && g.absorbs(hit, t.Rule.Window) {
 		t.note(g.Trigger, hit)
 		return
 	}
@@ -78,7 +80,7 @@ func (t *Tracker) Observe(key Key, hit Hit) {
 		return
 	}
 	storm := t.group(StormKey)
-	if !t.Rule.Mandatory && storm.absorbs(hit, stormWindow) {
+	if !t.Rule.Mandatory && !t.closed(storm, hit) && storm.absorbs(hit, stormWindow) {
 		g.Trigger = storm.Trigger
 		t.note(storm.Trigger, run...)
 		return
@@ -86,6 +88,13 @@ func (t *Tracker) Observe(key Key, hit Hit) {
 	found := t.note(hit.Index, run...)
 	found.New, found.At = true, hit.At
 	found.Storm = !t.Rule.Mandatory && storm.count(hit, stormAlerts+1, stormWindow) != nil
+}
+
+// closed reports whether the hit is news although its group has an alert. Where a single match is
+// worth an alert, nobody who acknowledged the earlier ones has seen to this one.
+func (t *Tracker) closed(g *Group, hit Hit) bool {
+	at, acknowledged := t.Acknowledged[g.Trigger]
+	return t.Rule.Threshold == 1 && acknowledged && hit.Index > at
 }
 
 func (t *Tracker) group(key Key) *Group {

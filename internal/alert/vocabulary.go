@@ -8,21 +8,22 @@ import (
 	"cel.dev/cel-go/common/operators"
 
 	"github.com/countersign-desk/countersign/internal/audit"
+	"github.com/countersign-desk/countersign/internal/ledger"
 	"github.com/countersign-desk/countersign/internal/search"
 )
 
 // vocabularies lists the values of the fields that have only a few.
 var vocabularies = map[string][]string{
 	"decision": search.Decision.Choices(), "hook": search.Hook.Choices(), "taint_before": audit.LevelNames, "taint_after": audit.LevelNames,
+	"source": search.Source.Choices(),
+	"kind": slices.DeleteFunc(search.Kind.Choices(), func(kind string) bool { // rules see neither of the last two
+		return kind == search.AnyKind || kind == string(ledger.KindAlert) || kind == string(ledger.KindEvidence)
+	}),
 }
 
-// vocabularyCheck refuses comparisons that compile but cannot mean what they say.
+// checkVocabulary refuses comparisons that compile but cannot mean what they say.
 // A test against history does not show them up, since a rule for a rare event matches nothing either.
-type vocabularyCheck struct{}
-
-func (vocabularyCheck) Name() string { return "countersign.vocabulary" }
-
-func (vocabularyCheck) Validate(_ *cel.Env, _ cel.ValidatorConfig, checked *ast.AST, issues *cel.Issues) {
+func checkVocabulary(checked *ast.AST, issues *cel.Issues) {
 	for _, e := range ast.MatchDescendants(ast.NavigateAST(checked), ast.KindMatcher(ast.CallKind)) {
 		args := e.AsCall().Args()
 		i := slices.IndexFunc(args, func(arg ast.Expr) bool { return vocabularies[arg.AsIdent()] != nil })

@@ -67,7 +67,7 @@ func (r *runner) takeRound(ctx context.Context, lease delivery.Lease, c courier)
 	if ctx.Err() != nil {
 		d.Failure = nil // we hung up, which is not the receiver's fault
 	}
-	if d.Next == d.From && !d.Delivered && d.Failure == nil && d.RemindedThrough.IsZero() {
+	if d.Idle() {
 		return at, d, nil
 	}
 	// What was delivered is noted even at shutdown, so that it is not sent again.
@@ -88,7 +88,11 @@ func (r *runner) courierFor(ctx context.Context, lease delivery.Lease) (c courie
 		return &streamCourier{store: r.store, stream: stream}, 200 * time.Millisecond, err
 	case delivery.ForChannel:
 		channel, err := sink.NewChannel(config)
-		return &channelCourier{store: r.store, channel: channel, lease: lease, publicURL: r.PublicURL}, 500 * time.Millisecond, err
+		if err != nil {
+			return nil, 0, err
+		}
+		c := &channelCourier{store: r.store, channel: channel, lease: lease, publicURL: r.PublicURL}
+		return c, 500 * time.Millisecond, c.loadOwed(ctx)
 	default:
 		hook, err := sink.NewHook(config)
 		return callbackCourier{r.store, hook, lease.Name}, 300 * time.Millisecond, err

@@ -36,9 +36,10 @@ func (c callbackCourier) round(ctx context.Context, at delivery.Position, d *del
 		d.Next = e.Index
 		switch d.Fail(c.hook.Post(ctx, "ended_"+e.RequestID, "countersign.request.ended", data)); {
 		case d.Failure == nil:
-			d.Delivered = true
+			d.Delivered, d.Refusal = true, ""
 		case d.Failure.Verdict == sink.Refuse:
-			d.SetAside, d.Failure = append(d.SetAside, delivery.SetAside{Idx: e.Index, Reason: d.Failure.Reason}), nil
+			d.Refusal, d.Failure = d.Failure.Reason, nil
+			d.SetAside = append(d.SetAside, sink.Refusal{Index: e.Index, Reason: d.Refusal})
 		default:
 			return nil
 		}

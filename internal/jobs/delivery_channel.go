@@ -18,89 +18,85 @@ type channelCourier struct {
 	publicURL string
 
 	// A round that failed is retried with the same stretch of news, without those who have heard it.
-	retry     *delivery.Position
-	told      map[string]bool
-	postponed bool // a full mailbox may hold up the channel once
-	toldHalt  bool
+	retry    *delivery.Position
+	told     map[string]bool
+	toldHalt bool
+	owed     map[string]*mailbox // by address
 }
 
 func (c *channelCourier) round(ctx context.Context, at delivery.Position, d *delivery.Round) error {
+	if err := c.sendNews(ctx, at, d); err != nil || d.Delivered || d.Failure != nil || d.Mailboxes != nil {
+		return err
+	}
+	return c.catchUp(ctx, at, d)
+}
+
+func (c *channelCourier) sendNews(ctx context.Context, at delivery.Position, d *delivery.Round) error {
 	switch {
 	case c.retry == nil && at.DeliveredAt != nil && at.Now.Sub(*at.DeliveredAt) < sink.MessageGap:
 		return nil
 	case c.retry == nil:
-		c.told, c.postponed = map[string]bool{}, false
-	case c.postponed && at.Now.Sub(c.retry.Now) < sink.MessageGap:
-		return nil
+		c.told = map[string]bool{}
 	case len(c.told) > 0:
 		at = *c.retry
 	}
-	news, err := c.store.Delivery.NewsAt(ctx, at)
+	news, messages, err := c.compose(ctx, at, !c.toldHalt)
 	if err != nil {
 		return err
 	}
-	notices := noticesOf(news, c.lease, c.publicURL)
-	if at.Halted != "" && !c.toldHalt && c.lease.Alerts {
-		// A halted ledger can record no alert, so this one is sent without a record.
-		people, err := c.store.Delivery.PeopleWithRoles(ctx)
-		if err != nil {
-			return err
+	for _, m := range messages {
+		if c.told[m.To] || c.owed[m.To] != nil {
+			continue
 		}
-		notices = append(notices, alertNotice("halted", "The ledger is halted, and nothing can be recorded", c.publicURL+"/", people))
-	}
-	if c.send(ctx, messagesOf(notices, c.lease, c.publicURL), d); d.Failure != nil {
-		c.retry = &at
-		return nil
+		box := &mailbox{Mailbox: delivery.Mailbox{Address: m.To, OwedFrom: &news.From, RemindedThrough: at.RemindedThrough}}
+		if c.send(ctx, m, box, at.Now, d) {
+			c.told[m.To] = true
+		} else if d.Failure != nil {
+			c.retry = &at
+			return nil
+		}
 	}
 	c.retry, c.toldHalt = nil, at.Halted != ""
 	d.Next, d.RemindedThrough = news.To, news.RemindedThrough
 	return nil
 }
 
-func (c *channelCourier) send(ctx context.Context, messages []sink.Message, d *delivery.Round) {
-	var refused []delivery.SetAside
-	for _, m := range messages {
-		if c.told[m.To] {
-			continue
-		}
-		err := c.channel.Notify(ctx, m)
-		if err == nil {
-			c.told[m.To], d.Delivered = true, true
-			continue
-		}
-		switch f := sink.FailureOf(err); {
-		case f.Verdict == sink.Postpone && !c.postponed:
-			d.Failure = f // the others go first
-		case f.Verdict == sink.Postpone:
-			c.setAside(d, refusal(m, f))
-		case f.Verdict == sink.Refuse && m.To != "":
-			refused = append(refused, refusal(m, f))
-		default:
-			if f.Verdict == sink.Refuse {
-				f.Verdict = sink.Pause // every message has the same form, so the next would be refused too
-			}
-			f.RetryAfter = max(f.RetryAfter, time.Second) // Slack's limit
-			d.Failure = f
-			return
-		}
+// compose returns the messages for the news from at on.
+func (c *channelCourier) compose(ctx context.Context, at delivery.Position, withHalt bool) (delivery.News, []sink.Message, error) {
+	news, err := c.store.Delivery.NewsAt(ctx, at)
+	if err != nil {
+		return news, nil, err
 	}
-	if len(refused) > 0 && len(refused) == len(messages) {
-		// A relay that will not relay for us says so of each recipient. The mail waits until it takes someone's.
-		d.Failure = &sink.Failure{Verdict: sink.Pause, Reason: "Every recipient was refused, first " + refused[0].Recipient + ". " + refused[0].Reason}
-		return
+	notices := noticesOf(news, c.lease, c.publicURL)
+	if at.Halted != "" && withHalt && c.lease.Alerts {
+		// A halted ledger can record no alert, so this one is sent without a record.
+		people, err := c.store.Delivery.PeopleWithRoles(ctx)
+		if err != nil {
+			return news, nil, err
+		}
+		notices = append(notices, alertNotice("halted", "The ledger is halted, and nothing can be recorded", c.publicURL+"/", people))
 	}
-	if c.setAside(d, refused...); d.Failure != nil {
-		c.postponed = true
-	}
+	return news, messagesOf(notices, c.lease, c.publicURL), nil
 }
 
-func refusal(m sink.Message, f *sink.Failure) delivery.SetAside {
-	return delivery.SetAside{Idx: delivery.NoEntry, Recipient: m.To, Reason: f.Reason}
-}
-
-func (c *channelCourier) setAside(d *delivery.Round, refused ...delivery.SetAside) {
-	for _, r := range refused {
-		c.told[r.Recipient] = true
+// send reports whether m arrived. If its mailbox refuses it, box is owed it; any other failure is the channel's.
+func (c *channelCourier) send(ctx context.Context, m sink.Message, box *mailbox, now time.Time, d *delivery.Round) bool {
+	err := c.channel.Notify(ctx, m)
+	if err == nil {
+		if d.Delivered = true; m.To != "" {
+			d.Reached = append(d.Reached, m.To)
+		}
+		return true
 	}
-	d.SetAside = append(d.SetAside, refused...)
+	f := sink.FailureOf(err)
+	f.RetryAfter = max(f.RetryAfter, time.Second) // Slack's limit
+	if m.To != "" && (f.Verdict == sink.Postpone || f.Verdict == sink.Refuse) {
+		c.owe(box, f, now, d)
+		return false
+	}
+	if f.Verdict == sink.Refuse {
+		f.Verdict = sink.Pause // every message has the same form, so the next would be refused too
+	}
+	d.Failure = f
+	return false
 }

@@ -40,7 +40,8 @@ func (c *streamCourier) round(ctx context.Context, at delivery.Position, d *deli
 		return nil
 	}
 	if d.Fail(c.stream.Send(ctx, c.goal)); d.Failure == nil {
-		d.Delivered, c.lastSent, c.lastSentAt = true, c.goal.Text, time.Now()
+		d.Delivered, d.Refusal = true, ""
+		c.lastSent, c.lastSentAt = c.goal.Text, time.Now()
 	}
 	return nil
 }
@@ -56,8 +57,8 @@ func (c *streamCourier) sendEntries(ctx context.Context, d *delivery.Round) erro
 	if done < len(items) {
 		d.Next = items[done].Index
 	}
-	for _, r := range refused {
-		d.SetAside = append(d.SetAside, delivery.SetAside{Idx: r.Index, Reason: r.Reason})
+	if d.SetAside = refused; refused != nil && refused[len(refused)-1].Index == items[done-1].Index {
+		d.Refusal = refused[len(refused)-1].Reason
 	}
 	return nil
 }

@@ -53,7 +53,7 @@ func noticesOf(news delivery.News, channel delivery.Lease, publicURL string) (no
 	}
 	for _, a := range news.Alerts {
 		if id := strconv.FormatInt(a.ID, 10); channel.Alerts {
-			notices = append(notices, alertNotice(id, a.RuleName, publicURL+"/compliance/alerts/"+id, news.People))
+			notices = append(notices, alertNotice(id, a.Title, publicURL+"/compliance/alerts/"+id, news.People))
 		}
 	}
 	return notices

@@ -58,7 +58,7 @@ func FailureOf(err error) *Failure {
 // Delay is how long to wait after the nth failure in a row, counted from 1.
 func (f *Failure) Delay(n int) time.Duration {
 	first, longest := 100*time.Millisecond, time.Minute
-	if f.Verdict == Pause {
+	if f.Verdict == Pause || f.Verdict == Refuse {
 		first, longest = 15*time.Second, 5*time.Minute
 	}
 	delay := min(first<<min(n-1, 20), longest)

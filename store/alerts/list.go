@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 
+	"github.com/countersign-desk/countersign/internal/canon"
 	"github.com/countersign-desk/countersign/internal/fault"
 	"github.com/countersign-desk/countersign/internal/identity"
 	"github.com/countersign-desk/countersign/internal/ledger"
@@ -30,17 +31,40 @@ func (s *Store) Alerts(ctx context.Context, onlyOpen bool, newest int64, limit i
 // OpenAlerts counts the alerts that nobody has acknowledged.
 func (s *Store) OpenAlerts(ctx context.Context) (int64, error) { return s.db.Q.CountOpenAlerts(ctx) }
 
-// Alert returns one alert and its entries.
-func (s *Store) Alert(ctx context.Context, id int64) (Alert, []AlertEntry, error) {
+// Detail is an alert with all that its page shows.
+type Detail struct {
+	Alert
+	Entries []AlertEntry
+	Note    string // of whoever acknowledged it
+	Cause   string // of the latest stall among its entries
+}
+
+// Alert returns one alert.
+func (s *Store) Alert(ctx context.Context, id int64) (d Detail, err error) {
 	found, err := s.Alerts(ctx, false, id, 1)
 	if err != nil {
-		return Alert{}, nil, err
+		return d, err
 	}
 	if len(found) == 0 || found[0].Alert.ID != id {
-		return Alert{}, nil, fault.NotFound("alert")
+		return d, fault.NotFound("alert")
 	}
-	entries, err := s.db.Q.AlertEntries(ctx, found[0].Alert.Links)
-	return found[0], entries, err
+	d.Alert = found[0]
+	d.Entries, err = s.db.Q.AlertEntries(ctx, found[0].Alert.Links)
+	if last := len(d.Entries) - 1; last >= 0 && d.Entries[last].Kind == string(ledger.KindStall) {
+		d.Cause, err = s.textAt(ctx, d.Entries[last].Idx, "error")
+	}
+	if index := found[0].Alert.AcknowledgedIdx; index != nil && err == nil {
+		d.Note, err = s.textAt(ctx, *index, "comment")
+	}
+	return d, err
+}
+
+func (s *Store) textAt(ctx context.Context, index int64, member string) (string, error) {
+	record, err := s.writer.RecordAt(ctx, index)
+	if fault.From(err) != nil { // a rollback has cut it off
+		return "", nil
+	}
+	return canon.Text(canon.Member(record, member)), err
 }
 
 // AcknowledgeAlert records that someone has seen to an alert. The first to do so counts.

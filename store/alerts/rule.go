@@ -2,6 +2,7 @@ package alerts
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -24,7 +25,14 @@ type AlertRule struct {
 	alert.Rule
 	ID      int64
 	Enabled bool
+
+	// Only AlertRules sets these.
+	Flaw                    string // why it could not be saved today
+	Failures, LatestFailure int64  // how many entries it could not be evaluated on, and the last of them
 }
+
+// Troubled reports whether a rule that is on may be missing what it was written for.
+func (r AlertRule) Troubled() bool { return r.Enabled && (r.Flaw != "" || r.Failures > 0) }
 
 func alertRuleOf(row db.AlertRule) AlertRule {
 	return AlertRule{ID: row.ID, Enabled: row.Enabled, Rule: alert.Rule{
@@ -35,15 +43,34 @@ func alertRuleOf(row db.AlertRule) AlertRule {
 
 // AlertRules returns every rule, oldest first.
 func (s *Store) AlertRules(ctx context.Context) ([]AlertRule, error) {
-	rows, err := s.db.Q.ListAlertRules(ctx)
-	if err != nil {
+	rows, rulesErr := s.db.Q.ListAlertRules(ctx)
+	failures, failuresErr := s.db.Q.ListAlertRuleFailures(ctx)
+	if err := errors.Join(rulesErr, failuresErr); err != nil {
 		return nil, fmt.Errorf("read the alert rules: %w", err)
 	}
 	rules := make([]AlertRule, len(rows))
 	for i, row := range rows {
 		rules[i] = alertRuleOf(row)
+		rules[i].Flaw = s.flawOf(row)
+		if at := slices.IndexFunc(failures, func(f db.AlertRuleFailure) bool { return f.RuleID == row.ID }); at >= 0 {
+			rules[i].Failures, rules[i].LatestFailure = failures[at].Failures, failures[at].LatestIdx
+		}
 	}
 	return rules, nil
+}
+
+// flawOf compiles each revision once, since pages ask.
+func (s *Store) flawOf(row db.AlertRule) string {
+	version := ruleVersion{row.ID, row.Revision}
+	if known, ok := s.flaws.Load(version); ok {
+		return known.(string)
+	}
+	flaw := ""
+	if _, err := alert.Compile(alertRuleOf(row).Rule); fault.From(err) != nil {
+		flaw = fault.From(err).Message
+	}
+	s.flaws.Store(version, flaw)
+	return flaw
 }
 
 // AlertRule returns one rule.
@@ -128,7 +155,7 @@ var changeAlertRule = approvals.Declare(approvals.Control[alertRuleChange]{
 
 // ChangeAlertRule replaces a rule, which then starts counting afresh.
 func (s *Store) ChangeAlertRule(ctx context.Context, by identity.Person, was, r AlertRule) (requestID string, err error) {
-	if _, err := alert.Compile(r.Rule); err != nil {
+	if _, err := alert.Compile(r.Rule); err != nil && (r.Enabled || r.Condition != was.Condition) { // a flawed rule can be turned off
 		return "", err
 	}
 	r.ID = was.ID

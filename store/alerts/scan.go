@@ -35,8 +35,9 @@ type keyedHit struct {
 
 // ruleHits is what one rule made of a range of entries.
 type ruleHits struct {
-	hits     []keyedHit
-	failures int // entries on which the condition could not be evaluated
+	hits       []keyedHit
+	failures   int // entries on which the condition could not be evaluated
+	lastFailed int64
 }
 
 // scanForHits evaluates each matcher on the entries from from on, before to.
@@ -56,6 +57,7 @@ func scanForHits(ctx context.Context, conn db.DBTX, matchers []*alert.Matcher, f
 				found[i].hits = append(found[i].hits, keyedHit{alert.Hit{Index: e.Index, At: e.At}, m.KeyOf(&e)})
 			} else if err != nil {
 				found[i].failures++
+				found[i].lastFailed = e.Index
 			}
 		}
 		e = alert.Entry{}

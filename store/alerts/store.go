@@ -2,6 +2,8 @@
 package alerts
 
 import (
+	"sync"
+
 	"github.com/countersign-desk/countersign/store/approvals"
 	"github.com/countersign-desk/countersign/store/database"
 	"github.com/countersign-desk/countersign/store/writer"
@@ -12,6 +14,7 @@ type Store struct {
 	db        *database.DB
 	writer    *writer.Writer
 	approvals *approvals.Store
+	flaws     sync.Map // of string, by ruleVersion
 }
 
 // New builds it from the parts below it.

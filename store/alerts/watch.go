@@ -2,6 +2,7 @@ package alerts
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -46,7 +47,7 @@ func (w *AlertWatch) Step(ctx context.Context) (next int64, moved bool, err erro
 		}
 		found, err := scanForHits(ctx, tx, matchers, from, to, alert.Lateness)
 		for i := 0; err == nil && i < len(found); i++ {
-			err = saveHits(ctx, q, versions[i], matchers[i].Rule, found[i].hits)
+			err = errors.Join(saveHits(ctx, q, versions[i], matchers[i].Rule, found[i].hits), saveFailures(ctx, q, versions[i], found[i]))
 		}
 		return to, err
 	})
@@ -64,7 +65,7 @@ func (w *AlertWatch) rules(ctx context.Context, q *db.Queries) (versions []ruleV
 		}
 		version := ruleVersion{row.ID, row.Revision}
 		if compiled[version] = w.compiled[version]; compiled[version] == nil {
-			if compiled[version], err = alert.Compile(alertRuleOf(row).Rule); err != nil {
+			if compiled[version], err = alert.CompileSaved(alertRuleOf(row).Rule); err != nil {
 				return nil, nil, fmt.Errorf("compile the alert rule %q: %w", row.Name, err)
 			}
 		}
@@ -74,24 +75,48 @@ func (w *AlertWatch) rules(ctx context.Context, q *db.Queries) (versions []ruleV
 	return versions, matchers, nil
 }
 
-func saveHits(ctx context.Context, q *db.Queries, version ruleVersion, rule alert.Rule, hits []keyedHit) error {
-	if len(hits) == 0 {
+func saveFailures(ctx context.Context, q *db.Queries, version ruleVersion, found ruleHits) error {
+	if found.failures == 0 {
 		return nil
 	}
+	return q.AddAlertRuleFailures(ctx, db.AddAlertRuleFailuresParams{
+		RuleID: version.id, Revision: version.revision, Failures: int64(found.failures), LatestIdx: found.lastFailed,
+	})
+}
+
+// loadTracker returns a tracker with what the rule remembers of the groups that hits fall in.
+func loadTracker(ctx context.Context, q *db.Queries, version ruleVersion, rule alert.Rule, hits []keyedHit) (*alert.Tracker, error) {
 	keys := map[alert.Key]bool{alert.StormKey: true}
 	for _, hit := range hits {
 		keys[hit.key] = true
 	}
 	remembered, err := q.LoadAlertGroups(ctx, version.id, version.revision, slices.Collect(maps.Keys(keys)))
 	if err != nil {
-		return err
+		return nil, err
 	}
 	tracker := alert.NewTracker(rule)
+	var triggers []int64
 	for _, row := range remembered {
-		tracker.Groups[row.Key] = new(alert.Group)
-		if err := json.Unmarshal(row.State, tracker.Groups[row.Key]); err != nil {
-			return err
+		group := new(alert.Group)
+		if err := json.Unmarshal(row.State, group); err != nil {
+			return nil, err
 		}
+		tracker.Groups[row.Key], triggers = group, append(triggers, group.Trigger)
+	}
+	acknowledged, err := q.AcknowledgedAmong(ctx, version.id, triggers)
+	for _, row := range acknowledged {
+		tracker.Acknowledged[row.TriggerIdx] = row.AcknowledgedIdx
+	}
+	return tracker, err
+}
+
+func saveHits(ctx context.Context, q *db.Queries, version ruleVersion, rule alert.Rule, hits []keyedHit) error {
+	if len(hits) == 0 {
+		return nil
+	}
+	tracker, err := loadTracker(ctx, q, version, rule, hits)
+	if err != nil {
+		return err
 	}
 	for _, hit := range hits {
 		tracker.Observe(hit.key, hit.Hit)

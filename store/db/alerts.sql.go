@@ -49,6 +49,36 @@ func (q *Queries) AcknowledgeAlert(ctx context.Context, arg AcknowledgeAlertPara
 	return items, nil
 }
 
+const acknowledgedAmong = `-- name: AcknowledgedAmong :many
+SELECT trigger_idx, acknowledged_idx::bigint FROM alerts
+WHERE rule_id = $1 AND trigger_idx = ANY ($2::bigint[]) AND acknowledged_idx IS NOT NULL
+`
+
+type AcknowledgedAmongRow struct {
+	TriggerIdx      int64
+	AcknowledgedIdx int64
+}
+
+func (q *Queries) AcknowledgedAmong(ctx context.Context, ruleID int64, triggers []int64) ([]AcknowledgedAmongRow, error) {
+	rows, err := q.db.Query(ctx, acknowledgedAmong, ruleID, triggers)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []AcknowledgedAmongRow
+	for rows.Next() {
+		var i AcknowledgedAmongRow
+		if err := rows.Scan(&i.TriggerIdx, &i.AcknowledgedIdx); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
 const addAlert = `-- name: AddAlert :exec
 INSERT INTO alerts (rule_id, trigger_idx, rule_name, storm, matches, links, raised_at) VALUES ($1, $2, $3, $4, $5, $6, db_now())
 ON CONFLICT (rule_id, trigger_idx) DO NOTHING
@@ -94,6 +124,28 @@ func (q *Queries) AddAlertRule(ctx context.Context, arg AddAlertRuleParams) erro
 		arg.Threshold,
 		arg.WindowSeconds,
 		arg.GroupBy,
+	)
+	return err
+}
+
+const addAlertRuleFailures = `-- name: AddAlertRuleFailures :exec
+INSERT INTO alert_rule_failures (rule_id, revision, failures, latest_idx) VALUES ($1, $2, $3, $4)
+ON CONFLICT (rule_id, revision) DO UPDATE SET failures = alert_rule_failures.failures + excluded.failures, latest_idx = excluded.latest_idx
+`
+
+type AddAlertRuleFailuresParams struct {
+	RuleID    int64
+	Revision  int32
+	Failures  int64
+	LatestIdx int64
+}
+
+func (q *Queries) AddAlertRuleFailures(ctx context.Context, arg AddAlertRuleFailuresParams) error {
+	_, err := q.db.Exec(ctx, addAlertRuleFailures,
+		arg.RuleID,
+		arg.Revision,
+		arg.Failures,
+		arg.LatestIdx,
 	)
 	return err
 }
@@ -234,6 +286,35 @@ func (q *Queries) GetAlertRule(ctx context.Context, id int64) (AlertRule, error)
 	return i, err
 }
 
+const listAlertRuleFailures = `-- name: ListAlertRuleFailures :many
+SELECT f.rule_id, f.revision, f.failures, f.latest_idx FROM alert_rule_failures f JOIN alert_rules r ON r.id = f.rule_id AND r.revision = f.revision
+`
+
+func (q *Queries) ListAlertRuleFailures(ctx context.Context) ([]AlertRuleFailure, error) {
+	rows, err := q.db.Query(ctx, listAlertRuleFailures)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []AlertRuleFailure
+	for rows.Next() {
+		var i AlertRuleFailure
+		if err := rows.Scan(
+			&i.RuleID,
+			&i.Revision,
+			&i.Failures,
+			&i.LatestIdx,
+		); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
 const listAlertRules = `-- name: ListAlertRules :many
 SELECT id, name, condition, threshold, window_seconds, group_by, mandatory, enabled, revision FROM alert_rules ORDER BY id
 `
@@ -269,7 +350,8 @@ func (q *Queries) ListAlertRules(ctx context.Context) ([]AlertRule, error) {
 }
 
 const listAlerts = `-- name: ListAlerts :many
-SELECT a.id, a.rule_id, a.trigger_idx, a.rule_name, a.storm, a.matches, a.links, a.raised_at, a.idx, a.acknowledged_by, a.acknowledged_at, a.acknowledged_idx, coalesce(e.agent_id, '') AS agent, coalesce(e.session_id, '') AS session,
+SELECT a.id, a.rule_id, a.trigger_idx, a.rule_name, a.storm, a.matches, a.links, a.raised_at, a.idx, a.acknowledged_by, a.acknowledged_at, a.acknowledged_idx, alert_title(a.rule_name, a.storm, e.kind, e.channel)::text AS title,
+       coalesce(e.agent_id, '') AS agent, coalesce(e.session_id, '') AS session,
        coalesce(nullif(p.name, ''), nullif(p.email, ''), p.subject, '')::text AS acknowledger
 FROM alerts a
 LEFT JOIN entries e ON e.idx = a.trigger_idx
@@ -280,6 +362,7 @@ ORDER BY a.id DESC LIMIT $3
 
 type ListAlertsRow struct {
 	Alert        Alert
+	Title        string
 	Agent        string
 	Session      string
 	Acknowledger string
@@ -307,6 +390,7 @@ func (q *Queries) ListAlerts(ctx context.Context, newest int64, onlyOpen bool, m
 			&i.Alert.AcknowledgedBy,
 			&i.Alert.AcknowledgedAt,
 			&i.Alert.AcknowledgedIdx,
+			&i.Title,
 			&i.Agent,
 			&i.Session,
 			&i.Acknowledger,

@@ -11,7 +11,7 @@ import (
 )
 
 const activeDestinations = `-- name: ActiveDestinations :many
-SELECT id, purpose, name, cursor_name, kind, host, sealed, from_file, roles, alerts, revision, state, failing_since, stall_recorded, last_error, last_error_at, delivered_at, reminded_through FROM destinations WHERE state <> 'disabled'
+SELECT id, purpose, name, cursor_name, kind, host, sealed, from_file, roles, alerts, revision, state, failing_since, stall_recorded, last_error, last_error_at, delivered_at, reminded_through, tested_at, refusals_reported_at FROM destinations WHERE state <> 'disabled'
 `
 
 func (q *Queries) ActiveDestinations(ctx context.Context) ([]Destination, error) {
@@ -42,6 +42,8 @@ func (q *Queries) ActiveDestinations(ctx context.Context) ([]Destination, error)
 			&i.LastErrorAt,
 			&i.DeliveredAt,
 			&i.RemindedThrough,
+			&i.TestedAt,
+			&i.RefusalsReportedAt,
 		); err != nil {
 			return nil, err
 		}
@@ -56,7 +58,7 @@ func (q *Queries) ActiveDestinations(ctx context.Context) ([]Destination, error)
 const addDestination = `-- name: AddDestination :one
 INSERT INTO destinations (id, purpose, name, cursor_name, kind, host, sealed, from_file, roles, alerts, reminded_through)
 VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11)
-ON CONFLICT (purpose, name) DO NOTHING RETURNING id, purpose, name, cursor_name, kind, host, sealed, from_file, roles, alerts, revision, state, failing_since, stall_recorded, last_error, last_error_at, delivered_at, reminded_through
+ON CONFLICT (purpose, name) DO NOTHING RETURNING id, purpose, name, cursor_name, kind, host, sealed, from_file, roles, alerts, revision, state, failing_since, stall_recorded, last_error, last_error_at, delivered_at, reminded_through, tested_at, refusals_reported_at
 `
 
 type AddDestinationParams struct {
@@ -107,6 +109,8 @@ func (q *Queries) AddDestination(ctx context.Context, arg AddDestinationParams) 
 		&i.LastErrorAt,
 		&i.DeliveredAt,
 		&i.RemindedThrough,
+		&i.TestedAt,
+		&i.RefusalsReportedAt,
 	)
 	return i, err
 }
@@ -121,25 +125,13 @@ func (q *Queries) AddDestinationCursor(ctx context.Context, name string, nextIdx
 }
 
 const addSetAside = `-- name: AddSetAside :exec
-INSERT INTO set_aside (destination_id, idx, recipient, reason, refused_at)
-SELECT $1, unnest($2::bigint[]), unnest($3::text[]), unnest($4::text[]), db_now()
-ON CONFLICT (idx, destination_id, recipient) DO UPDATE SET reason = excluded.reason, refused_at = excluded.refused_at
+INSERT INTO set_aside (destination_id, idx, recipient, reason, refused_at, report_at)
+SELECT $1, unnest($2::bigint[]), '', unnest($3::text[]), db_now(), db_now()
+ON CONFLICT (idx, destination_id, recipient) DO UPDATE SET (reason, refused_at, report_at) = (excluded.reason, db_now(), db_now())
 `
 
-type AddSetAsideParams struct {
-	DestinationID string
-	Idxs          []int64
-	Recipients    []string
-	Reasons       []string
-}
-
-func (q *Queries) AddSetAside(ctx context.Context, arg AddSetAsideParams) error {
-	_, err := q.db.Exec(ctx, addSetAside,
-		arg.DestinationID,
-		arg.Idxs,
-		arg.Recipients,
-		arg.Reasons,
-	)
+func (q *Queries) AddSetAside(ctx context.Context, destinationID string, idxs []int64, reasons []string) error {
+	_, err := q.db.Exec(ctx, addSetAside, destinationID, idxs, reasons)
 	return err
 }
 
@@ -192,6 +184,24 @@ func (q *Queries) DestinationPosition(ctx context.Context, iD string, revision i
 	return i, err
 }
 
+const forgetIdleMailboxes = `-- name: ForgetIdleMailboxes :exec
+DELETE FROM set_aside WHERE idx = -1 AND destination_id = $1 AND owed_from IS NULL
+`
+
+func (q *Queries) ForgetIdleMailboxes(ctx context.Context, destinationID string) error {
+	_, err := q.db.Exec(ctx, forgetIdleMailboxes, destinationID)
+	return err
+}
+
+const forgetMailboxes = `-- name: ForgetMailboxes :exec
+DELETE FROM set_aside WHERE idx = -1 AND destination_id = $1 AND recipient = ANY ($2::text[])
+`
+
+func (q *Queries) ForgetMailboxes(ctx context.Context, destinationID string, recipients []string) error {
+	_, err := q.db.Exec(ctx, forgetMailboxes, destinationID, recipients)
+	return err
+}
+
 const forgetSetAside = `-- name: ForgetSetAside :exec
 DELETE FROM set_aside WHERE idx = ANY($1::bigint[])
 `
@@ -202,7 +212,7 @@ func (q *Queries) ForgetSetAside(ctx context.Context, idxs []int64) error {
 }
 
 const getDestination = `-- name: GetDestination :one
-SELECT id, purpose, name, cursor_name, kind, host, sealed, from_file, roles, alerts, revision, state, failing_since, stall_recorded, last_error, last_error_at, delivered_at, reminded_through FROM destinations WHERE id = $1
+SELECT id, purpose, name, cursor_name, kind, host, sealed, from_file, roles, alerts, revision, state, failing_since, stall_recorded, last_error, last_error_at, delivered_at, reminded_through, tested_at, refusals_reported_at FROM destinations WHERE id = $1
 `
 
 func (q *Queries) GetDestination(ctx context.Context, id string) (Destination, error) {
@@ -227,12 +237,14 @@ func (q *Queries) GetDestination(ctx context.Context, id string) (Destination, e
 		&i.LastErrorAt,
 		&i.DeliveredAt,
 		&i.RemindedThrough,
+		&i.TestedAt,
+		&i.RefusalsReportedAt,
 	)
 	return i, err
 }
 
 const listDestinations = `-- name: ListDestinations :many
-SELECT d.id, d.purpose, d.name, d.cursor_name, d.kind, d.host, d.sealed, d.from_file, d.roles, d.alerts, d.revision, d.state, d.failing_since, d.stall_recorded, d.last_error, d.last_error_at, d.delivered_at, d.reminded_through,
+SELECT d.id, d.purpose, d.name, d.cursor_name, d.kind, d.host, d.sealed, d.from_file, d.roles, d.alerts, d.revision, d.state, d.failing_since, d.stall_recorded, d.last_error, d.last_error_at, d.delivered_at, d.reminded_through, d.tested_at, d.refusals_reported_at,
        coalesce(c.next_idx, h.size)::bigint AS next_idx, h.size, db_now()::timestamptz AS now,
        e.recorded_at AS oldest_waiting,
        (SELECT count(*) FROM set_aside a WHERE a.destination_id = d.id) AS set_aside
@@ -281,6 +293,8 @@ func (q *Queries) ListDestinations(ctx context.Context, purpose string, iD strin
 			&i.Destination.LastErrorAt,
 			&i.Destination.DeliveredAt,
 			&i.Destination.RemindedThrough,
+			&i.Destination.TestedAt,
+			&i.Destination.RefusalsReportedAt,
 			&i.NextIdx,
 			&i.Size,
 			&i.Now,
@@ -297,8 +311,41 @@ func (q *Queries) ListDestinations(ctx context.Context, purpose string, iD strin
 	return items, nil
 }
 
+const listMailboxes = `-- name: ListMailboxes :many
+SELECT destination_id, idx, recipient, reason, refused_at, owed_from, reminded_through, report_at FROM set_aside WHERE idx = -1 AND destination_id = $1 AND owed_from IS NOT NULL ORDER BY recipient
+`
+
+func (q *Queries) ListMailboxes(ctx context.Context, destinationID string) ([]SetAside, error) {
+	rows, err := q.db.Query(ctx, listMailboxes, destinationID)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []SetAside
+	for rows.Next() {
+		var i SetAside
+		if err := rows.Scan(
+			&i.DestinationID,
+			&i.Idx,
+			&i.Recipient,
+			&i.Reason,
+			&i.RefusedAt,
+			&i.OwedFrom,
+			&i.RemindedThrough,
+			&i.ReportAt,
+		); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
 const listSetAside = `-- name: ListSetAside :many
-SELECT destination_id, idx, recipient, reason, refused_at FROM set_aside WHERE destination_id = $1 AND idx >= $2 ORDER BY idx, recipient LIMIT $3
+SELECT destination_id, idx, recipient, reason, refused_at, owed_from, reminded_through, report_at FROM set_aside WHERE destination_id = $1 AND idx >= $2 ORDER BY idx, recipient LIMIT $3
 `
 
 func (q *Queries) ListSetAside(ctx context.Context, destinationID string, idx int64, limit int32) ([]SetAside, error) {
@@ -316,6 +363,9 @@ func (q *Queries) ListSetAside(ctx context.Context, destinationID string, idx in
 			&i.Recipient,
 			&i.Reason,
 			&i.RefusedAt,
+			&i.OwedFrom,
+			&i.RemindedThrough,
+			&i.ReportAt,
 		); err != nil {
 			return nil, err
 		}
@@ -327,34 +377,20 @@ func (q *Queries) ListSetAside(ctx context.Context, destinationID string, idx in
 	return items, nil
 }
 
-const noteDelivery = `-- name: NoteDelivery :execrows
-UPDATE destinations SET
-    state = CASE WHEN $1::text <> '' OR $2::boolean OR state = 'failing' THEN $3::text ELSE state END,
-    failing_since = CASE WHEN $1::text = '' THEN NULL WHEN $2::boolean THEN db_now() ELSE coalesce(failing_since, db_now()) END,
-    stall_recorded = stall_recorded AND NOT ($2::boolean AND $3::text IN ('healthy', 'failing')),
-    last_error = coalesce(nullif($1::text, ''), last_error),
-    last_error_at = CASE WHEN $1::text = '' THEN last_error_at ELSE db_now() END,
-    delivered_at = CASE WHEN $2::boolean THEN db_now() ELSE delivered_at END,
-    reminded_through = greatest(reminded_through, $4::timestamptz)
-WHERE id = $5 AND revision = $6 AND EXISTS (SELECT FROM leases WHERE holder = $7)
+const lockForRound = `-- name: LockForRound :execrows
+UPDATE destinations SET reminded_through = greatest(reminded_through, $1::timestamptz)
+WHERE id = $2 AND revision = $3 AND EXISTS (SELECT FROM leases WHERE holder = $4)
 `
 
-type NoteDeliveryParams struct {
-	Error           string
-	Delivered       bool
-	State           string
+type LockForRoundParams struct {
 	RemindedThrough time.Time
 	ID              string
 	Revision        int32
 	Holder          string
 }
 
-// A delivery ends a run of failures, even if the next attempt failed again.
-func (q *Queries) NoteDelivery(ctx context.Context, arg NoteDeliveryParams) (int64, error) {
-	result, err := q.db.Exec(ctx, noteDelivery,
-		arg.Error,
-		arg.Delivered,
-		arg.State,
+func (q *Queries) LockForRound(ctx context.Context, arg LockForRoundParams) (int64, error) {
+	result, err := q.db.Exec(ctx, lockForRound,
 		arg.RemindedThrough,
 		arg.ID,
 		arg.Revision,
@@ -366,12 +402,104 @@ func (q *Queries) NoteDelivery(ctx context.Context, arg NoteDeliveryParams) (int
 	return result.RowsAffected(), nil
 }
 
+const moveMailbox = `-- name: MoveMailbox :exec
+UPDATE set_aside SET owed_from = $1 WHERE idx = -1 AND destination_id = $2 AND recipient = $3
+`
+
+func (q *Queries) MoveMailbox(ctx context.Context, owedFrom *int64, destinationID string, recipient string) error {
+	_, err := q.db.Exec(ctx, moveMailbox, owedFrom, destinationID, recipient)
+	return err
+}
+
+const noteAttempt = `-- name: NoteAttempt :exec
+UPDATE destinations d SET
+    state = CASE WHEN $1::text = 'healthy' AND EXISTS (
+                     SELECT FROM set_aside a WHERE a.idx = -1 AND a.destination_id = d.id AND a.refused_at > coalesce(d.tested_at, 'epoch'))
+                 THEN 'refusing' ELSE $1::text END,
+    failing_since = CASE WHEN $1::text IN ('healthy', 'refusing') THEN NULL
+                         WHEN $2::boolean THEN db_now() ELSE coalesce(failing_since, db_now()) END,
+    stall_recorded = stall_recorded AND NOT ($1::text IN ('healthy', 'refusing') OR $2::boolean AND $1::text = 'failing'),
+    last_error = coalesce(nullif($3::text, ''), last_error),
+    last_error_at = CASE WHEN $3::text = '' THEN last_error_at ELSE db_now() END,
+    delivered_at = CASE WHEN $2::boolean THEN db_now() ELSE delivered_at END
+WHERE d.id = $4
+`
+
+type NoteAttemptParams struct {
+	State     string
+	Delivered bool
+	Error     string
+	ID        string
+}
+
+// Only an attempt changes the state. An arrival ends a run of failures, even if the next attempt failed again.
+func (q *Queries) NoteAttempt(ctx context.Context, arg NoteAttemptParams) error {
+	_, err := q.db.Exec(ctx, noteAttempt,
+		arg.State,
+		arg.Delivered,
+		arg.Error,
+		arg.ID,
+	)
+	return err
+}
+
+const noteMailboxRefused = `-- name: NoteMailboxRefused :exec
+INSERT INTO set_aside (destination_id, idx, recipient, reason, refused_at, report_at, owed_from, reminded_through)
+VALUES ($1, -1, $2, $3, db_now(), db_now() + make_interval(secs => $4::float8), $5, $6)
+ON CONFLICT (idx, destination_id, recipient) DO UPDATE SET
+    (reason, refused_at, owed_from, reminded_through) = (excluded.reason, db_now(), excluded.owed_from, excluded.reminded_through)
+`
+
+type NoteMailboxRefusedParams struct {
+	DestinationID   string
+	Recipient       string
+	Reason          string
+	Patience        float64
+	OwedFrom        *int64
+	RemindedThrough time.Time
+}
+
+// A mailbox is reported once, until mail reaches it again.
+func (q *Queries) NoteMailboxRefused(ctx context.Context, arg NoteMailboxRefusedParams) error {
+	_, err := q.db.Exec(ctx, noteMailboxRefused,
+		arg.DestinationID,
+		arg.Recipient,
+		arg.Reason,
+		arg.Patience,
+		arg.OwedFrom,
+		arg.RemindedThrough,
+	)
+	return err
+}
+
+const noteRefusalsReported = `-- name: NoteRefusalsReported :exec
+WITH reported AS (UPDATE destinations SET refusals_reported_at = db_now() WHERE id = $1 RETURNING id)
+UPDATE set_aside SET report_at = NULL WHERE destination_id = (SELECT id FROM reported) AND report_at <= db_now()
+`
+
+func (q *Queries) NoteRefusalsReported(ctx context.Context, id string) error {
+	_, err := q.db.Exec(ctx, noteRefusalsReported, id)
+	return err
+}
+
 const noteStallRecorded = `-- name: NoteStallRecorded :exec
 UPDATE destinations SET stall_recorded = true WHERE id = $1
 `
 
 func (q *Queries) NoteStallRecorded(ctx context.Context, id string) error {
 	_, err := q.db.Exec(ctx, noteStallRecorded, id)
+	return err
+}
+
+const noteTest = `-- name: NoteTest :exec
+UPDATE destinations SET tested_at = CASE WHEN $1::boolean THEN db_now() ELSE tested_at END,
+    revision = revision + ($1::boolean AND state <> 'healthy')::integer
+WHERE id = $2
+`
+
+// Whoever is sending starts afresh, and so tries at once what a failure had put off.
+func (q *Queries) NoteTest(ctx context.Context, arrived bool, iD string) error {
+	_, err := q.db.Exec(ctx, noteTest, arrived, iD)
 	return err
 }
 
@@ -399,7 +527,7 @@ func (q *Queries) ReconfigureDestination(ctx context.Context, arg ReconfigureDes
 }
 
 const removeDestination = `-- name: RemoveDestination :one
-DELETE FROM destinations WHERE id = $1 RETURNING id, purpose, name, cursor_name, kind, host, sealed, from_file, roles, alerts, revision, state, failing_since, stall_recorded, last_error, last_error_at, delivered_at, reminded_through
+DELETE FROM destinations WHERE id = $1 RETURNING id, purpose, name, cursor_name, kind, host, sealed, from_file, roles, alerts, revision, state, failing_since, stall_recorded, last_error, last_error_at, delivered_at, reminded_through, tested_at, refusals_reported_at
 `
 
 func (q *Queries) RemoveDestination(ctx context.Context, id string) (Destination, error) {
@@ -424,6 +552,8 @@ func (q *Queries) RemoveDestination(ctx context.Context, id string) (Destination
 		&i.LastErrorAt,
 		&i.DeliveredAt,
 		&i.RemindedThrough,
+		&i.TestedAt,
+		&i.RefusalsReportedAt,
 	)
 	return i, err
 }
@@ -439,8 +569,8 @@ func (q *Queries) RemoveDestinationCursor(ctx context.Context, name string) erro
 
 const restartDestination = `-- name: RestartDestination :one
 UPDATE destinations
-SET revision = revision + 1, state = CASE state WHEN 'healthy' THEN state ELSE 'failing' END
-WHERE id = $1 RETURNING id, purpose, name, cursor_name, kind, host, sealed, from_file, roles, alerts, revision, state, failing_since, stall_recorded, last_error, last_error_at, delivered_at, reminded_through
+SET revision = revision + 1, state = CASE state WHEN 'disabled' THEN 'paused' ELSE state END
+WHERE id = $1 RETURNING id, purpose, name, cursor_name, kind, host, sealed, from_file, roles, alerts, revision, state, failing_since, stall_recorded, last_error, last_error_at, delivered_at, reminded_through, tested_at, refusals_reported_at
 `
 
 func (q *Queries) RestartDestination(ctx context.Context, id string) (Destination, error) {
@@ -465,6 +595,8 @@ func (q *Queries) RestartDestination(ctx context.Context, id string) (Destinatio
 		&i.LastErrorAt,
 		&i.DeliveredAt,
 		&i.RemindedThrough,
+		&i.TestedAt,
+		&i.RefusalsReportedAt,
 	)
 	return i, err
 }
@@ -566,7 +698,7 @@ func (q *Queries) StreamPageEnd(ctx context.Context, arg StreamPageEndParams) (i
 }
 
 const unrecordedStalls = `-- name: UnrecordedStalls :many
-SELECT id, purpose, name, cursor_name, kind, host, sealed, from_file, roles, alerts, revision, state, failing_since, stall_recorded, last_error, last_error_at, delivered_at, reminded_through FROM destinations
+SELECT id, purpose, name, cursor_name, kind, host, sealed, from_file, roles, alerts, revision, state, failing_since, stall_recorded, last_error, last_error_at, delivered_at, reminded_through, tested_at, refusals_reported_at FROM destinations
 WHERE NOT stall_recorded
   AND (state IN ('paused', 'disabled') OR failing_since <= db_now() - make_interval(secs => $1::float8))
 ORDER BY id
@@ -600,6 +732,54 @@ func (q *Queries) UnrecordedStalls(ctx context.Context, seconds float64) ([]Dest
 			&i.LastErrorAt,
 			&i.DeliveredAt,
 			&i.RemindedThrough,
+			&i.TestedAt,
+			&i.RefusalsReportedAt,
+		); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
+const unreportedRefusals = `-- name: UnreportedRefusals :many
+SELECT d.id, d.name, d.purpose, first.idx, first.recipient, first.reason
+FROM destinations d, LATERAL (
+    SELECT a.idx, a.recipient, a.reason FROM set_aside a WHERE a.destination_id = d.id AND a.report_at <= db_now() ORDER BY a.report_at LIMIT 1
+) first
+WHERE d.refusals_reported_at <= db_now() - make_interval(secs => $1::float8)
+ORDER BY d.id
+`
+
+type UnreportedRefusalsRow struct {
+	ID        string
+	Name      string
+	Purpose   string
+	Idx       int64
+	Recipient string
+	Reason    string
+}
+
+// The stall entry is sent too, and may be refused, so each destination has at most one in that time.
+func (q *Queries) UnreportedRefusals(ctx context.Context, seconds float64) ([]UnreportedRefusalsRow, error) {
+	rows, err := q.db.Query(ctx, unreportedRefusals, seconds)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []UnreportedRefusalsRow
+	for rows.Next() {
+		var i UnreportedRefusalsRow
+		if err := rows.Scan(
+			&i.ID,
+			&i.Name,
+			&i.Purpose,
+			&i.Idx,
+			&i.Recipient,
+			&i.Reason,
 		); err != nil {
 			return nil, err
 		}

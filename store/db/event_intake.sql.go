@@ -8,6 +8,8 @@ package db
 import (
 	"context"
 	"time"
+
+	"github.com/countersign-desk/countersign/internal/keyring"
 )
 
 const addEventKey = `-- name: AddEventKey :exec
@@ -27,6 +29,28 @@ func (q *Queries) AddEventKey(ctx context.Context, arg AddEventKeyParams) error 
 		arg.System,
 		arg.PublicKey,
 		arg.AddedAt,
+	)
+	return err
+}
+
+const addOutsideEvents = `-- name: AddOutsideEvents :exec
+INSERT INTO outside_events (idx, name, digest, signed)
+SELECT unnest($1::bigint[]), unnest($2::uuid[]), unnest($3::text[]), unnest($4::boolean[])
+`
+
+type AddOutsideEventsParams struct {
+	Idxs    []int64
+	Names   []keyring.Tag
+	Digests []string
+	Signed  []bool
+}
+
+func (q *Queries) AddOutsideEvents(ctx context.Context, arg AddOutsideEventsParams) error {
+	_, err := q.db.Exec(ctx, addOutsideEvents,
+		arg.Idxs,
+		arg.Names,
+		arg.Digests,
+		arg.Signed,
 	)
 	return err
 }
@@ -61,7 +85,8 @@ func (q *Queries) EventKeys(ctx context.Context) ([]EventKey, error) {
 }
 
 const quarantinedEvents = `-- name: QuarantinedEvents :many
-SELECT e.idx, e.recorded_at, r.review_idx
+SELECT e.idx, e.recorded_at, r.review_idx,
+       EXISTS (SELECT FROM entries later WHERE later.idx = r.review_idx AND later.kind = 'external_event') AS accepted
 FROM entries e LEFT JOIN quarantine_reviews r USING (idx)
 WHERE e.kind = 'quarantine' AND e.idx < $1::bigint AND e.body IS NOT NULL
   AND (r.idx IS NOT NULL) = $2::boolean
@@ -72,6 +97,7 @@ type QuarantinedEventsRow struct {
 	Idx        int64
 	RecordedAt time.Time
 	ReviewIdx  *int64
+	Accepted   bool
 }
 
 func (q *Queries) QuarantinedEvents(ctx context.Context, beforeIdx int64, reviewed bool, most int64) ([]QuarantinedEventsRow, error) {
@@ -83,7 +109,12 @@ func (q *Queries) QuarantinedEvents(ctx context.Context, beforeIdx int64, review
 	var items []QuarantinedEventsRow
 	for rows.Next() {
 		var i QuarantinedEventsRow
-		if err := rows.Scan(&i.Idx, &i.RecordedAt, &i.ReviewIdx); err != nil {
+		if err := rows.Scan(
+			&i.Idx,
+			&i.RecordedAt,
+			&i.ReviewIdx,
+			&i.Accepted,
+		); err != nil {
 			return nil, err
 		}
 		items = append(items, i)
@@ -92,6 +123,23 @@ func (q *Queries) QuarantinedEvents(ctx context.Context, beforeIdx int64, review
 		return nil, err
 	}
 	return items, nil
+}
+
+const releaseQuarantined = `-- name: ReleaseQuarantined :exec
+INSERT INTO quarantine_reviews (idx, review_idx)
+SELECT held.idx, accepted.idx
+FROM (SELECT unnest($1::uuid[]) AS held_key, unnest($2::uuid[]) AS accepted_key) pair
+JOIN entries held ON held.once_key = pair.held_key
+JOIN entries accepted ON accepted.once_key = pair.accepted_key
+WHERE held.idx < accepted.idx AND held.body IS NOT NULL
+ORDER BY 1
+ON CONFLICT DO NOTHING
+`
+
+// Each pair is the once_key that one document has in quarantine, and when it is accepted.
+func (q *Queries) ReleaseQuarantined(ctx context.Context, held []keyring.Tag, accepted []keyring.Tag) error {
+	_, err := q.db.Exec(ctx, releaseQuarantined, held, accepted)
+	return err
 }
 
 const removeEventKey = `-- name: RemoveEventKey :one

@@ -35,25 +35,34 @@ type AlertRule struct {
 	Revision      int32
 }
 
+type AlertRuleFailure struct {
+	RuleID    int64
+	Revision  int32
+	Failures  int64
+	LatestIdx int64
+}
+
 type Destination struct {
-	ID              string
-	Purpose         string
-	Name            string
-	CursorName      string
-	Kind            string
-	Host            string
-	Sealed          []byte
-	FromFile        bool
-	Roles           []string
-	Alerts          bool
-	Revision        int32
-	State           string
-	FailingSince    *time.Time
-	StallRecorded   bool
-	LastError       string
-	LastErrorAt     *time.Time
-	DeliveredAt     *time.Time
-	RemindedThrough time.Time
+	ID                 string
+	Purpose            string
+	Name               string
+	CursorName         string
+	Kind               string
+	Host               string
+	Sealed             []byte
+	FromFile           bool
+	Roles              []string
+	Alerts             bool
+	Revision           int32
+	State              string
+	FailingSince       *time.Time
+	StallRecorded      bool
+	LastError          string
+	LastErrorAt        *time.Time
+	DeliveredAt        *time.Time
+	RemindedThrough    time.Time
+	TestedAt           *time.Time
+	RefusalsReportedAt time.Time
 }
 
 type EventKey struct {
@@ -154,11 +163,14 @@ type ServerKey struct {
 }
 
 type SetAside struct {
-	DestinationID string
-	Idx           int64
-	Recipient     string
-	Reason        string
-	RefusedAt     time.Time
+	DestinationID   string
+	Idx             int64
+	Recipient       string
+	Reason          string
+	RefusedAt       time.Time
+	OwedFrom        *int64
+	RemindedThrough time.Time
+	ReportAt        *time.Time
 }
 
 type Switch struct {

@@ -55,32 +55,26 @@ func (q *Queries) AgentEvents(ctx context.Context, arg AgentEventsParams) ([]Age
 }
 
 const announcedAlerts = `-- name: AnnouncedAlerts :many
-SELECT id, rule_id, trigger_idx, rule_name, storm, matches, links, raised_at, idx, acknowledged_by, acknowledged_at, acknowledged_idx FROM alerts WHERE idx >= $1::bigint AND idx < $2::bigint AND acknowledged_at IS NULL ORDER BY idx
+SELECT a.id, alert_title(a.rule_name, a.storm, e.kind, e.channel)::text AS title
+FROM alerts a LEFT JOIN entries e ON e.idx = a.trigger_idx
+WHERE a.idx >= $1::bigint AND a.idx < $2::bigint AND a.acknowledged_at IS NULL ORDER BY a.idx
 `
 
-func (q *Queries) AnnouncedAlerts(ctx context.Context, first int64, beforeIdx int64) ([]Alert, error) {
+type AnnouncedAlertsRow struct {
+	ID    int64
+	Title string
+}
+
+func (q *Queries) AnnouncedAlerts(ctx context.Context, first int64, beforeIdx int64) ([]AnnouncedAlertsRow, error) {
 	rows, err := q.db.Query(ctx, announcedAlerts, first, beforeIdx)
 	if err != nil {
 		return nil, err
 	}
 	defer rows.Close()
-	var items []Alert
+	var items []AnnouncedAlertsRow
 	for rows.Next() {
-		var i Alert
-		if err := rows.Scan(
-			&i.ID,
-			&i.RuleID,
-			&i.TriggerIdx,
-			&i.RuleName,
-			&i.Storm,
-			&i.Matches,
-			&i.Links,
-			&i.RaisedAt,
-			&i.Idx,
-			&i.AcknowledgedBy,
-			&i.AcknowledgedAt,
-			&i.AcknowledgedIdx,
-		); err != nil {
+		var i AnnouncedAlertsRow
+		if err := rows.Scan(&i.ID, &i.Title); err != nil {
 			return nil, err
 		}
 		items = append(items, i)

@@ -1,7 +1,6 @@
 package delivery
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"fmt"
@@ -164,74 +163,6 @@ func (s *Store) changeDestination(ctx context.Context, id string, change func(*w
 			return database.OrNotFound(err, "destination")
 		}
 		return change(tx, row)
-	})
-}
-
-// resealed is a destination's encrypted settings, before and after a change.
-type resealed struct {
-	From []byte `json:"from"`
-	To   []byte `json:"to"`
-}
-
-// Another secret can be that of another account with the same service, as with Datadog.
-var secretReplacement = approvals.Declare(approvals.Control[resealed]{
-	Name: "replace_destination_secret",
-	State: func(ctx context.Context, tx *writer.SQLTx, id string) (any, error) {
-		row, err := tx.Q.GetDestination(ctx, id)
-		return row.Sealed, database.OrNotFound(err, "destination")
-	},
-	Apply: func(ctx context.Context, tx *writer.SQLTx, by identity.Actor, id string, change resealed) error {
-		row, err := tx.Q.RestartDestination(ctx, id)
-		switch {
-		case err != nil:
-			return err
-		case !bytes.Equal(row.Sealed, change.From):
-			return fault.Conflict("destination_moved", "The destination has changed meanwhile.")
-		}
-		row.Sealed = change.To
-		return saveDestination(ctx, tx, by, "destination_secret_replaced", row)
-	},
-})
-
-// ReplaceSecret gives a destination a new secret, or asks a second admin to.
-func (s *Store) ReplaceSecret(ctx context.Context, by identity.Person, id, secret string) (requestID string, err error) {
-	row, err := s.db.Q.GetDestination(ctx, id)
-	if err != nil {
-		return "", database.OrNotFound(err, "destination")
-	}
-	config, err := s.unsealConfig(row)
-	if err != nil {
-		return "", err
-	}
-	config.Secret = secret
-	if err := checkConfig(row.Purpose, config); err != nil {
-		return "", err
-	}
-	sealed, err := s.sealConfig(id, config)
-	if err != nil {
-		return "", err
-	}
-	return approvals.Propose(ctx, s.approvals, by, secretReplacement, approvals.Proposal[resealed]{
-		Target: id, Payload: resealed{row.Sealed, sealed}, Shown: approval.ShownChange{
-			Title: fmt.Sprintf("Replace the secret of the %s %s", purposeNouns[row.Purpose], row.Name),
-			After: fmt.Sprintf("What is sent to %s goes to the account that the new secret belongs to. Ask the proposer whose that is.", row.Host),
-		},
-	})
-}
-
-func (s *Store) reconfigure(ctx context.Context, tx *writer.SQLTx, by identity.Actor, change string, row db.Destination, c sink.Config) error {
-	sealed, err := s.sealConfig(row.ID, c)
-	if err != nil {
-		return err
-	}
-	row.Kind, row.Host, row.Sealed = string(c.Kind), c.Host(), sealed
-	return saveDestination(ctx, tx, by, change, row)
-}
-
-func saveDestination(ctx context.Context, tx *writer.SQLTx, by identity.Actor, change string, row db.Destination) error {
-	recordDestination(tx, by, change, row, nil)
-	return tx.Q.ReconfigureDestination(ctx, db.ReconfigureDestinationParams{
-		ID: row.ID, Kind: row.Kind, Host: row.Host, Sealed: row.Sealed, FromFile: row.FromFile,
 	})
 }
 

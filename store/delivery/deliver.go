@@ -4,23 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"time"
 
 	"github.com/jackc/pgx/v5"
 
-	"github.com/countersign-desk/countersign/internal/identity"
 	"github.com/countersign-desk/countersign/internal/ledger"
 	"github.com/countersign-desk/countersign/internal/sink"
 	"github.com/countersign-desk/countersign/store/db"
-	"github.com/countersign-desk/countersign/store/writer"
-)
-
-const (
-	// stallAfter is how long a destination may fail before that is recorded.
-	stallAfter = 5 * time.Minute
-
-	// NoEntry stands for the index of a notification that was set aside.
-	NoEntry = -1
 )
 
 // ErrLeaseLost says that the destination is gone, has changed, or has passed to another server.
@@ -59,64 +48,6 @@ func (s *Store) PositionOf(ctx context.Context, l Lease) (Position, error) {
 	return at, err
 }
 
-// Round is what came of one round of sending.
-type Round struct {
-	From, Next      int64 // the cursor before and after
-	Delivered       bool  // the receiver took something
-	SetAside        []SetAside
-	RemindedThrough time.Time
-	Failure         *sink.Failure // what ended the round early
-}
-
-// Fail notes what sending returned, which may be nil.
-func (d *Round) Fail(err error) {
-	if err != nil {
-		d.Failure = sink.FailureOf(err)
-	}
-}
-
-// NoteRound moves the cursor, together with what was set aside and the destination's health.
-// A crash before it means that the round is sent again.
-func (s *Store) NoteRound(ctx context.Context, l Lease, d Round) error {
-	health := db.NoteDeliveryParams{
-		ID: l.ID, Holder: l.holder, Revision: l.Revision,
-		State: Healthy, Delivered: d.Delivered, RemindedThrough: d.RemindedThrough,
-	}
-	if d.Failure != nil {
-		health.Error, health.State = d.Failure.Reason, stateAfter(d.Failure)
-	}
-	aside := db.AddSetAsideParams{DestinationID: l.ID}
-	for _, a := range d.SetAside {
-		aside.Idxs, aside.Recipients, aside.Reasons = append(aside.Idxs, a.Idx), append(aside.Recipients, a.Recipient), append(aside.Reasons, a.Reason)
-	}
-	return pgx.BeginFunc(ctx, s.db.Quick, func(tx pgx.Tx) error {
-		q := db.New(tx)
-		noted, err := q.NoteDelivery(ctx, health)
-		switch {
-		case err != nil:
-			return err
-		case noted == 0:
-			return ErrLeaseLost
-		case d.SetAside != nil:
-			if err := q.AddSetAside(ctx, aside); err != nil {
-				return err
-			}
-		}
-		return q.AdvanceDestinationCursor(ctx, d.Next, l.CursorName, d.From)
-	})
-}
-
-func stateAfter(f *sink.Failure) string {
-	switch f.Verdict {
-	case sink.Pause:
-		return Paused
-	case sink.Disable:
-		return Disabled
-	default:
-		return Failing
-	}
-}
-
 // StreamPage returns the entries from from on, before to, as a stream sends
 // them, and where the next page starts. A page is at most about 20 MB.
 func (s *Store) StreamPage(ctx context.Context, from, to int64) (items []sink.Item, next int64, err error) {
@@ -144,27 +75,4 @@ func (s *Store) StreamPage(ctx context.Context, from, to int64) (items []sink.It
 		}
 	}
 	return items, next, nil
-}
-
-// stallRecord is the record of a stall entry.
-type stallRecord struct {
-	Destination string `json:"destination"`
-	Purpose     string `json:"purpose"`
-	State       string `json:"state"`
-	Error       string `json:"error"`
-}
-
-// RecordStalls writes an entry for each destination that has newly stalled, for alert rules to see.
-func (s *Store) RecordStalls(ctx context.Context) error {
-	if stalled, err := s.db.Q.UnrecordedStalls(ctx, stallAfter.Seconds()); err != nil || len(stalled) == 0 {
-		return err
-	}
-	return s.writer.Change(ctx, func(tx *writer.SQLTx) error {
-		stalled, err := tx.Q.UnrecordedStalls(ctx, stallAfter.Seconds())
-		for _, d := range stalled {
-			tx.Record(ledger.KindStall, identity.System(), stallRecord{d.Name, d.Purpose, d.State, d.LastError})
-			_ = tx.Later.NoteStallRecorded(ctx, d.ID)
-		}
-		return err
-	})
 }

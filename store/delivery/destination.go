@@ -24,7 +24,8 @@ const (
 
 // The states of a destination.
 const (
-	Healthy  = "healthy"
+	Healthy  = "healthy"  // the last attempt arrived
+	Refusing = "refusing" // it answers, and refused the last thing sent, or some mailbox's last mail
 	Failing  = "failing"  // it is being retried
 	Paused   = "paused"   // its set-up is wrong, and it is retried slowly
 	Disabled = "disabled" // it said that it is gone, and is not retried
@@ -47,7 +48,7 @@ type Destination struct {
 	SetAside    int64
 	LastError   string
 	LastErrorAt *time.Time
-	DeliveredAt *time.Time
+	DeliveredAt *time.Time // of a test too
 }
 
 // Destinations returns those for one purpose, by name.
@@ -84,6 +85,9 @@ func (s *Store) listDestinations(ctx context.Context, purpose, id string) ([]Des
 			Next: row.NextIdx, Lag: row.Size - row.NextIdx, SetAside: row.SetAside,
 			LastError: d.LastError, LastErrorAt: d.LastErrorAt, DeliveredAt: d.DeliveredAt,
 		}
+		if database.TimeOrZero(d.TestedAt).After(database.TimeOrZero(d.DeliveredAt)) {
+			all[i].DeliveredAt = d.TestedAt
+		}
 		if row.OldestWaiting != nil {
 			all[i].Delay = row.Now.Sub(*row.OldestWaiting)
 		}
@@ -91,7 +95,7 @@ func (s *Store) listDestinations(ctx context.Context, purpose, id string) ([]Des
 	return all, nil
 }
 
-// SetAside is an entry, or with an Idx of NoEntry a notification, that was refused for good.
+// SetAside is an entry that was refused for good, or with an Idx of NoEntry a mailbox that refused its last mail.
 type SetAside = db.SetAside
 
 // SetAsideBy returns at most limit of what a destination refused, from index from on.

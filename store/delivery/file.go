@@ -49,9 +49,9 @@ func (s *Store) matchFile(ctx context.Context, tx *writer.SQLTx, row db.Destinat
 	if err != nil || have == wanted && row.FromFile {
 		return err
 	}
-	if _, err := tx.Q.RestartDestination(ctx, row.ID); err != nil {
+	sealed, err := s.sealConfig(row.ID, wanted)
+	if err != nil {
 		return err
 	}
-	row.FromFile = true
-	return s.reconfigure(ctx, tx, identity.Command(), "destination_changed", row, wanted)
+	return reconfigure(ctx, tx, identity.Command(), row.ID, newSettings{"destination_changed", wanted.Kind, wanted.Host(), sealed, row.Sealed})
 }

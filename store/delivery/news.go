@@ -23,8 +23,8 @@ type News struct {
 	Now      time.Time
 	Changed  []approval.Request // still pending, and with a step in the stretch
 	Expiring []approval.Request
-	Alerts   []db.Alert        // not yet acknowledged
-	People   []identity.Person // those who have a role; nil when there is no news
+	Alerts   []db.AnnouncedAlertsRow // not yet acknowledged
+	People   []identity.Person       // those who have a role; nil when there is no news
 
 	RemindedThrough time.Time
 }

@@ -15,6 +15,17 @@ WHERE id = $1;
 -- name: RemoveAlertRule :exec
 DELETE FROM alert_rules WHERE id = $1;
 
+-- name: ListAlertRuleFailures :many
+SELECT f.* FROM alert_rule_failures f JOIN alert_rules r ON r.id = f.rule_id AND r.revision = f.revision;
+
+-- name: AddAlertRuleFailures :exec
+INSERT INTO alert_rule_failures (rule_id, revision, failures, latest_idx) VALUES ($1, $2, $3, $4)
+ON CONFLICT (rule_id, revision) DO UPDATE SET failures = alert_rule_failures.failures + excluded.failures, latest_idx = excluded.latest_idx;
+
+-- name: AcknowledgedAmong :many
+SELECT trigger_idx, acknowledged_idx::bigint FROM alerts
+WHERE rule_id = @rule_id AND trigger_idx = ANY (@triggers::bigint[]) AND acknowledged_idx IS NOT NULL;
+
 -- name: LoadAlertGroups :many
 SELECT key, state FROM alert_groups WHERE rule_id = $1 AND revision = $2 AND key = ANY(@keys::uuid[]);
 
@@ -47,7 +58,8 @@ SELECT EXISTS (SELECT FROM alerts WHERE idx IS NULL);
 UPDATE alerts SET idx = @idx::bigint WHERE id = @id;
 
 -- name: ListAlerts :many
-SELECT sqlc.embed(a), coalesce(e.agent_id, '') AS agent, coalesce(e.session_id, '') AS session,
+SELECT sqlc.embed(a), alert_title(a.rule_name, a.storm, e.kind, e.channel)::text AS title,
+       coalesce(e.agent_id, '') AS agent, coalesce(e.session_id, '') AS session,
        coalesce(nullif(p.name, ''), nullif(p.email, ''), p.subject, '')::text AS acknowledger
 FROM alerts a
 LEFT JOIN entries e ON e.idx = a.trigger_idx

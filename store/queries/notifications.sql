@@ -22,7 +22,9 @@ WHERE due_at IS NOT NULL
 ORDER BY expires_at;
 
 -- name: AnnouncedAlerts :many
-SELECT * FROM alerts WHERE idx >= @first::bigint AND idx < @before_idx::bigint AND acknowledged_at IS NULL ORDER BY idx;
+SELECT a.id, alert_title(a.rule_name, a.storm, e.kind, e.channel)::text AS title
+FROM alerts a LEFT JOIN entries e ON e.idx = a.trigger_idx
+WHERE a.idx >= @first::bigint AND a.idx < @before_idx::bigint AND a.acknowledged_at IS NULL ORDER BY a.idx;
 
 -- name: AgentEvents :many
 SELECT idx, body FROM entries

@@ -79,7 +79,7 @@ func TestThreeWriteDownsRaiseOneAlertAcrossRestarts(t *testing.T) {
 	if gateCount(t, s.Server, "position($1 IN body) > 0", []byte(pastedToken)) > 0 {
 		t.Error("a credential in the note is in the ledger")
 	}
-	s.admin.Submit(page+"/acknowledge", "comment", "late note").Want(http.StatusConflict).WantWords("Acknowledged by", "late note")
+	s.admin.Submit(page+"/acknowledge", "comment", "late note").Want(http.StatusConflict).WantWords("Acknowledged by", "Looked into", "late note")
 
 	s.importRecords(500, "s-1", time.Now().Add(6*time.Minute)) // no agent_id, so a group of its own
 	for range 3 {
@@ -226,4 +226,23 @@ func TestAnAcknowledgedStallDoesNotHideAnotherDestinations(t *testing.T) {
 	s.stream("second", r.Config)
 	testkit.Eventually(t, "the second stall has its own alert", func() bool { return len(s.alerts()) == 2 })
 	s.admin.Get("/compliance/alerts/2").WantWords("Stall second")
+}
+
+func TestARuleThatCannotWorkSaysSoToAnOfficerWhoCanAddAnother(t *testing.T) {
+	s := startSending(t)
+	officer := s.SignIn("compliance")
+	rule := []string{"name", "Large refunds", "threshold", "1", "window", "5m", "condition"}
+	officer.Submit("/admin/alert-rules/new", append(rule, `kind == "Ballot"`)...).Want(http.StatusUnprocessableEntity).WantWords(`Line 1, column 9: kind is never "Ballot"`)
+	rule = append(rule, `kind == "audit" && record.amount > 5`)
+	tried := shown(t, officer.Submit("/admin/alert-rules/new", rule...).Want(http.StatusOK), `sha256:\w{64}`)
+	officer.Submit("/admin/alert-rules/new", append(rule, "action", "save", "tried", tried)...).Want(http.StatusSeeOther)
+	officer.Submit("/admin/alert-rules/1", rule...).Want(http.StatusForbidden)
+
+	_, err := s.SQL().Exec(t.Context(), `INSERT INTO alert_rules (name, condition, threshold, window_seconds, group_by)
+		VALUES ('Saved before the check', 'kind in ["Ballot", "audit"]', 1, 60, '{}')`)
+	testkit.Check(t, err)
+	s.agent.Ask("s", "search", "{}")
+	s.awaitAlert("Saved before the check")
+	officer.Get("/compliance/alerts").WantWords("A rule may be missing what it watches for")
+	officer.Get("/admin/alert-rules").WantWords("could not be evaluated on 1 entry", `kind is never "Ballot"`, "On, with errors")
 }

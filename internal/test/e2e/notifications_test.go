@@ -100,36 +100,48 @@ func TestMailGoesOnlyToThoseWhoCouldDecide(t *testing.T) {
 	want("more time passing", map[string]string{}, func() { s.agent.Ask("s", "search", "{}") })
 }
 
-func TestAFullMailboxDelaysNobodyElseAndRepeatsNothing(t *testing.T) {
+func TestAFullMailboxDelaysNobodyElseAndGetsItsMailLater(t *testing.T) {
 	s, relay := startSending(t), sinktest.Mail(t)
-	s.Person("full-mailbox", identity.Reviewer)
+	relay.AnswerMailbox("full@example.com", 452)
+	s.Person("full", identity.Reviewer)
 	s.SignIn("reviewer")
 	id := s.channel(relay, "")
-	s.agent.Ask("s", "refund", "{}")
-	s.awaitState(id, delivery.Failing)
-	s.wantMessage(relay, "To: <reviewer@example.com>")
+	first := s.agent.Ask("s", "refund", "{}").Request.ID
+	s.awaitState(id, delivery.Refusing)
 	s.Advance(sink.MessageGap)
-	if s.drain(id); len(relay.Messages()) != 1 || s.destination(id).SetAside != 1 {
-		t.Errorf("%d letters, %+v", len(relay.Messages()), s.destination(id))
+	second := s.agent.Ask("s-2", "refund", "{}").Request.ID
+	s.wantMessage(relay, "To: <reviewer@example.com>", first, second)
+
+	s.Stop()
+	relay.AnswerMailbox("full@example.com", 0)
+	s.Restart()
+	s.awaitState(id, delivery.Healthy)
+	letters := relay.Messages()
+	if late := unfolded(letters[2:]); len(letters) != 3 || !strings.Contains(late, "To: <full@") || !strings.Contains(late, first) || !strings.Contains(late, second) {
+		t.Errorf("the letters were %v", letters)
 	}
 }
 
-func TestMailThatIsRefusedForEveryoneWaitsUntilSomeoneIsReached(t *testing.T) {
-	s, relay := startSending(t), sinktest.Mail(t)
-	s.Person("barred-mailbox", identity.Reviewer)
-	s.Person("unknown-mailbox", identity.Reviewer)
-	id := s.channel(relay, "")
-	request := s.agent.Ask("s", "refund", "{}").Request.ID
-	s.awaitAlert("Destination stalled")
-	s.admin.Get("/admin/notifications/"+id).WantWords("Paused", "Every recipient was refused")
+func TestMailThatARelayRefusesForEveryoneWaitsAndIsReported(t *testing.T) {
+	for _, code := range []int{451, 554} {
+		t.Run(fmt.Sprint(code), func(t *testing.T) {
+			s, relay := startSending(t), sinktest.Mail(t)
+			relay.AnswerMailbox("", code)
+			s.SignIn("reviewer")
+			s.SignIn("senior")
+			id := s.channel(relay, "")
+			request := s.agent.Ask("s", "refund", "{}").Request.ID
+			s.awaitState(id, delivery.Refusing)
+			s.Advance(5 * time.Minute)
+			s.awaitAlert("Destination stalled")
+			s.admin.Get("/compliance/alerts/1").WantWords("Destination stalled: email", "has not arrived", fmt.Sprint(code))
 
-	s.SignIn("reviewer")
-	s.admin.Submit("/admin/destinations/" + id + "/resume").Want(http.StatusSeeOther)
-	s.wantMessage(relay, "To: <reviewer@example.com>", request)
-	testkit.Eventually(t, "only the two refusals are set aside", func() bool {
-		d := s.destination(id)
-		return d.State == delivery.Healthy && d.SetAside == 2
-	})
+			relay.AnswerMailbox("", 0)
+			s.Advance(7 * time.Minute)
+			s.wantMessage(relay, "To: <reviewer@example.com>", "To: <senior@example.com>", request)
+			s.awaitState(id, delivery.Healthy)
+		})
+	}
 }
 
 func TestABurstBecomesAFewMessagesThatLeakNothingAndPingNobody(t *testing.T) {

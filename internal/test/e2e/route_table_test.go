@@ -40,6 +40,7 @@ var rights = []struct{ routes, who string }{
 	{`\w+ /compliance/(holds|alerts)(/.*)?`, "compliance admin"},
 	{`\w+ /compliance(/.*)?`, "compliance"},
 	{`GET /admin/policy/versions/:version`, "admin compliance"}, // a trace cites it
+	{`GET /admin/alert-rules`, "admin compliance"}, // who may also add one, but not open another
 	{`\w+ /admin(/.*)?`, "admin"},
 
 	{`POST /v1/gate`, "gate-key other-gate-key"},

@@ -154,3 +154,59 @@ func TestDestinationFormRefusesBadInputAndKeepsAllButTheSecret(t *testing.T) {
 	s.admin.Submit("/admin/destinations", hook...).Want(http.StatusConflict)
 	s.admin.Submit("/admin/destinations", "kind", "webhook", "name", "a\x00b", "url", "http://127.0.0.1:1").Want(http.StatusBadRequest)
 }
+
+func TestSettingsAreReplacedOneByOneAndOnlyByTwoAdmins(t *testing.T) {
+	s, r, other := startSending(t, testkit.NoJobs), sinktest.Syslog(t), sinktest.Syslog(t)
+	certificate, key := sinktest.Certificate(t)
+	wrong := r.Config
+	wrong.CA, wrong.Secret = other.Config.CA, certificate+key
+	id := s.stream("archive", wrong)
+	page := "/admin/destinations/" + id
+	secret := func() string {
+		config, err := s.Store.Delivery.DestinationConfig(t.Context(), id)
+		testkit.Check(t, err)
+		return config.Secret
+	}
+	s.admin.Submit(page+"/test").Want(http.StatusFailedDependency).WantWords("not trusted", "Paused")
+	s.admin.Submit(page+"/secret", "secret", " ").Want(http.StatusUnprocessableEntity).WantWords("Nothing would change")
+	s.admin.Submit(page+"/secret", "url", other.Config.URL).Want(http.StatusUnprocessableEntity).WantWords("enter the secret again")
+	s.admin.Submit(page+"/secret", "ca", r.Config.CA).Want(http.StatusSeeOther)
+	if s.admin.Submit(page + "/test").Follow().WantWords("Healthy"); secret() == "" {
+		t.Error("replacing the authority wiped the client certificate")
+	}
+	if s.admin.Submit(page+"/secret", "drop_secret", "yes").Want(http.StatusSeeOther); secret() != "" {
+		t.Error("the client certificate was not removed")
+	}
+
+	room, moved := sinktest.Slack(t), sinktest.Slack(t)
+	channel := "/admin/destinations/" + s.channel(room, "reviewer")
+	second := s.Person("second", identity.Admin)
+	s.admin.Submit(channel+"/secret", "url", moved.Config.URL).Follow().WantWords("Waiting for a second admin")
+	s.admin.Submit(channel + "/test").Want(http.StatusSeeOther)
+	second.Approve(s.AwaitPending(1)[0]).Want(http.StatusSeeOther)
+	if s.admin.Submit(channel + "/test"); len(room.Messages()) != 1 || len(moved.Messages()) != 1 {
+		t.Errorf("the old room has %d tests, and the new %d", len(room.Messages()), len(moved.Messages()))
+	}
+	if tables := (&keeping{Server: s.Server, t: t, sql: s.SQL()}).tablesWith(sinktest.HookPath); tables != nil {
+		t.Errorf("the URL can be read in %v", tables)
+	}
+}
+
+func TestADeadChannelStaysDeadUntilSomethingArrivesAndIsReportedEachTime(t *testing.T) {
+	s, room := startSending(t), sinktest.Teams(t)
+	s.SignIn("reviewer")
+	id := s.channel(room, "reviewer")
+	page := "/admin/destinations/" + id
+	for alert := 1; alert <= 2; alert++ {
+		room.Answer(http.StatusNotFound)
+		request := s.agent.Ask(fmt.Sprint("s-", alert), "refund", "{}").Request.ID
+		testkit.Eventually(t, "the failure has its own alert", func() bool { return len(s.alerts()) == alert })
+		s.admin.Submit(fmt.Sprintf("/compliance/alerts/%d/acknowledge", alert)).Want(http.StatusSeeOther)
+		s.agent.Post("/v1/requests/"+request+"/cancel", nil).Want(http.StatusOK)
+		s.admin.Submit(page + "/resume").Want(http.StatusSeeOther)
+		s.drain(id)
+		s.admin.Get(page).WantWords("State Paused")
+		room.Answer(0)
+		s.admin.Submit(page + "/test").Follow().WantWords("State Healthy")
+	}
+}

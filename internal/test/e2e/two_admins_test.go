@@ -88,7 +88,7 @@ var adminActions = []adminAction{
 	act("Test one, try it again, or replay to it", alone,
 		posting("/admin/destinations/:id/test", "$stream"), posting("/admin/destinations/:id/resume", "$stream"),
 		posting("/admin/destinations/:id/replay", "$stream", "from", "0")),
-	act("Change its secret, or remove it", needsTwo,
+	act("Replace its settings, or remove it", needsTwo,
 		posting("/admin/destinations/:id/secret", "$stream", "secret", "$secret"), posting("/admin/destinations/:id/remove", "$stream")),
 	act("Add an export schedule", needsTwo,
 		posting("/admin/schedules", "", "name", "nightly", "cron", "@daily", "zone", "UTC", "to", "s3",

@@ -40,10 +40,12 @@ func (r *Receiver) AnswerMailbox(address string, code int) {
 func (r *Receiver) mailboxCode(address string) int {
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	code := cmp.Or(r.mailboxes[""], r.mailboxes[address], 250)
 	if strings.HasPrefix(address, "unknown") {
-		return 550
+		code = 550
 	}
-	return cmp.Or(r.mailboxes[""], r.mailboxes[address], 250)
+	r.attempts = append(r.attempts, code == 250)
+	return code
 }
 
 // relay holds one conversation. It demands the command signIn first, unless that is empty.

@@ -40,6 +40,7 @@ type Receiver struct {
 	intercept func(http.ResponseWriter, *http.Request) bool
 	refuse    func(Item) bool
 	mailboxes map[string]int // the code for each recipient; "" stands for all
+	attempts  []bool         // whether each was let through
 }
 
 // Items returns what the receiver has taken of one type, in the order of arrival.
@@ -62,6 +63,13 @@ func (r *Receiver) Messages() []string {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	return slices.Clone(r.messages)
+}
+
+// Attempts says of each HTTP request, or each recipient of mail, whether it was let through.
+func (r *Receiver) Attempts() []bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return slices.Clone(r.attempts)
 }
 
 // Intercept shows each HTTP request to f first. If f returns true, it has answered.
@@ -101,11 +109,12 @@ func (r *Receiver) serve(t testing.TB, handle func(req *http.Request, body []byt
 		r.mu.Lock()
 		intercept := r.intercept
 		r.mu.Unlock()
-		if intercept != nil && intercept(w, req) {
-			return
-		}
+		intercepted := intercept != nil && intercept(w, req)
 		r.mu.Lock()
 		defer r.mu.Unlock()
+		if r.attempts = append(r.attempts, !intercepted); intercepted {
+			return
+		}
 		status, reply := handle(req, body)
 		w.WriteHeader(status)
 		_, _ = io.WriteString(w, reply) // the sender may have gone
