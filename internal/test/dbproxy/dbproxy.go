@@ -90,9 +90,6 @@ func (p *Proxy) Watch(see func(Packet)) { p.watcher.Store(&see) }
 // What was sent meanwhile then arrives, as TCP would send it again.
 func (p *Proxy) Drop() { p.dropping.CompareAndSwap(nil, new(make(chan struct{}))) }
 
-// Dropping reports whether Drop is in force.
-func (p *Proxy) Dropping() bool { return p.dropping.Load() != nil }
-
 // Mend ends Drop.
 func (p *Proxy) Mend() {
 	if mended := p.dropping.Swap(nil); mended != nil {
@@ -104,6 +101,20 @@ func (p *Proxy) Mend() {
 func (p *Proxy) Cut() {
 	for link := range p.links.Range {
 		link.(*Link).Cut()
+	}
+}
+
+// Strand lets nothing pass on any open connection, ever again, as when the database's machine loses power.
+func (p *Proxy) Strand() {
+	for link := range p.links.Range {
+		link.(*Link).stranded.Store(true)
+	}
+}
+
+// awaitPassage returns when something may pass on link.
+func (p *Proxy) awaitPassage(link *Link) {
+	if p.awaitMended(); link.stranded.Load() {
+		<-p.ended.Done()
 	}
 }
 
@@ -120,6 +131,7 @@ func (p *Proxy) awaitMended() {
 type Link struct {
 	client, database net.Conn
 	unanswered       atomic.Int64
+	stranded         atomic.Bool
 }
 
 // Cut closes both ends.
@@ -150,7 +162,7 @@ func (p *Proxy) connect(client net.Conn) {
 		p.admit(Packet{link, true, data})
 		_, _ = database.Write(data) // the other direction notices a closed end
 	})
-	p.awaitMended()
+	p.awaitPassage(link)
 	link.Cut()
 }
 
@@ -173,7 +185,7 @@ func (p *Proxy) carryAnswers(link *Link) {
 		link.unanswered.Store(0)
 		_, _ = link.client.Write(a.data) // as above
 	}
-	p.awaitMended()
+	p.awaitPassage(link)
 	link.Cut()
 }
 
@@ -182,7 +194,7 @@ func (p *Proxy) admit(packet Packet) {
 	if see := p.watcher.Load(); see != nil && *see != nil {
 		(*see)(packet)
 	}
-	p.awaitMended()
+	p.awaitPassage(packet.Link)
 }
 
 // read hands over what arrives, until conn ends.

@@ -21,7 +21,7 @@ func TestFullDisk(t *testing.T) {
 		t.Fatalf("this test needs root, to make a small disk: %v", err)
 	}
 	t.Cleanup(func() { testkit.Check(t, syscall.Unmount(disk, syscall.MNT_DETACH)) })
-	s, l := startServer(t, startProxy(t, startDatabase(t, disk)), func(c *app.Config) { c.DataDir = disk })
+	s, l := startServer(t, startDatabase(t, disk), func(c *app.Config) { c.DataDir = disk })
 	s.Spawn()
 	stop := l.start()
 	time.Sleep(time.Second)

@@ -76,7 +76,7 @@ func (l *load) ingest(int) {
 	l.records.Add(int64(size))
 }
 
-// ingestByID relies on the records' ids, in a burst at one server, which is when its writer guesses.
+// ingestByID relies on the records' ids, in a burst at one server.
 func (l *load) ingestByID(int) {
 	steady := &load{urls: l.urls[:1]}
 	for range 20 {
@@ -102,6 +102,20 @@ func (l *load) ask(n int, tool string) (answer []byte, input string) {
 	l.acknowledge(answer, "index", marker)
 	l.calls.Add(1)
 	return answer, input
+}
+
+// awaitWrite fails unless the server at url acknowledges a write within limit of since. It returns how long that took.
+func (l *load) awaitWrite(url string, since time.Time, limit time.Duration) time.Duration {
+	one, marker := &load{urls: []string{url}}, rand.Text()
+	call := fmt.Appendf(nil, `{"session_id": "probe", "input": %s}`, testkit.ToolInput("read", fmt.Sprintf(`{"order": %q}`, marker)))
+	status, answer := one.send(agentClient, http.MethodPost, "/v1/gate", call, "Authorization", "Bearer "+l.key, "Idempotency-Key", marker)
+	took := time.Since(since)
+	if status != http.StatusOK || took > limit {
+		l.t.Fatalf("after %s, of at most %s: %d %s", took, limit, status, answer)
+	}
+	l.acknowledge(answer, "index", marker)
+	l.calls.Add(1)
+	return took
 }
 
 func (l *load) read(n int) { l.ask(n, "read") }
@@ -170,6 +184,8 @@ func (l *load) verify(s *testkit.Server) {
 		"SELECT count(*) FROM entries WHERE kind = 'audit' AND source_type = 'gate'":                                           l.calls.Load(),
 		"SELECT count(*) FROM entries WHERE kind = 'claim'":                                                                    l.claims.Load(),
 		"SELECT count(*) FROM entries WHERE kind = 'ballot'":                                                                   l.claims.Load(),
+		"SELECT count(*) - count(DISTINCT request_id) FROM entries WHERE kind = 'claim'":                                       0,
+		"SELECT count(*) FROM (SELECT recorded_at < lag(recorded_at) OVER (ORDER BY idx) AS back FROM entries) e WHERE back":   0,
 		"SELECT sum(pending) FROM agents":                                                                                      0,
 		"SELECT count(*) FROM requests r WHERE 1 <> (SELECT count(*) FROM entries WHERE kind = 'event' AND request_id = r.id)": 0,
 	} {

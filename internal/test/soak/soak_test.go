@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"math"
-	"math/rand/v2"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -20,11 +19,11 @@ import (
 	"testing"
 	"time"
 
-	"github.com/jackc/pgx/v5/pgconn"
-
 	"github.com/countersign-desk/countersign/internal/app"
 	"github.com/countersign-desk/countersign/internal/identity"
 	"github.com/countersign-desk/countersign/internal/localpg"
+	"github.com/countersign-desk/countersign/internal/test/dbproxy"
+	"github.com/countersign-desk/countersign/internal/test/testdb"
 	"github.com/countersign-desk/countersign/internal/test/testkit"
 )
 
@@ -36,20 +35,15 @@ const soakPolicy = `rules:
 `
 
 // startDatabase runs a durable PostgreSQL in dir, which restarts when it dies.
-func startDatabase(t *testing.T, dir string, settings ...string) (socket string) {
-	database, err := localpg.Start(t.Context(), dir, settings...)
+func startDatabase(t *testing.T, dir string) (url string) {
+	database, err := localpg.Start(t.Context(), dir)
 	testkit.Check(t, err)
 	t.Cleanup(func() { testkit.Check(t, database.Stop()) })
-	config, err := pgconn.ParseConfig(database.URL)
-	testkit.Check(t, err)
-	_, socket = pgconn.NetworkAddress(config.Host, config.Port)
-	return socket
+	return database.URL
 }
 
-func startServer(t *testing.T, p *proxy, options ...testkit.Option) (*testkit.Server, *load) {
-	s := testkit.Start(t, append(options, func(c *app.Config) {
-		c.DatabaseURL = "postgres://countersign@" + p.address + "/postgres?sslmode=disable"
-	})...)
+func startServer(t *testing.T, databaseURL string, options ...testkit.Option) (*testkit.Server, *load) {
+	s := testkit.Start(t, append(options, func(c *app.Config) { c.DatabaseURL = databaseURL })...)
 	s.Publish(soakPolicy)
 	key := s.Agent("soak", identity.ScopeGate, identity.ScopeIngest).Key
 	return s, &load{t: t, urls: []string{s.URL}, key: key, reviewer: s.SignIn("reviewer").HTTP}
@@ -61,53 +55,42 @@ func awaitReady(t *testing.T, s *testkit.Server) {
 
 func TestSoak(t *testing.T) {
 	dir := t.TempDir()
-	p := startProxy(t, startDatabase(t, dir))
-	steady, l := startServer(t, p)
-	servers := []*testkit.Server{steady, steady.Replica()}
-	l.urls = append(l.urls, servers[1].URL)
-	stream, metrics := startReceiver(t), testkit.FreeAddress(t)
-	flags := [][]string{{"--destinations", stream.file, "--metrics-listen", metrics}, {"--destinations", stream.file}}
-	processes := []*testkit.Process{servers[0].Spawn(flags[0]...), servers[1].Spawn(flags[1]...)}
-
-	began, stop := time.Now(), l.start()
-	random, done := rand.New(rand.NewPCG(1, 2)), map[string]int{}
-	var early, late usage
-	for turn := 0; time.Since(began) < *duration && !t.Failed(); turn++ {
-		progress := float64(time.Since(began)) / float64(*duration)
-		fault := []string{"lost answers", "kill", "cut", "lost answers", "crash", "kill"}[turn%6]
-		switch fault {
-		case "kill":
-			victim := 1
-			if progress < 0.2 { // after that, the first one lives on to show any leak
-				victim = done[fault] % 2
-			}
-			processes[victim].Kill()
-			processes[victim] = servers[victim].Spawn(flags[victim]...)
-		case "crash":
-			crashDatabase(t, dir, []syscall.Signal{syscall.SIGQUIT, syscall.SIGKILL}[done[fault]%2])
-			awaitReady(t, steady)
-		case "cut":
-			p.cutAll()
-		case "lost answers":
-			p.loseCommits.Store(10)
-			testkit.Eventually(t, "ten commits have lost their answer", func() bool { return p.loseCommits.Load() <= 0 || t.Failed() })
+	databaseURL := startDatabase(t, dir)
+	f := startFleet(t, databaseURL)
+	var progress float64
+	kill := func(round int) {
+		victim := f.replicas[1]
+		if progress < 0.2 { // after that, the first one lives on to show any leak
+			victim = f.replicas[round%2]
 		}
-		done[fault]++
-		time.Sleep(time.Duration(500+random.IntN(2000)) * time.Millisecond)
+		victim.process.Kill()
+		victim.spawn()
+	}
+	faults := []fault{
+		{"lost answers", f.loseAnswers},
+		{"kill", kill},
+		{"freeze", f.freeze},
+		{"clock forward", func(int) { testdb.Advance(t, databaseURL, time.Minute) }},
+		{"cut", func(int) { f.eachProxy((*dbproxy.Proxy).Cut) }},
+		{"crash", func(round int) { crashDatabase(t, dir, []syscall.Signal{syscall.SIGQUIT, syscall.SIGKILL}[round%2]) }},
+		{"dropped packets", f.dropPackets},
+		{"clock back", func(int) { testdb.Advance(t, databaseURL, -time.Minute) }},
+		{"kill", kill},
+	}
+
+	var early, late usage
+	for turn, began := 0, time.Now(); progress < 1 && !t.Failed(); turn++ {
+		f.suffer(faults[turn%len(faults)], turn/len(faults))
+		// However short the run, it has every fault.
+		progress = min(time.Since(began).Seconds()/duration.Seconds(), float64(turn+1)/float64(len(faults)))
 		if progress >= 0.6 {
-			late.sample(steady, metrics)
+			late.sample(f.replicas[0])
 		} else if progress >= 0.25 {
-			early.sample(steady, metrics)
+			early.sample(f.replicas[0])
 		}
 	}
-	stop()
-	t.Logf("faults: %v", done)
-	l.verify(steady)
-
-	head, err := steady.Store.Writer.Head(t.Context())
-	testkit.Check(t, err)
-	testkit.Eventually(t, "the stream is complete", func() bool { return stream.reached(t) >= head.Size })
-	t.Logf("%d entries streamed; least use early %+v, late %+v", head.Size, early, late)
+	f.finish()
+	t.Logf("least use early %+v, late %+v", early, late)
 	if early.goroutines == 0 || late.goroutines > early.goroutines+25 || late.heapMB > 1.5*early.heapMB+10 {
 		t.Error("memory or goroutines are not flat")
 	}
@@ -129,8 +112,8 @@ func crashDatabase(t *testing.T, dir string, signal syscall.Signal) {
 // usage is the least that a server has been seen to use. A leak raises the floor; load only the peaks.
 type usage struct{ goroutines, heapMB float64 }
 
-func (u *usage) sample(s *testkit.Server, address string) {
-	scraped := s.Stranger().Get("http://" + address + "/metrics").Want(http.StatusOK).Body
+func (u *usage) sample(r *replica) {
+	scraped := r.Stranger().Get("http://" + r.metrics + "/metrics").Want(http.StatusOK).Body
 	least := func(have *float64, name string, unit float64) {
 		value, _ := strconv.ParseFloat(string(regexp.MustCompile(`\n` + name + ` (.*)`).FindSubmatch(scraped)[1]), 64)
 		if value = math.Round(value / unit); *have == 0 || value < *have {
