@@ -26,31 +26,32 @@ const (
 type Database struct {
 	// Pooled says that one of our connections may be served by several of PostgreSQL's,
 	// so nothing may outlive a transaction: no LISTEN, and no named statement.
-	Pooled bool
-	config *pgxpool.Config
+	Pooled  bool
+	config  *pgxpool.Config
+	sockets *sockets
 }
 
 // Reach connects once, to learn what is at the other end. Its connections refuse a standby, so that
 // none lingers there after a name has led to one during a failover.
 func Reach(ctx context.Context, url string) (Database, error) {
-	config, err := parse(url)
+	d, err := parse(url)
 	if err != nil {
 		return Database{}, err
 	}
-	config.ConnConfig.ValidateConnect = pgconn.ValidateConnectTargetSessionAttrsReadWrite
-	return probe(ctx, url, config)
+	d.config.ConnConfig.ValidateConnect = pgconn.ValidateConnectTargetSessionAttrsReadWrite
+	return d.probe(ctx, url)
 }
 
 // ReachReplica is Reach for a database that is only read. When it is down, the error is ErrDown,
 // and comes with a Database that will work once it is up.
 func ReachReplica(ctx context.Context, url string) (Database, error) {
-	config, err := parse(url)
+	d, err := parse(url)
 	if err != nil {
 		return Database{}, err
 	}
-	replica, err := probe(ctx, url, config)
+	replica, err := d.probe(ctx, url)
 	if err != nil {
-		return behindPooler(url, config), fmt.Errorf("%w: %w", ErrDown, err) // that mode works either way
+		return d.behindPooler(url), fmt.Errorf("%w: %w", ErrDown, err) // that mode works either way
 	}
 	return replica, nil
 }
@@ -58,28 +59,31 @@ func ReachReplica(ctx context.Context, url string) (Database, error) {
 // ErrDown says that a read replica cannot be reached now.
 var ErrDown = errors.New("the read replica is down")
 
-func parse(url string) (*pgxpool.Config, error) {
+func parse(url string) (Database, error) {
 	config, err := pgxpool.ParseConfig(url)
 	if err != nil {
-		return nil, fmt.Errorf("read the database URL: %w", err)
+		return Database{}, fmt.Errorf("read the database URL: %w", err)
 	}
 	conn := config.ConnConfig
 	config.PingTimeout = cmp.Or(config.PingTimeout, pingTimeout)
 	conn.ConnectTimeout = cmp.Or(conn.ConnectTimeout, connectTimeout)
 	conn.RuntimeParams["application_name"] = cmp.Or(conn.RuntimeParams["application_name"], "countersign")
-	dial := conn.DialFunc
+	dial, open := conn.DialFunc, &sockets{}
 	conn.DialFunc = func(ctx context.Context, network, address string) (net.Conn, error) {
-		socket, err := dial(ctx, network, address)
-		if local, ok := socket.(*net.UnixConn); ok {
+		dialled, err := dial(ctx, network, address)
+		if err != nil {
+			return nil, err
+		}
+		if local, ok := dialled.(*net.UnixConn); ok {
 			_ = local.SetWriteBuffer(sendBuffer) // the system may allow less
 		}
-		return socket, err
+		return open.add(dialled), nil
 	}
-	return config, nil
+	return Database{config: config, sockets: open}, nil
 }
 
-func probe(ctx context.Context, url string, config *pgxpool.Config) (Database, error) {
-	conn, err := pgx.ConnectConfig(ctx, config.ConnConfig)
+func (d Database) probe(ctx context.Context, url string) (Database, error) {
+	conn, err := d.Connect(ctx)
 	if err != nil {
 		return Database{}, fmt.Errorf("connect to the database: %w", err)
 	}
@@ -89,16 +93,17 @@ func probe(ctx context.Context, url string, config *pgxpool.Config) (Database, e
 		return Database{}, fmt.Errorf("query the database: %w", err)
 	}
 	if backend != conn.PgConn().PID() { // a pooler greets us with an id of its own
-		return behindPooler(url, config), nil
+		return d.behindPooler(url), nil
 	}
-	return Database{config: config}, nil
+	return d, nil
 }
 
-func behindPooler(url string, config *pgxpool.Config) Database {
+func (d Database) behindPooler(url string) Database {
 	if !strings.Contains(url, "default_query_exec_mode") {
-		config.ConnConfig.DefaultQueryExecMode = pgx.QueryExecModeCacheDescribe
+		d.config.ConnConfig.DefaultQueryExecMode = pgx.QueryExecModeCacheDescribe
 	}
-	return Database{Pooled: true, config: config}
+	d.Pooled = true
+	return d
 }
 
 // Pool opens a pool of at most size connections.
@@ -106,6 +111,24 @@ func (d Database) Pool(ctx context.Context, size int32) (*pgxpool.Pool, error) {
 	config := d.config.Copy()
 	config.MaxConns = size
 	return pgxpool.NewWithConfig(ctx, config)
+}
+
+// Sentinel opens a pool of one connection, which is made now and never replaced on the quiet. A fault
+// that takes all connections therefore takes this one, and its user sees that.
+func (d Database) Sentinel(ctx context.Context) (*pgxpool.Pool, error) {
+	const never = 100 * 365 * 24 * time.Hour
+	config := d.config.Copy()
+	config.MaxConns, config.MaxConnLifetime = 1, never
+	config.ShouldPing = func(context.Context, pgxpool.ShouldPingParams) bool { return false }
+	pool, err := pgxpool.NewWithConfig(ctx, config)
+	if err != nil {
+		return nil, err
+	}
+	if err := pool.Ping(ctx); err != nil {
+		pool.Close()
+		return nil, fmt.Errorf("connect to the database: %w", err)
+	}
+	return pool, nil
 }
 
 // Connect opens one connection.

@@ -24,6 +24,8 @@ type DB struct {
 	Primary dbpool.Database
 	Hints   dbpool.Database // where to LISTEN
 	Log     *slog.Logger
+
+	watcher *pgxpool.Pool // one connection
 }
 
 // URLs says where the database is.
@@ -33,7 +35,7 @@ type URLs struct {
 	Listen  string // optional: a direct connection for LISTEN, when Primary goes through a pooler
 }
 
-// The sizes of the pools, which with the writer's and the listener's make 16 connections a server.
+// The sizes of the pools, which with the writer's, the watcher's and the listener's make 17 connections a server.
 const (
 	quickConnections = 10
 	slowConnections  = 4
@@ -66,6 +68,11 @@ func Open(ctx context.Context, urls URLs, log *slog.Logger) (_ *DB, err error) {
 		d.Quick.Close()
 		return nil, err
 	}
+	if d.watcher, err = d.Primary.Sentinel(ctx); err != nil {
+		d.Quick.Close()
+		d.Slow.Close()
+		return nil, err
+	}
 	d.Q, d.SlowQ = db.New(d.Quick), db.New(d.Slow)
 	return d, nil
 }
@@ -74,6 +81,7 @@ func Open(ctx context.Context, urls URLs, log *slog.Logger) (_ *DB, err error) {
 func (d *DB) Close() {
 	d.Quick.Close()
 	d.Slow.Close()
+	d.watcher.Close()
 }
 
 // Now returns the time that rules go by.

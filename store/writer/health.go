@@ -3,8 +3,9 @@ package writer
 import (
 	"bytes"
 	"context"
-	"errors"
 	"time"
+
+	"github.com/countersign-desk/countersign/store/db"
 )
 
 const (
@@ -13,9 +14,7 @@ const (
 	// clockInterval is how far the database's clock may move before even an idle ledger notes the time.
 	// What has expired by then stays so if the clock goes back.
 	clockInterval = 10 * time.Second
-	// watchTimeout is how long the database may take over a trivial query before its connections count as lost.
-	watchTimeout = 5 * time.Second
-	readyTimeout = 2 * time.Second
+	readyTimeout  = 2 * time.Second
 
 	// How long a server may keep the database waiting in a transaction: with the ledger's lock, and with any other.
 	stalledWithLedger = 6 * time.Second
@@ -43,13 +42,12 @@ var nothing = Op{Apply: func(*Tx) error { return nil }}
 
 // watchHead keeps the checkpoint in the data folder current, also while this server writes nothing.
 func (w *Writer) watchHead(ctx context.Context) {
-	watching, cancel := context.WithTimeout(ctx, watchTimeout)
-	defer cancel()
-	head, err := w.db.Q.WatchHead(watching, clockInterval.Seconds())
-	switch {
-	case errors.Is(watching.Err(), context.DeadlineExceeded):
-		w.db.Quick.Reset() // if packets are being dropped, the idle connections are as dead
-	case err == nil && head.Halted == "" && (head.ClockMoved || !bytes.Equal(head.Checkpoint, w.seen.note())):
+	var head db.WatchHeadRow
+	err := w.db.Watch(ctx, func(ctx context.Context, q *db.Queries) (err error) {
+		head, err = q.WatchHead(ctx, clockInterval.Seconds())
+		return err
+	})
+	if err == nil && head.Halted == "" && (head.ClockMoved || !bytes.Equal(head.Checkpoint, w.seen.note())) {
 		_ = w.Submit(ctx, nothing) // the next real write meets the same error, and reports it
 	}
 }
@@ -57,10 +55,11 @@ func (w *Writer) watchHead(ctx context.Context) {
 // endStalled frees the locks of a server that has frozen or been cut off. Its transaction is undone,
 // or was committed already, and nobody has been answered on the strength of it.
 func (w *Writer) endStalled(ctx context.Context) {
-	ctx, cancel := context.WithTimeout(ctx, watchTimeout)
-	defer cancel()
-	ended, _ := w.db.Q.EndStalledTransactions(ctx, stalledWithLedger.Seconds(), stalledOtherwise.Seconds()) // a write reports a database that is away
-	for _, process := range ended {
-		w.db.Log.Warn("ended the transaction of a server that had stopped in the middle of it", "backend", process)
-	}
+	_ = w.db.Watch(ctx, func(ctx context.Context, q *db.Queries) error { // a write reports a database that is away
+		ended, err := q.EndStalledTransactions(ctx, stalledWithLedger.Seconds(), stalledOtherwise.Seconds())
+		for _, process := range ended {
+			w.db.Log.Warn("ended the transaction of a server that had stopped in the middle of it", "backend", process)
+		}
+		return err
+	})
 }

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/countersign-desk/countersign/internal/app"
 	"github.com/countersign-desk/countersign/internal/identity"
@@ -117,20 +118,23 @@ func TestAServerOutlivesTheTroublesOfAStandby(t *testing.T) {
 	awaitRecovery(t, agent)
 }
 
-func TestAServerLetsGoOfAPrimaryThatVanished(t *testing.T) {
+func TestAServerLetsGoOfConnectionsThatLeadNowhere(t *testing.T) {
 	t.Parallel()
-	primary := testkit.StartCluster(t)
-	proxy := dbproxy.Start(t, primary.URL)
-	s := testkit.Start(t, func(c *app.Config) { c.DatabaseURL = proxy.URL })
+	var proxy *dbproxy.Proxy
+	s := testkit.Start(t, testkit.ThroughProxy(t, &proxy))
 	s.Publish(`rules: [{id: brief, when: 'tool == "refund"', effect: require_approval, expires_in: 1s}]`)
 	agent := s.Agent("support")
+	path := "/v1/requests/" + agent.Ask("s", "other", `{}`).Request.ID
+	agent.HTTP.Timeout = time.Minute
 
 	proxy.Strand()
-	primary.Crash()
-	primary.Start()
+	if answer := agent.Get(path); answer.Status != http.StatusOK { // a pool checks those that have been idle for a second
+		answer.WantProblem(http.StatusServiceUnavailable, "unavailable")
+	}
 	testkit.Eventually(t, "the server is ready", func() bool { return agent.Get("/readyz").Status == http.StatusOK })
-	agent.Ask("s", "refund", `{}`)
-	testkit.Eventually(t, "the background jobs run again", func() bool {
-		return primary.Holds("SELECT bool_and(status <> 'pending') FROM requests")
+	id, conn := agent.Ask("s", "refund", `{}`).Request.ID, s.SQL()
+	testkit.Eventually(t, "the background jobs run again", func() (expired bool) {
+		testkit.Check(t, conn.QueryRow(t.Context(), "SELECT status <> 'pending' FROM requests WHERE id = $1", id).Scan(&expired))
+		return expired
 	})
 }

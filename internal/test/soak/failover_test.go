@@ -32,7 +32,7 @@ func TestFailover(t *testing.T) {
 			f.eachProxy((*dbproxy.Proxy).Cut)
 			time.Sleep(3 * time.Second)
 			leadTo(primary)
-			f.awaitWrites(5*time.Second, f.replicas[:]...)
+			f.awaitWrites(time.Now(), 5*time.Second, f.replicas[:]...)
 		}},
 		{"failover", failOver},
 		{"failover with no connection closed", func(round int) {

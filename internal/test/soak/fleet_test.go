@@ -5,6 +5,7 @@ package soak
 import (
 	"bytes"
 	"math/rand/v2"
+	"net/http"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -94,12 +95,11 @@ func (f *fleet) suffer(next fault, round int) {
 	f.suffered[f.fault]++
 	f.t.Log(f.fault)
 	next.cause(round)
-	f.awaitWrites(resumeWithin, f.replicas[:]...)
+	f.awaitWrites(time.Now(), resumeWithin, f.replicas[:]...)
 	time.Sleep(time.Duration(500+f.random.IntN(2000)) * time.Millisecond)
 }
 
-func (f *fleet) awaitWrites(limit time.Duration, at ...*replica) {
-	since := time.Now()
+func (f *fleet) awaitWrites(since time.Time, limit time.Duration, at ...*replica) {
 	for _, r := range at {
 		f.slowest[f.fault] = max(f.slowest[f.fault], f.load.awaitWrite(r.URL, since, limit).Round(100*time.Millisecond))
 	}
@@ -150,7 +150,9 @@ func (f *fleet) stallWithLock(round int, stall func(*replica) (end func())) {
 	defer victim.proxy.Watch(nil)
 	testkit.Eventually(f.t, "the server has taken the lock", func() bool { return len(stalled) > 0 })
 	defer (<-stalled)()
-	f.awaitWrites(resumeWithin, other)
+	since := time.Now()
+	other.Stranger().Get("/readyz").Want(http.StatusServiceUnavailable)
+	f.awaitWrites(since, resumeWithin, other)
 	time.Sleep(time.Duration(round%3) * 4 * time.Second) // at times, until its leases have passed to the other
 }
 

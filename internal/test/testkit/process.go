@@ -79,6 +79,8 @@ func (p *Process) Wait() int {
 // Freeze stops the process where it is, with its connections open, until thaw is called.
 func (p *Process) Freeze() (thaw func()) {
 	Check(p.t, p.cmd.Process.Signal(syscall.SIGSTOP))
+	_, err := syscall.Wait4(p.cmd.Process.Pid, nil, syscall.WUNTRACED, nil) // until all its threads have stopped
+	Check(p.t, err)
 	thaw = func() { _ = p.cmd.Process.Signal(syscall.SIGCONT) } // it may have been killed meanwhile
 	p.t.Cleanup(thaw)
 	return thaw
