@@ -49,19 +49,20 @@ linters:
           deny:
             - pkg: github.com/countersign-desk/countersign/store/writer
         store-tier-2:
-          files: ["**/store/{database,writer,index,people,replays,sessions}/*.go", "!$test"]
+          files: ["**/store/{database,writer,index,people,replays,totals,sessions}/*.go", "!$test"]
           deny:
             - pkg: github.com/countersign-desk/countersign/store/index
             - pkg: github.com/countersign-desk/countersign/store/people
             - pkg: github.com/countersign-desk/countersign/store/replays
             - pkg: github.com/countersign-desk/countersign/store/sessions
+            - pkg: github.com/countersign-desk/countersign/store/totals
         store-tier-3:
-          files: ["**/store/{database,writer,index,people,replays,sessions,approvals,graph}/*.go", "!$test"]
+          files: ["**/store/{database,writer,index,people,replays,totals,sessions,approvals,graph}/*.go", "!$test"]
           deny:
             - pkg: github.com/countersign-desk/countersign/store/approvals
             - pkg: github.com/countersign-desk/countersign/store/graph
         store-tier-4:
-          files: ["**/store/{database,writer,index,people,replays,sessions,approvals,graph,gate,access,policies,intake,delivery,alerts,dashboard}/*.go", "!$test"]
+          files: ["**/store/{database,writer,index,people,replays,totals,sessions,approvals,graph,gate,access,policies,intake,delivery,alerts,dashboard}/*.go", "!$test"]
           deny:
             - pkg: github.com/countersign-desk/countersign/store/gate
             - pkg: github.com/countersign-desk/countersign/store/access
@@ -71,20 +72,20 @@ linters:
             - pkg: github.com/countersign-desk/countersign/store/alerts
             - pkg: github.com/countersign-desk/countersign/store/dashboard
         store-tier-5:
-          files: ["**/store/{database,writer,index,people,replays,sessions,approvals,graph,gate,access,policies,intake,delivery,alerts,dashboard,trace}/*.go", "!$test"]
+          files: ["**/store/{database,writer,index,people,replays,totals,sessions,approvals,graph,gate,access,policies,intake,delivery,alerts,dashboard,trace}/*.go", "!$test"]
           deny:
             - pkg: github.com/countersign-desk/countersign/store/trace
         store-tier-6:
-          files: ["**/store/{database,writer,index,people,replays,sessions,approvals,graph,gate,access,policies,intake,delivery,alerts,dashboard,trace,purge}/*.go", "!$test"]
+          files: ["**/store/{database,writer,index,people,replays,totals,sessions,approvals,graph,gate,access,policies,intake,delivery,alerts,dashboard,trace,purge}/*.go", "!$test"]
           deny:
             - pkg: github.com/countersign-desk/countersign/store/purge
         store-tier-7:
-          files: ["**/store/{database,writer,index,people,replays,sessions,approvals,graph,gate,access,policies,intake,delivery,alerts,dashboard,trace,purge,desk,integrity}/*.go", "!$test"]
+          files: ["**/store/{database,writer,index,people,replays,totals,sessions,approvals,graph,gate,access,policies,intake,delivery,alerts,dashboard,trace,purge,desk,integrity}/*.go", "!$test"]
           deny:
             - pkg: github.com/countersign-desk/countersign/store/desk
             - pkg: github.com/countersign-desk/countersign/store/integrity
         store-tier-8:
-          files: ["**/store/{database,writer,index,people,replays,sessions,approvals,graph,gate,access,policies,intake,delivery,alerts,dashboard,trace,purge,desk,integrity,exports}/*.go", "!$test"]
+          files: ["**/store/{database,writer,index,people,replays,totals,sessions,approvals,graph,gate,access,policies,intake,delivery,alerts,dashboard,trace,purge,desk,integrity,exports}/*.go", "!$test"]
           deny:
             - pkg: github.com/countersign-desk/countersign/store/exports
         pages:

@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"net/url"
 	"strconv"
+	"time"
 
 	"github.com/labstack/echo/v4"
 
@@ -62,7 +63,7 @@ func (p *Pages) SubmitPolicy(c echo.Context) error {
 			return redirect(c, "/admin/policy/simulations/"+id, "")
 		}
 	default:
-		if _, err = policy.Compile([]byte(draft.Source)); err == nil {
+		if _, err = policy.CheckFile([]byte(draft.Source), time.Now()); err == nil {
 			editor.Form.Values = posted
 			return p.renderEditor(c, http.StatusOK, editor)
 		}

@@ -6,14 +6,20 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/countersign-desk/countersign/internal/policy"
+	"github.com/countersign-desk/countersign/internal/policy/offline"
 	"github.com/countersign-desk/countersign/views"
 )
 
 type policyCommand struct {
-	Check policyCheckCommand `cmd:"" help:"Compile a policy file and list its errors."`
-	Init  policyInitCommand  `cmd:"" help:"Write a commented starter policy."`
+	Check    policyCheckCommand    `cmd:"" help:"Compile a policy file, run its tests and list its errors."`
+	Simulate policySimulateCommand `cmd:"" help:"Count how a policy decides a file of calls. Needs no server."`
+	Init     policyInitCommand     `cmd:"" help:"Write a commented starter policy."`
 }
 
 type policyCheckCommand struct {
@@ -30,10 +36,42 @@ func (c policyCheckCommand) Run() error {
 		return nil
 	}
 	fmt.Printf("%s is valid: %s.\n", c.File, views.Plural(compiled.RuleCount(), "rule"))
+	if tests := compiled.TestCount(); tests > 0 {
+		fmt.Printf("%s passed.\n", views.Plural(tests, "test"))
+	}
 	return nil
 }
 
-// readPolicy returns a policy file that compiles, or an error that names the file and lists its faults.
+type policySimulateCommand struct {
+	File  string `arg:"" help:"The policy file."`
+	Calls string `required:"" env:"-" placeholder:"CALLS" help:"A JSON Lines file of calls, or - for standard input."`
+	JSON  bool   `env:"-" help:"Print the counts as JSON."`
+}
+
+func (c policySimulateCommand) Run() error {
+	_, compiled, err := readPolicy(c.File)
+	if err != nil {
+		return err
+	}
+	calls := os.Stdin
+	if c.Calls != "-" {
+		if calls, err = os.Open(c.Calls); err != nil {
+			return wrongUse("read the calls: %w", err)
+		}
+		defer calls.Close()
+	}
+	report, err := offline.Simulate(compiled, calls)
+	if err != nil {
+		return fmt.Errorf("%s: %w", c.Calls, err)
+	}
+	if c.JSON {
+		return json.MarshalWrite(os.Stdout, report, json.Deterministic(true), jsontext.WithIndent("  "))
+	}
+	_, err = fmt.Print(report)
+	return err
+}
+
+// readPolicy returns a policy file that can be published, or an error that names the file and lists its faults.
 func readPolicy(path string) ([]byte, *policy.Policy, error) {
 	file, err := os.Open(path) //nolint:gosec // the user names it
 	if err != nil {
@@ -44,7 +82,7 @@ func readPolicy(path string) ([]byte, *policy.Policy, error) {
 	if err != nil {
 		return nil, nil, wrongUse("read the policy: %w", err)
 	}
-	compiled, err := policy.Compile(source)
+	compiled, err := policy.CheckFile(source, time.Now())
 	if err != nil {
 		return nil, nil, fmt.Errorf("%s is not a valid policy:\n%w", path, err)
 	}

@@ -2,6 +2,7 @@ package approval
 
 import (
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/countersign-desk/countersign/internal/audit"
@@ -46,11 +47,39 @@ func (r Request) Forbids(today policy.Verdict) error {
 		return ErrBlocked.Saying("This action is now blocked: %s", today.Reason)
 	}
 	for _, rule := range today.Requirements {
+		if label, fails := r.unseenFailure(rule); fails {
+			return ErrBlocked.Saying("A check has failed since this was asked: %s. Ask again.", strings.TrimSuffix(label, "."))
+		}
+		if rule.Limit && !slices.Contains(r.Rules(), rule.Rule) {
+			return ErrBlocked.Saying("%s Nobody has approved that. Ask again.", rule.Reason)
+		}
 		if r.Overridden() && !rule.Override || !slices.ContainsFunc(r.Needs, func(n Need) bool { return n.covers(rule) }) {
 			return ErrBlocked.Saying("Rule %s now asks for more than this approval has. Ask again.", rule.Rule)
 		}
 	}
 	return nil
+}
+
+// unseenFailure returns the label of a check that fails today, and that the approvers were not shown failing.
+func (r Request) unseenFailure(rule policy.Requirement) (string, bool) {
+	for _, label := range rule.Failed {
+		if !slices.ContainsFunc(r.Needs, func(n Need) bool { return n.Rule.Rule == rule.Rule && slices.Contains(n.Rule.Failed, label) }) {
+			return label, true
+		}
+	}
+	return "", false
+}
+
+// failing notes which checks the approvers of an edited action are shown failing.
+func (r Request) failing(rules []policy.Requirement) Request {
+	r.Needs = slices.Clone(r.Needs)
+	for i, n := range r.Needs {
+		r.Needs[i].Rule.Failed = nil
+		if at := slices.IndexFunc(rules, func(rule policy.Requirement) bool { return rule.Rule == n.Rule.Rule }); at >= 0 {
+			r.Needs[i].Rule.Failed = rules[at].Failed
+		}
+	}
+	return r
 }
 
 // Report notes that the action ran. Only the first report after a claim counts.

@@ -37,6 +37,7 @@ type Ballot struct {
 	BreakGlass         bool
 	AuthorityReference string
 
+	Standing  *Scope     // to approve the like of it too
 	Amendment *Amendment // to edit, then approve
 }
 
@@ -66,6 +67,9 @@ func Decide(r Request, by identity.Person, b Ballot, now time.Time) (Request, er
 	}
 
 	step := b.step(next, by)
+	if step.Standing, err = next.scopeOf(b); err != nil {
+		return r, err
+	}
 	switch {
 	case b.refuses():
 		next = next.end(Decided, Rejected, now)
@@ -76,7 +80,7 @@ func Decide(r Request, by identity.Person, b Ballot, now time.Time) (Request, er
 	default:
 		next = next.counting(by, now)
 	}
-	return next.after(step, now), nil
+	return next.after(step, now).withStanding(now), nil
 }
 
 func (b Ballot) refuses() bool { return b.Action == Reject || b.Action == Question }

@@ -59,7 +59,7 @@ func (r Request) amended(by identity.Person, b Ballot, now time.Time) (Request, 
 		}
 	}
 	r.Needs = r.unmetNeeds()
-	r = r.needing(a.Rules)
+	r = r.needing(a.Rules).failing(a.Rules)
 	// A rule that the edit brings in counts its time from now, and can only shorten the request's.
 	if sooner := canon.At(now.Add(r.lifetime())); sooner.Before(r.ExpiresAt.Time) {
 		r.ExpiresAt = sooner

@@ -63,6 +63,8 @@ type Request struct {
 	Follows        string `json:"follows,omitempty"`   // the request that this one repeats, after a question
 	SendBacks      int    `json:"send_backs,omitzero"` // how often the action was sent back before
 
+	Standing *StandingApproval `json:"standing,omitzero"`
+
 	EventID    string `json:"event_id,omitempty"`
 	EventIndex int64  `json:"event_index,omitzero"`
 	History    []Step `json:"history"`
@@ -81,6 +83,9 @@ type Action struct {
 	RecordIDs    []string    `json:"record_ids,omitempty"`
 	AcceptsEdits bool        `json:"accepts_edits,omitzero"`
 	Answers      string      `json:"answers,omitempty"` // of a response: the action that it answers
+
+	Groups []string `json:"groups,omitempty"` // of a verified requester
+	Like   Likeness `json:"like,omitzero"`    // where its rules have standing
 
 	// Keyed digests, which bind masked values too.
 	Key     [16]byte `json:"key"`     // equal for the asks that may join
@@ -126,6 +131,9 @@ func (r Request) needing(rules []policy.Requirement) Request {
 // covers reports whether meeting n is at least as hard as meeting rule.
 // An escalation stands in for the role of its own rule only.
 func (n Need) covers(rule policy.Requirement) bool {
+	if rule.Limit && n.Rule.Rule != rule.Rule {
+		return false // only those who were shown the excess have approved it
+	}
 	standsIn := n.Rule.Rule == rule.Rule && n.Rule.Role == rule.Role
 	return n.Rule.Approvals >= rule.Approvals && (rule.Role == n.Role || rule.Role == identity.Reviewer || standsIn)
 }

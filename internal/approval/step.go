@@ -37,6 +37,8 @@ type Step struct {
 	// AuthorityReference is set on a break-glass ballot, and on no other.
 	AuthorityReference string `json:"authority_reference,omitempty"`
 
+	Standing *Scope `json:"standing,omitzero"` // what an approval allows beyond the action
+
 	To     *Who   `json:"to,omitzero"`     // the assignee
 	Edits  []Edit `json:"edits,omitempty"` // of an edit
 	Failed bool   `json:"failed,omitzero"` // the action ran and reported an error

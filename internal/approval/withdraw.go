@@ -19,11 +19,9 @@ func Cancel(r Request, by *identity.Person, comment string, now time.Time) (Requ
 }
 
 // MayRevoke returns why p cannot revoke the approval now, or nil.
-// Taking an approval back is the safe direction, so makers may too.
 func (r Request) MayRevoke(p identity.Person, now time.Time) error {
-	reviews := p.Has(r.Permission()) && r.roleOf(p) != "" || p.Has(identity.Override) && r.Overridable()
 	switch {
-	case !reviews && !r.OwnedBy(p):
+	case !r.MayTakeBack(p):
 		return ErrRoleRequired
 	case r.checkClaimable(now) != nil:
 		return ErrNotRevocable
@@ -31,8 +29,17 @@ func (r Request) MayRevoke(p identity.Person, now time.Time) error {
 	return nil
 }
 
-// Revoke takes back an approval that has not been claimed. by is nil for the server.
+// MayTakeBack reports whether p is among those who can revoke. That is the safe direction, so makers may too.
+func (r Request) MayTakeBack(p identity.Person) bool {
+	return p.Has(r.Permission()) && r.roleOf(p) != "" || p.Has(identity.Override) && r.Overridable() || r.OwnedBy(p)
+}
+
+// Revoke takes back what is left of an approval: the action if it has not been claimed, and any standing approval.
+// by is nil for the server.
 func Revoke(r Request, by *identity.Person, comment string, now time.Time) (Request, error) {
+	if r.checkClaimable(now) != nil && r.Stands(now) {
+		return EndStanding(r, by, comment, now)
+	}
 	step := Step{What: Revoked, Comment: comment}
 	if by != nil {
 		if err := r.MayRevoke(*by, now); err != nil {
@@ -47,7 +54,7 @@ func Revoke(r Request, by *identity.Person, comment string, now time.Time) (Requ
 		return r, err
 	}
 	r.Revoked = true
-	return r.after(step, now), nil
+	return r.withoutStanding().after(step, now), nil
 }
 
 // makersStep starts a step that only the agent (nil) or a maker may take.

@@ -16,6 +16,8 @@ type Call struct {
 	RequestedBy string
 	Input       []byte   // canonical and unmasked
 	Groups      []string // of the requester, if they are verified
+	Personal    bool     // it came with a person's credential, which their agent can read
+	Masked      bool     // Input has been stored, and must not be masked again
 	CanConfirm  bool     // the caller can ask the person at the keyboard
 
 	Tool            string   // of a tool call or a response
@@ -29,12 +31,13 @@ type Call struct {
 	CalleeSessionID string   // "" for the caller's own session id
 	LineageIDs      []string // of an output: the inputs that it names
 
-	fields     map[string]any
-	declared   audit.Level // the level that the caller gave the data
-	records    []Record
-	channel    string
-	recipients []string
-	replayed   bool // rebuilt from its audit record
+	fields       map[string]any
+	declared     audit.Level // the level that the caller gave the data
+	records      []Record
+	channel      string
+	recipients   []string
+	replayed     bool   // rebuilt from its audit record
+	keptResponse string // of a replayed response: its masked text, as its session kept it
 }
 
 // ParseCall checks that input, which must be canonical JSON, is what the hook takes.

@@ -23,7 +23,7 @@ func Compile(source []byte) (*Policy, error) {
 	if err != nil {
 		return nil, err
 	}
-	r, p := &reader{}, &Policy{fallback: requireApproval, agents: map[string]callee{}}
+	r, p := &reader{ids: map[string]bool{}}, &Policy{fallback: requireApproval, agents: map[string]callee{}}
 	r.object(r.parse([]byte(text)), fields{
 		"default":    func(n ast.Node) { p.fallback = scalar(r, n, parseFallback) },
 		"sources":    func(n ast.Node) { p.sources = readTable(r, n, r.level) },
@@ -33,8 +33,13 @@ func Compile(source []byte) (*Policy, error) {
 		"records":    func(n ast.Node) { p.extractors = r.extractors(n) },
 		"agents":     func(n ast.Node) { r.pairs(n, func(id string, _, n ast.Node) { p.agents[id] = r.callee(n) }) },
 		"masking":    func(n ast.Node) { p.Masker = r.masking(n) },
+		"facts":      func(n ast.Node) { p.facts = r.facts(n) },
+		"limits":     func(n ast.Node) { p.limits = r.limits(n) },
+		"observe":    func(n ast.Node) { p.observation = r.observe(n) },
+		"tests":      func(n ast.Node) { p.tests = r.tests(n) },
 		"rules":      func(n ast.Node) { p.rules = r.rules(n) },
 	})
+	r.link(p)
 	if len(r.problems) > 0 {
 		// YAML's own complaint about one of these seldom points to it.
 		if at := strings.IndexRune(text, '\u00a0'); at >= 0 {
@@ -45,6 +50,23 @@ func Compile(source []byte) (*Policy, error) {
 		return nil, r.problems
 	}
 	return p, nil
+}
+
+// link checks what one section says about another, since they may come in any order.
+func (r *reader) link(p *Policy) {
+	for _, use := range r.factUses {
+		if p.factSource(use.name) == nil {
+			r.failIn(use.place, "there is no fact %.64q; declare it under facts", use.name)
+		}
+	}
+	for _, ru := range p.rules {
+		if err := p.checkWaiver(ru); err != nil {
+			r.failIn(ru.place, "%v", err)
+		}
+		if ru.requirement.Standing != nil && len(r.problems) == 0 {
+			ru.requirement.Standing.Version = p.versionOf(ru)
+		}
+	}
 }
 
 // Text returns a policy file as UTF-8 with plain line ends, the form in which it is kept and compared.
@@ -92,11 +114,7 @@ func (r *reader) output(node ast.Node) (o output) {
 func (r *reader) callee(node ast.Node) (c callee) {
 	r.object(node, fields{
 		"ceiling": func(n ast.Node) { c.ceiling = r.level(n) },
-		"callers": func(n ast.Node) {
-			for _, pattern := range list(r, n, parseName) {
-				c.callers = append(c.callers, newGlob(pattern))
-			}
-		},
+		"callers": func(n ast.Node) { c.callers = r.globs(n) },
 	}, "ceiling")
 	return c
 }

@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -9,6 +10,7 @@ import (
 	"strconv"
 	"strings"
 
+	"cel.dev/cel-go/cel"
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/goccy/go-yaml/ast"
 
@@ -16,21 +18,14 @@ import (
 	"github.com/countersign-desk/countersign/internal/identity"
 )
 
-const maxApprovals = 20
+const (
+	maxApprovals       = 20
+	defaultReplacement = "[REDACTED]"
+)
 
 func (r *reader) rules(node ast.Node) (rules []*rule) {
-	taken := map[string]bool{}
 	for _, item := range r.items(node) {
-		r.rule = r.peekID(item)
-		next := r.oneRule(item)
-		switch {
-		case slices.Contains(builtinRules, next.id):
-			r.fail(item, "this id belongs to a built-in rule")
-		case taken[next.id] && next.id != "":
-			r.fail(item, "another rule has this id")
-		}
-		taken[next.id] = true
-		rules = append(rules, next)
+		rules = append(rules, r.oneRule(item))
 	}
 	r.rule = ""
 	return rules
@@ -48,26 +43,55 @@ func (r *reader) peekID(node ast.Node) (id string) {
 }
 
 func (r *reader) oneRule(node ast.Node) *rule {
+	ru, known := r.startRule(node, ruleEnv())
+	known["effect"] = func(n ast.Node) { ru.effect = scalar(r, n, parseEffect) }
+	asking := r.approvalFields(&ru.requirement)
+	asking["title"] = func(n ast.Node) { ru.title = r.title(n) }
+	asking["checks"] = func(n ast.Node) { ru.checks = r.checks(n) }
+	asking["allow_when_checks_pass"] = func(n ast.Node) { ru.waivable = scalar(r, n, parseBool) }
+	asking["standing"] = func(n ast.Node) { r.standing(n, ru) }
+	r.finishRule(node, ru, known, map[effect]fields{requireApproval: asking, redact: r.redactFields(ru)}, "id", "effect")
+	if ru.reason == "" {
+		verb := [...]string{"allows this", "allows this and flags it", "redacts part of this", "asks for confirmation", "requires approval", "blocks this"}[ru.effect]
+		ru.reason = fmt.Sprintf("Rule %s %s.", ru.id, verb)
+	}
+	ru.requirement.Reason = ru.reason
+	return ru
+}
+
+// startRule returns a rule with its defaults, and how to read the keys that rules and limits share.
+func (r *reader) startRule(node ast.Node, env *cel.Env) (*rule, fields) {
+	r.rule = r.peekID(node)
 	ru := &rule{
 		hooks:       []audit.Hook{audit.PreToolCall, audit.MCPToolCall},
 		requirement: DefaultRequirement(r.rule, ""),
-		replacement: "[REDACTED]",
+		replacement: defaultReplacement,
+		place:       r.place(node),
 	}
-	known := fields{
+	return ru, fields{
 		"id":     func(n ast.Node) { ru.id = scalar(r, n, parseName) },
 		"hooks":  func(n ast.Node) { ru.hooks = list(r, n, audit.ParseHook) },
-		"when":   func(n ast.Node) { ru.when = r.expression(n, conditionEnv(), true) },
-		"effect": func(n ast.Node) { ru.effect = scalar(r, n, parseEffect) },
+		"when":   func(n ast.Node) { ru.when = r.expression(n, env, true) },
 		"reason": func(n ast.Node) { ru.reason = strings.TrimSpace(r.text(n)) },
 	}
-	only := map[effect]fields{requireApproval: r.approvalFields(&ru.requirement), redact: r.redactFields(ru)}
+}
+
+// finishRule reads the known keys, and those that go only with one effect.
+func (r *reader) finishRule(node ast.Node, ru *rule, known fields, only map[effect]fields, required ...string) {
 	for _, more := range only {
 		maps.Copy(known, more)
 	}
 	before := len(r.problems)
-	seen := r.object(node, known, "id", "effect")
-	if len(r.problems) > before {
-		return ru
+	seen := r.object(node, known, required...)
+	wellFormed := len(r.problems) == before
+	switch {
+	case slices.Contains(builtinRules, ru.id):
+		r.fail(node, "this id belongs to a built-in rule")
+	case r.ids[ru.id] && ru.id != "":
+		r.fail(node, "another rule has this id")
+	}
+	if r.ids[ru.id] = true; !wellFormed {
+		return
 	}
 	for e, more := range only {
 		for name := range more {
@@ -76,15 +100,18 @@ func (r *reader) oneRule(node ast.Node) *rule {
 			}
 		}
 	}
-	if err := ru.check(); err != nil {
+	if err := cmp.Or(ru.check(), ru.checkStanding()); err != nil {
 		r.fail(node, "%v", err)
 	}
-	if ru.reason == "" {
-		verb := [...]string{"allows this", "allows this and flags it", "redacts part of this", "asks for confirmation", "requires approval", "blocks this"}[ru.effect]
-		ru.reason = fmt.Sprintf("Rule %s %s.", ru.id, verb)
+}
+
+func (r *reader) title(node ast.Node) *expression {
+	before := len(r.problems)
+	title := r.expression(node, ruleEnv(), false)
+	if len(r.problems) > before {
+		r.problems[before].Message += `; a title is an expression, so its words go in quotes: '"Refund order " + args.id'`
 	}
-	ru.requirement.Reason = ru.reason
-	return ru
+	return title
 }
 
 // check refuses a rule that could never do what it says.
@@ -95,6 +122,8 @@ func (ru *rule) check() error {
 		return errors.New("hooks is empty, so the rule would never apply")
 	case ru.effect == redact && len(ru.paths)+len(ru.patterns) == 0:
 		return errors.New("effect: redact needs paths or patterns")
+	case ru.waivable && len(ru.checks) == 0:
+		return errors.New("allow_when_checks_pass needs checks")
 	case needs.EscalateAfter > 0 && needs.EscalateTo == "":
 		return errors.New("escalate_after needs escalate_to")
 	case needs.EscalateAfter >= needs.ExpiresIn:

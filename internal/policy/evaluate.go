@@ -6,9 +6,9 @@ import (
 	"slices"
 	"time"
 
-	"cel.dev/cel-go/common/types"
-
 	"github.com/countersign-desk/countersign/internal/audit"
+	"github.com/countersign-desk/countersign/internal/fact"
+	"github.com/countersign-desk/countersign/internal/limit"
 )
 
 // Session is what the store knows that bears on a call.
@@ -26,14 +26,13 @@ type Session struct {
 	// Cited, for an output, is the highest level of the lineage that it names.
 	Cited audit.Level
 	// Now is the gate's time. A caller has no say in it.
-	Now time.Time
-}
+	Now   time.Time
+	Facts fact.Set
+	// Used is the totals that the call counts against. One that is missing is 0.
+	Used map[Account]limit.Amount
 
-func (s Session) now() any {
-	if s.Now.IsZero() {
-		return types.NewErr("the time is not known")
-	}
-	return s.Now
+	unobserved bool // a policy's own tests are of its rules
+	blind      bool // in a replay: a fact that is missing may have been known
 }
 
 // Verdict is policy's answer to a call.
@@ -55,6 +54,22 @@ type Verdict struct {
 	Redacted     []byte        // the canonical input after redaction; nil when nothing was redacted
 	Requirements []Requirement // with REQUIRE_APPROVAL, at least one
 
+	Charges []Charge
+	// Likeness is set where every rule that holds the call has standing. It has one text for each, which is
+	// equal for the calls that the rule takes to be alike. It quotes the input unmasked.
+	Likeness  []string
+	WouldHave audit.Decision // of an observed call: the decision that was not enforced
+
+	Waived              bool // a rule would have asked, but its checks pass
+	ReadFacts, ReadTime bool // the verdict may change with the session's facts, or with the time
+
+	asking   []*rule // the file's rules behind Requirements
+	outcomes []outcome
+	lookups  []fact.Call
+	response *fact.Response
+	resets   bool
+	enforced bool // observing does not lift it
+
 	effect     effect
 	ceiling    audit.Level // the callee's
 	declared   audit.Level // the level that the data had whatever policy says
@@ -71,23 +86,28 @@ type Classification struct {
 // Evaluate judges a call. It fails closed: what cannot be evaluated is blocked.
 func (p *Policy) Evaluate(c Call, s Session) Verdict {
 	v := Verdict{TaintAfter: s.Taint, TaintGranted: s.Taint, declared: max(c.declared, s.CalleeTaint, s.Cited)}
-	sc := newScope(c, s)
+	sc := p.newScope(c, s)
 	p.applyBuiltins(&v, sc, s)
-	matched := p.applyRules(&v, sc)
-	if !slices.ContainsFunc(matched, func(ru *rule) bool { return ru.effect.settles() }) {
+	v.enforced = v.effect == block
+	if settled := p.applyRules(&v, sc); !settled {
 		p.applyFallback(&v, c.Hook)
 	}
+	p.applyLimits(&v, sc)
 	// The gate never hears the user's answer, so it cannot clear a taint on the strength of it.
 	if v.effect == confirm && (!c.CanConfirm || c.Hook == audit.SessionReset) {
 		v.effect = requireApproval
 	}
-	if v.effect != requireApproval {
+	if v.effect == requireApproval {
+		v.Likeness = v.likenessOf(sc)
+	} else {
 		v.Requirements = nil
 	}
-	v.Decision = v.effect.decision()
+	v.Decision, v.ReadFacts, v.ReadTime = v.effect.decision(), sc.readFacts, sc.readTime || sc.readFacts
 	if v.NotEnforced = c.AlreadySeen && v.Decision != audit.Allow; v.NotEnforced {
 		v.Reason = "Not enforced: the agent's host keeps this result as it is. " + v.Reason
 	}
+	p.observe(&v, c, s)
+	p.noteFacts(&v, c, s)
 	sc.spent = 0 // a costly condition must not hide whose data the call touched
 	v.Records = p.recordsOf(sc)
 	// A response is already in the caller's hands, whatever we answer.
@@ -105,7 +125,8 @@ func (v *Verdict) consider(e effect, rule, reason string) {
 	}
 }
 
-func (p *Policy) applyRules(v *Verdict, sc *scope) (matched []*rule) {
+// applyRules reports whether a rule has taken the place of the default.
+func (p *Policy) applyRules(v *Verdict, sc *scope) (settled bool) {
 	for _, ru := range p.rules {
 		if !slices.Contains(ru.hooks, sc.call.Hook) {
 			continue
@@ -114,28 +135,32 @@ func (p *Policy) applyRules(v *Verdict, sc *scope) (matched []*rule) {
 		if !holds && err == nil {
 			continue
 		}
-		matched = append(matched, ru)
+		settled = settled || ru.effect.settles()
 		v.RulesEvaluated = append(v.RulesEvaluated, ru.id)
-		if errors.Is(err, errNotRecorded) {
-			v.unknowable = true
-			continue
+		switch {
+		case err != nil:
+			p.failed(v, "Rule", ru.id, err)
+			v.enforced = v.enforced || ru.effect == redact // or the call would run unredacted
+		case ru.effect.asks():
+			v.applyAsking(ru, sc)
+		case ru.effect != redact || v.redactBy(ru, sc.call):
+			v.consider(ru.effect, ru.id, ru.reason)
 		}
-		if err != nil {
-			v.consider(block, ru.id, fmt.Sprintf("Rule %s could not be evaluated: %s.", ru.id, p.cause(err)))
-			if sc.spent > costLimit {
-				break
-			}
-			continue
-		}
-		if ru.effect == redact && !v.redactBy(ru, sc.call) {
-			continue
-		}
-		v.consider(ru.effect, ru.id, ru.reason)
-		if ru.effect.asks() {
-			v.Requirements = append(v.Requirements, ru.requirement)
+		if sc.spent > costLimit {
+			v.enforced = true // a later rule may redact
+			break
 		}
 	}
-	return matched
+	return settled
+}
+
+// failed blocks a call for which a rule or a limit could not be evaluated.
+func (p *Policy) failed(v *Verdict, kind, id string, err error) {
+	if errors.Is(err, errNotRecorded) {
+		v.unknowable = true
+		return
+	}
+	v.consider(block, id, fmt.Sprintf("%s %s could not be evaluated: %s.", kind, id, p.cause(err)))
 }
 
 // cause words an evaluation error for the record; such errors can quote the input.

@@ -37,6 +37,15 @@ var recordEnv = sync.OnceValue(func() *cel.Env {
 	return must(conditionEnv().Extend(cel.Variable("response", cel.DynType)))
 })
 
+var factEnv = sync.OnceValue(func() *cel.Env {
+	return must(recordEnv().Extend(cel.Variable("item", cel.DynType)))
+})
+
+// ruleEnv is for a rule's condition, checks and title.
+var ruleEnv = sync.OnceValue(func() *cel.Env {
+	return must(conditionEnv().Extend(cel.Variable("facts", objectType)))
+})
+
 // must is for what only a mistake in this package could make fail.
 func must[T any](value T, err error) T {
 	if err != nil {
@@ -60,6 +69,19 @@ type expression struct {
 	// needsServer marks one that reads input.server unguarded, which a call outside MCP lacks.
 	needsServer bool
 	hooks       []string // the texts for which it tests hook
+	variables   []string // that it reads
+	facts       []string // likewise
+}
+
+func (e *expression) reads(variable string) bool {
+	return e != nil && slices.Contains(e.variables, variable)
+}
+
+func (e *expression) String() string {
+	if e == nil {
+		return ""
+	}
+	return e.source
 }
 
 // expression compiles the CEL at node, or reports why not and returns nil.
@@ -90,7 +112,27 @@ func (r *reader) expression(node ast.Node, env *cel.Env, isCondition bool) *expr
 		return nil
 	}
 	tree := checked.NativeRep()
-	return &expression{source: source, program: program, tools: toolTestOf(tree.Expr()), needsServer: needsServer(tree), hooks: hooksTested(tree)}
+	e := &expression{source: source, program: program, tools: toolTestOf(tree.Expr()), needsServer: needsServer(tree), hooks: hooksTested(tree)}
+	for _, ident := range celast.MatchDescendants(celast.NavigateAST(tree), celast.KindMatcher(celast.IdentKind)) {
+		if e.variables = append(e.variables, ident.AsIdent()); ident.AsIdent() == "facts" && env == ruleEnv() {
+			name := memberRead(ident)
+			e.facts, r.factUses = append(e.facts, name), append(r.factUses, namedAt{name, r.place(node)})
+		}
+	}
+	return e
+}
+
+// memberRead returns the name in e.name, e.?name or e["name"], and otherwise "".
+func memberRead(e celast.NavigableExpr) string {
+	use, _ := e.Parent()
+	if use == nil {
+		return ""
+	}
+	if operands := use.AsCall().Args(); len(operands) == 2 {
+		name, _ := operands[1].AsLiteral().(types.String)
+		return string(name)
+	}
+	return use.AsSelect().FieldName()
 }
 
 // hooksTested returns the literals in each hook == … and hook in […].
@@ -176,13 +218,19 @@ func (e *expression) eval(s *scope) (ref.Val, error) {
 	if s.spent > costLimit {
 		return nil, errCost
 	}
-	s.running = e
+	s.running, s.facts = e, factUse{}
 	value, details, err := e.program.Eval(s)
 	if details != nil && details.ActualCost() != nil {
 		s.spent += *details.ActualCost()
 	}
 	if s.spent > costLimit {
 		return nil, errCost
+	}
+	if len(e.facts) > 0 {
+		s.readFacts = true
+		if err = s.facts.explain(err); err != nil {
+			return nil, err
+		}
 	}
 	return value, err
 }
@@ -193,6 +241,7 @@ func (e *expression) holds(s *scope) (bool, error) {
 	}
 	if e.tools.passes != nil {
 		if passes := e.tools.passes(s.call.Tool); !passes || e.tools.whole {
+			s.facts = factUse{}
 			return passes, nil
 		}
 	}

@@ -179,7 +179,7 @@ func TestTheToolsNameDecidesAsCELWould(t *testing.T) {
 		plain := *quick
 		plain.tools = toolTest{}
 		for range 10 {
-			sc := newScope(drawCall(t), Session{})
+			sc := (&Policy{}).newScope(drawCall(t), Session{})
 			got, gotErr := quick.holds(sc)
 			if want, wantErr := plain.holds(sc); got != want || (gotErr == nil) != (wantErr == nil) {
 				t.Fatalf("got %v, %v; want %v, %v", got, gotErr, want, wantErr)

@@ -15,14 +15,18 @@ import (
 
 // Policy is a compiled policy file. It is safe for concurrent use.
 type Policy struct {
-	fallback   effect // for a tool call that matches no rule
-	sources    table[audit.Level]
-	channels   table[audit.Level]
-	recipients table[audit.Level]
-	outputs    table[output]
-	agents     map[string]callee
-	extractors []extractor
-	rules      []*rule
+	fallback    effect // for a tool call that matches no rule
+	sources     table[audit.Level]
+	channels    table[audit.Level]
+	recipients  table[audit.Level]
+	outputs     table[output]
+	agents      map[string]callee
+	extractors  []extractor
+	rules       []*rule
+	facts       []*factSource
+	limits      []*limitRule
+	observation Observation
+	tests       []*test
 	mask.Masker
 }
 
@@ -64,6 +68,12 @@ type rule struct {
 	paths       [][]string
 	patterns    []*regexp.Regexp
 	replacement string
+
+	title    *expression
+	checks   []*check
+	waivable bool          // allow_when_checks_pass
+	same     []*expression // of standing
+	place    Problem
 }
 
 // output says where a tool sends data.

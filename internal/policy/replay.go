@@ -23,6 +23,8 @@ func replay(r Recorded) (c Call, s Session, redacted bool, err error) {
 	declared, _ := c.fields[foundDeclared].(string)
 	c.declared, _ = audit.ParseLevel(declared) // PUBLIC when there was none
 	c.replayed, redacted = true, c.fields[foundRedacted] == true
+	c.CanConfirm, c.Personal, c.keptResponse = r.CanConfirm, r.Personal, r.Response
+	s.Now, s.Arguments, s.Server = r.At, r.Arguments, r.Server
 	if !c.Reads() {
 		s.Cited = c.declared
 	}
@@ -36,25 +38,7 @@ func replay(r Recorded) (c Call, s Session, redacted bool, err error) {
 		}
 	}
 	if mask.In(string(r.Input)) {
-		hideMasked(c.fields)
+		hide(c.fields, errNotRecorded, mask.In)
 	}
 	return c, s, redacted, nil
-}
-
-func hideMasked(value any) any {
-	switch v := value.(type) {
-	case string:
-		if mask.In(v) {
-			return notRecorded()
-		}
-	case []any:
-		for i, item := range v {
-			v[i] = hideMasked(item)
-		}
-	case map[string]any:
-		for name, member := range v {
-			v[name] = hideMasked(member)
-		}
-	}
-	return value
 }

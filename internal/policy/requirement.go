@@ -22,6 +22,10 @@ type Requirement struct {
 	Editable      []string `json:"editable,omitempty"` // JSON pointers into the arguments
 	FreshLogin    Duration `json:"fresh_login,omitzero"`
 	Override      bool     `json:"override,omitzero"`
+
+	Limit    bool           `json:"limit,omitzero"`          // the rule is a limit that the call would pass
+	Failed   []string       `json:"failed_checks,omitempty"` // the labels of the rule's checks that the call fails
+	Standing *StandingTerms `json:"standing,omitzero"`
 }
 
 // DefaultRequirement is the requirement of a rule that sets nothing.

@@ -12,20 +12,28 @@ import (
 	"cel.dev/cel-go/common/types/traits"
 
 	"github.com/countersign-desk/countersign/internal/audit"
+	"github.com/countersign-desk/countersign/internal/mask"
 )
 
 // scope is what the expressions of one call see, and what they have spent.
 type scope struct {
+	policy  *Policy
 	call    Call
 	session Session
-	values  []ref.Val // each is worked out when an expression first needs it
+	values  []ref.Val // of the variables, each worked out when an expression first needs it
 	spent   uint64
-	running *expression
+
+	running  *expression
+	facts    factUse  // by the running expression
+	advising bool     // the running expression is part of a check or a title
+	reading  *reading // set to note the values that it reads
+
+	readFacts, readTime bool
 }
 
-func newScope(c Call, s Session) *scope {
+func (p *Policy) newScope(c Call, s Session) *scope {
 	c.Server = cmp.Or(c.Server, s.Server)
-	return &scope{call: c, session: s}
+	return &scope{policy: p, call: c, session: s}
 }
 
 func (s *scope) Parent() cel.Activation { return nil }
@@ -36,17 +44,48 @@ func (s *scope) ResolveName(name string) (any, bool) {
 		fields["server"] = s.call.Server
 		return fields, true
 	}
-	i := slices.IndexFunc(variables, func(v variable) bool { return v.name == name })
-	if i < 0 {
-		return nil, false
+	value := s.value(name)
+	if value != nil && s.reading != nil && name != "facts" {
+		value = s.reading.watch(Value{Name: name}, value)
 	}
+	return value, value != nil
+}
+
+// value returns a variable's value, or nil if there is none of that name.
+func (s *scope) value(name string) ref.Val {
+	i := variableIndex(name)
+	if i < 0 {
+		return nil
+	}
+	if s.values == nil || s.values[i] == nil {
+		s.set(name, types.DefaultTypeAdapter.NativeToValue(variables[i].value(s)))
+	}
+	return s.values[i]
+}
+
+func (s *scope) set(name string, value ref.Val) {
 	if s.values == nil {
 		s.values = make([]ref.Val, len(variables))
 	}
-	if s.values[i] == nil {
-		s.values[i] = types.DefaultTypeAdapter.NativeToValue(variables[i].value(s))
+	s.values[variableIndex(name)] = value
+}
+
+func variableIndex(name string) int {
+	return slices.IndexFunc(variables, func(v variable) bool { return v.name == name })
+}
+
+func (s *scope) groups() any {
+	if s.call.replayed && s.call.Personal {
+		return notRecorded()
 	}
-	return s.values[i], true
+	return s.call.Groups
+}
+
+func (s *scope) now() any {
+	if s.readTime = true; s.session.Now.IsZero() {
+		return types.NewErr("the time is not known")
+	}
+	return s.session.Now.UTC()
 }
 
 // arguments are the tool's; for a response, those of the call that it answers.
@@ -54,10 +93,12 @@ func (s *scope) arguments() any {
 	value := s.call.fields["arguments"]
 	switch {
 	case s.call.Hook != audit.PostToolResponse:
-	case s.call.replayed:
+	case s.call.replayed && len(s.session.Arguments) == 0:
 		return notRecorded()
 	case len(s.session.Arguments) > 0:
-		value, _ = decode(s.session.Arguments)
+		if value, _ = decode(s.session.Arguments); s.call.replayed {
+			hide(value, errNotRecorded, mask.In)
+		}
 	}
 	members, _ := value.(map[string]any)
 	return members

@@ -3,6 +3,7 @@ package policy
 import (
 	"cmp"
 	"slices"
+	"time"
 
 	"github.com/countersign-desk/countersign/internal/audit"
 )
@@ -20,6 +21,15 @@ type Recorded struct {
 	TaintBefore, TaintAfter       audit.Level
 	RequestID                     string
 	Overruled                     bool // something other than policy decided, such as the stop switch
+
+	At                   time.Time
+	ActionID             string
+	CanConfirm, Personal bool
+	Covered              bool // a standing approval allowed it
+
+	// Of a response from a source of facts, while its session still holds all of it.
+	Response, Server string
+	Arguments        []byte
 }
 
 // Forecast is how a draft would have decided recorded calls. It holds nothing of their content.
@@ -30,6 +40,8 @@ type Forecast struct {
 	Changes    []Change `json:"changes"`
 	Unknowable Sample   `json:"unknowable"` // the draft needs a value that the record does not hold
 	Overruled  int      `json:"overruled"`
+	CouldStand int      `json:"could_stand,omitzero"` // of HeldAfter: those that standing approvals could cover
+	Forgotten  int      `json:"forgotten,omitzero"`   // sessions and totals dropped to bound memory
 }
 
 // Sample counts calls, and keeps the ledger indexes of the latest few.
@@ -64,31 +76,18 @@ func (f Forecast) Changed() (n int) {
 	return n
 }
 
-// Simulation runs a draft over recorded calls, in ledger order. It follows each
-// session's taint under the draft, so a source that is reclassified changes later outputs too.
+// Simulation runs a draft over recorded calls, in ledger order. It follows each session's taint
+// and facts and each total under the draft, so a source that is reclassified changes later outputs too.
 type Simulation struct {
-	draft    *Policy
-	sessions map[[2]string]*simulatedSession
-	held     map[string]heldCall // by request id
+	world
+	held     recent[string, action] // by request id
 	changes  map[Shift]*Sample
 	forecast Forecast
 }
 
-type simulatedSession struct {
-	recorded, draft audit.Level // the taint after its last call, as it was and as it would be
-	explained       bool        // a rise since then has already been applied under the draft
-}
-
-type heldCall struct {
-	session *simulatedSession
-	hook    audit.Hook
-	level   audit.Level       // of its data under the draft
-	callee  *simulatedSession // of an invocation
-}
-
 // Simulate starts a simulation with p as the draft.
 func (p *Policy) Simulate() *Simulation {
-	return &Simulation{draft: p, sessions: map[[2]string]*simulatedSession{}, held: map[string]heldCall{}, changes: map[Shift]*Sample{}}
+	return &Simulation{world: world{policy: p}, changes: map[Shift]*Sample{}}
 }
 
 // Call takes the next recorded call.
@@ -98,15 +97,20 @@ func (sim *Simulation) Call(r Recorded) {
 	if r.Overruled {
 		sim.forecast.Overruled++
 		if r.TaintAfter > r.TaintBefore { // a response raises the taint whatever the answer
-			session.draft = max(session.draft, r.TaintAfter)
+			session.taint = max(session.taint, r.TaintAfter)
 		}
 		return
 	}
 	c, known, redacted, err := replay(r)
 	var v Verdict
 	if err == nil {
-		known.Taint = session.draft
-		v = sim.draft.Evaluate(c, known)
+		v = sim.judge(session, c, known)
+	}
+	if v.response != nil && !c.Failed && r.Response == "" && session.facts.Awaits(c.ActionID) {
+		session.blind = true
+	}
+	if r.Covered && v.Coverable() {
+		v = v.Covered(r.RequestID)
 	}
 	switch {
 	case err != nil, v.unknowable && v.Decision != audit.Block, redacted && v.Decision != r.Decision:
@@ -121,69 +125,52 @@ func (sim *Simulation) Call(r Recorded) {
 }
 
 // resume returns the call's session, with whatever happened to it between its calls.
-func (sim *Simulation) resume(r Recorded) *simulatedSession {
-	session := sim.session(r.Agent, r.SessionID)
+func (sim *Simulation) resume(r Recorded) *worldSession {
+	session := sim.session(sessionName{r.Agent, r.SessionID})
 	if !session.explained && r.TaintBefore > session.recorded {
-		session.draft = max(session.draft, r.TaintBefore)
+		session.taint = max(session.taint, r.TaintBefore)
 	}
 	session.recorded, session.explained = r.TaintAfter, false
 	return session
 }
 
-func (sim *Simulation) session(agent, id string) *simulatedSession {
-	key := [2]string{agent, id}
-	if sim.sessions[key] == nil {
-		sim.sessions[key] = &simulatedSession{}
-	}
-	return sim.sessions[key]
-}
-
 // advance takes reviewers to approve what ran, and nothing else.
-func (sim *Simulation) advance(session *simulatedSession, r Recorded, c Call, v Verdict) {
+func (sim *Simulation) advance(session *worldSession, r Recorded, c Call, v Verdict) {
 	if r.Decision == audit.RequireApproval {
 		sim.forecast.HeldBefore++
 	}
 	if v.Decision == audit.RequireApproval {
 		sim.forecast.HeldAfter++
+		if session.couldStand(v, r.At) {
+			sim.forecast.CouldStand++
+		}
 	}
-	held := heldCall{session: session, hook: c.Hook, level: v.Class.Level}
-	if v.Output != nil {
-		held.level = v.TaintGranted // Class is of what it sends, not of what it returns
-	}
-	if c.Hook == audit.AgentInvocation {
-		held.callee = sim.session(c.Callee, cmp.Or(c.CalleeSessionID, r.SessionID))
-	}
-	switch {
-	case c.Hook == audit.PostToolResponse, v.Decision.Permits(), v.Decision != audit.Block && r.Decision.Permits():
-		sim.grant(held)
-	case v.Decision != audit.Block && r.RequestID != "":
-		sim.held[r.RequestID] = held
+	a := actionOf(r.ActionID, session.name, c, v)
+	ran := v.Decision.Permits() || v.Decision != audit.Block && r.Decision.Permits()
+	sim.apply(a, ran, r.At)
+	// A call that joins a request runs, if at all, as the action that opened it.
+	if _, joins := sim.held.get(r.RequestID); !ran && !joins && v.Decision != audit.Block && r.RequestID != "" {
+		bytes := 4 * entryBytes
+		for _, charge := range v.Charges {
+			bytes += len(charge.Per)
+		}
+		sim.held.put(r.RequestID, a, bytes+len(r.Response))
 	}
 }
 
 // Claim takes the next claim of an approval.
-func (sim *Simulation) Claim(requestID string) {
-	if held, ok := sim.held[requestID]; ok {
-		delete(sim.held, requestID)
-		sim.grant(held)
-		held.session.explained = true
-	}
-}
-
-func (sim *Simulation) grant(held heldCall) {
-	switch session := held.session; held.hook {
-	case audit.SessionReset:
-		session.draft, session.recorded = audit.Public, audit.Public
-	case audit.AgentInvocation:
-		held.callee.draft = max(held.callee.draft, session.draft)
-	default:
-		session.draft = max(session.draft, held.level)
+func (sim *Simulation) Claim(requestID string, at time.Time) {
+	if a, ok := sim.held.get(requestID); ok {
+		sim.held.remove(requestID)
+		sim.apply(a, true, at)
+		sim.session(a.session).explained = true
 	}
 }
 
 // Forecast returns the result so far, the largest change first.
 func (sim *Simulation) Forecast() Forecast {
 	f := sim.forecast
+	f.Forgotten = sim.Forgotten()
 	for shift, sample := range sim.changes {
 		f.Changes = append(f.Changes, Change{shift, *sample})
 	}

@@ -4,6 +4,8 @@ import (
 	"slices"
 
 	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/countersign-desk/countersign/internal/limit"
 )
 
 // Situation is what policy tells a reviewer about a call. All of it is masked and redacted.
@@ -55,6 +57,12 @@ type LimitUse struct {
 	Within   Duration `json:"within"`
 	Exceeded bool     `json:"exceeded,omitzero"`
 }
+
+// After is the total with this call.
+func (u LimitUse) After() string { return limit.Amount(u.Used).Plus(limit.Amount(u.Amount)).String() }
+
+// WouldExceed works Exceeded out from the figures.
+func (u LimitUse) WouldExceed() bool { return limit.Amount(u.After()).Exceeds(limit.Amount(u.Max)) }
 
 // StandingOffer is the most that an approver may allow beyond the call itself.
 type StandingOffer struct {

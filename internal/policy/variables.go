@@ -19,10 +19,12 @@ var variables = []variable{
 	{"hook", cel.StringType, func(s *scope) any { return string(s.call.Hook) }},
 	{"agent", cel.StringType, func(s *scope) any { return s.call.Agent }},
 	{"requested_by", cel.StringType, func(s *scope) any { return s.call.RequestedBy }},
-	{"groups", cel.ListType(cel.StringType), func(s *scope) any { return s.call.Groups }},
+	{"groups", cel.ListType(cel.StringType), (*scope).groups},
 	{"taint", cel.StringType, func(s *scope) any { return s.session.Taint.String() }},
-	{"now", cel.TimestampType, func(s *scope) any { return s.session.now() }},
+	{"now", cel.TimestampType, (*scope).now},
 	{"response", nil, func(s *scope) any { return s.call.response() }},
+	{"item", nil, func(*scope) any { return nil }},
+	{"facts", nil, (*scope).factTables},
 }
 
 func declarations() (all []cel.EnvOption) {

@@ -21,19 +21,38 @@ type reader struct {
 	anchors  map[string]ast.Node
 	rule     string
 	problems Problems
+	ids      map[string]bool // of rules and limits
+	factUses []namedAt
+
+	testSteps, testBytes int
 }
 
-func (r *reader) fail(node ast.Node, format string, args ...any) {
+// namedAt is a name, and where the file uses it.
+type namedAt struct {
+	name  string
+	place Problem
+}
+
+// place returns a problem at node that lacks its message.
+func (r *reader) place(node ast.Node) Problem {
 	if mapping, ok := node.(*ast.MappingNode); ok && len(mapping.Values) > 0 {
 		node = mapping.Values[0].Key
 	}
 	at := node.GetToken().Position
-	r.failAt(at.Line, at.Column, format, args...)
+	return Problem{Line: at.Line, Column: at.Column, Rule: r.rule}
+}
+
+func (r *reader) fail(node ast.Node, format string, args ...any) {
+	r.failIn(r.place(node), format, args...)
 }
 
 func (r *reader) failAt(line, column int, format string, args ...any) {
-	if len(r.problems) < maxProblems {
-		r.problems = append(r.problems, Problem{line, column, r.rule, fmt.Sprintf(format, args...)})
+	r.failIn(Problem{Line: line, Column: column, Rule: r.rule}, format, args...)
+}
+
+func (r *reader) failIn(place Problem, format string, args ...any) {
+	if place.Message = fmt.Sprintf(format, args...); len(r.problems) < maxProblems {
+		r.problems = append(r.problems, place)
 	}
 }
 

@@ -54,6 +54,7 @@ components:
         evidence: &attachments {type: array, items: {$ref: "#/components/schemas/Attachment"}}
         correlation: {$ref: "#/components/schemas/Correlation"}
         accepts_edits: {type: boolean, description: "The agent runs what the claim returns, so a reviewer may edit."}
+        can_confirm: {type: boolean, description: "The caller asks its own user when the decision is CONFIRM. Without it, confirm means require_approval."}
     Answer:
       type: object
       required: [action_id, decision, reason, rules_evaluated, taint_before, taint_after, index]
@@ -67,7 +68,9 @@ components:
         index: &count {$ref: "#/components/schemas/Count"}
         flagged: {type: boolean, description: A warn rule matched.}
         lineage_id: *text
-        input: {type: object, description: "With REDACT, what to use instead."}
+        input: {type: object, description: "With REDACT, and with CONFIRM if anything was redacted: what to use instead."}
+        standing_approval: {type: string, description: The id of the request whose standing approval allowed the call.}
+        would_have: {type: string, enum: [CONFIRM, REQUIRE_APPROVAL, BLOCK], description: "Of an observed call, the decision that was not enforced."}
         request: {$ref: "#/components/schemas/Request"}
     Request:
       type: object
@@ -101,6 +104,23 @@ components:
         change: {type: object, description: "In place of action, for an admin's change."}
         summary: *text
         attachments: *attachments
+        title: {type: string, description: "The rule's words for the action. They can hold the agent's text."}
+        checks:
+          type: array
+          items:
+            type: object
+            required: [rule, label, result]
+            properties:
+              rule: *text
+              label: *text
+              result: {type: string, enum: [pass, fail, unknown]}
+              detail: {type: string, description: Why it is unknown.}
+              values: &values {type: array, items: {type: object, required: [name, value], properties: {name: *text, value: {}, from: *text}}}
+        limits:
+          type: array
+          description: Amounts are decimal numbers in strings. used is the total before this call.
+          items: {type: object, properties: {id: *text, per: *text, used: *text, amount: *text, max: *text, within: *text, exceeded: *flag}}
+        standing: {type: object, description: The most that an approver may allow beyond this call., properties: {up_to: *text, uses: *count, same: *values}}
         makers: {type: array, items: {type: object, properties: {part: *text, name: *text}}}
         rules: &objects {type: array, items: {type: object}}
         policy_version: *count

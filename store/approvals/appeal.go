@@ -63,7 +63,7 @@ func (s *Store) prepareAppeal(ctx context.Context, id, grounds string, makers []
 		return nil, err
 	}
 	document, rejection := first.Evidence, r.Ending()
-	document.RequestID = a.id
+	document.RequestID, document.Standing = a.id, nil
 	for _, m := range makers {
 		document.Makers, a.makers = list.Union(document.Makers, m.Maker), append(a.makers, m.Handle)
 	}

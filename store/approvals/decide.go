@@ -3,6 +3,7 @@ package approvals
 import (
 	"context"
 	"slices"
+	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -88,13 +89,14 @@ func (s *Store) PreviewEdits(ctx context.Context, by identity.Person, id string,
 	if !fits {
 		return nil, approval.ErrNotEditable.Saying("Two of the edits overlap. Change only one of them.")
 	}
-	verdict, err := s.judgeEdited(ctx, r, input, edits)
+	verdict, err := s.judgeEdited(ctx, r, input, edits, now)
 	if err != nil {
 		return nil, err
 	}
 
 	after, rules := before.Edited(input, edits), verdict.Requirements
 	after.RecordIDs = policy.RecordIDs(verdict.Records)
+	after.Situation = verdict.shownAfter(before.Situation)
 	for _, rule := range rules {
 		if !slices.ContainsFunc(after.Rules, func(have policy.Requirement) bool { return have.Rule == rule.Rule }) {
 			after.Rules = append(slices.Clip(after.Rules), rule)
@@ -110,7 +112,7 @@ func (s *Store) PreviewEdits(ctx context.Context, by identity.Person, id string,
 
 // judgeEdited returns what policy says of an edited input. Policy sees it masked
 // here, since we hold no more; the claim puts it through policy again, unmasked and under the lock.
-func (s *Store) judgeEdited(ctx context.Context, r approval.Request, input []byte, edits []approval.Edit) (verdict policy.Verdict, _ error) {
+func (s *Store) judgeEdited(ctx context.Context, r approval.Request, input []byte, edits []approval.Edit, now time.Time) (verdict judged, _ error) {
 	set, err := s.writer.FreshSettings(ctx)
 	if err != nil {
 		return verdict, err
@@ -120,15 +122,9 @@ func (s *Store) judgeEdited(ctx context.Context, r approval.Request, input []byt
 			return verdict, approval.ErrNotEditable.Saying("This looks like a credential, and an edit is stored as it is typed.").At(edit.Path)
 		}
 	}
-	state, err := s.sessions.Read(ctx, s.sessions.Key(r.Action.AgentID, r.Action.SessionID))
-	if err != nil {
+	if verdict, err = s.rejudge(ctx, set.Policy, r.Action, input, now); err != nil {
 		return verdict, err
 	}
-	call, err := policy.ParseCall(r.Action.Hook, input, r.Action.AgentID, r.Action.RequestedBy)
-	if err != nil {
-		return verdict, err
-	}
-	verdict = set.Policy.Evaluate(call, policy.Session{Taint: state.Taint, Chain: state.Chain})
 	if verdict.Decision == audit.Block {
 		return verdict, approval.ErrBlocked.Saying("Policy blocks the edited action: %s", verdict.Reason)
 	}

@@ -22,6 +22,9 @@ func (s *Store) noteForRepeats(tx *writer.Tx, r approval.Request) {
 	if latest := LatestOfAction.In(tx); r.Index >= latest[r.Action.Key].Index {
 		latest[r.Action.Key] = r
 	}
+	if open := OpenOfSubject.In(tx); len(r.Action.Like.Tags) > 0 && r.Index >= open[s.SubjectKey(r.Action)].Index {
+		open[s.SubjectKey(r.Action)] = r
+	}
 	if r.Decision != approval.Rejected && !r.Revoked && (r.AppealOf == "" || r.Decision != approval.Approved) {
 		return
 	}

@@ -220,6 +220,7 @@ func (s *Store) save(ctx context.Context, tx *writer.Tx, c changes) {
 		row, err := s.requestRow(ByID.In(tx)[id])
 		tx.Fail(err)
 		_ = tx.Later.SaveRequest(ctx, row)
+		saveStanding(ctx, tx, ByID.In(tx)[id])
 	}
 	for _, id := range c.linked {
 		r := ByID.In(tx)[id]

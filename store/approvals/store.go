@@ -3,6 +3,8 @@
 package approvals
 
 import (
+	"context"
+	"errors"
 	"time"
 
 	"github.com/countersign-desk/countersign/store/database"
@@ -26,6 +28,8 @@ func New(conns *database.DB, w *writer.Writer, sessions *sessions.Store) *Store 
 	s := &Store{db: conns, writer: w, sessions: sessions}
 	s.waiters.first, s.timers.setAside = make(chan struct{}), map[string]time.Time{}
 	s.changes.Save = s.save
-	w.AfterEveryChange(s.voidOvertaken)
+	w.AfterEveryChange(func(ctx context.Context, tx *writer.SQLTx) error {
+		return errors.Join(s.voidOvertaken(ctx, tx), s.endUndermined(ctx, tx))
+	})
 	return s
 }

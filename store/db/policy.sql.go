@@ -64,6 +64,43 @@ func (q *Queries) AddSimulation(ctx context.Context, arg AddSimulationParams) (i
 	return result.RowsAffected(), nil
 }
 
+const answeredSteps = `-- name: AnsweredSteps :many
+SELECT action_id, call, response::bytea, response_idx::bigint FROM session_steps
+WHERE action_id = ANY($1::text[]) AND response IS NOT NULL
+`
+
+type AnsweredStepsRow struct {
+	ActionID    string
+	Call        []byte
+	Response    []byte
+	ResponseIdx int64
+}
+
+func (q *Queries) AnsweredSteps(ctx context.Context, actionIds []string) ([]AnsweredStepsRow, error) {
+	rows, err := q.db.Query(ctx, answeredSteps, actionIds)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []AnsweredStepsRow
+	for rows.Next() {
+		var i AnsweredStepsRow
+		if err := rows.Scan(
+			&i.ActionID,
+			&i.Call,
+			&i.Response,
+			&i.ResponseIdx,
+		); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
 const forgetSimulations = `-- name: ForgetSimulations :exec
 DELETE FROM policy_simulations WHERE started_at < db_now() - interval '1 day'
 `

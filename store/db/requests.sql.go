@@ -128,6 +128,7 @@ func (q *Queries) GetRequests(ctx context.Context, ids []string) ([][]byte, erro
 const liveRequests = `-- name: LiveRequests :many
 SELECT state FROM requests
 WHERE due_at IS NOT NULL OR (claim_by > (SELECT db_now()) AND claimed_at IS NULL AND NOT revoked)
+   OR standing_until > (SELECT db_now())
 `
 
 func (q *Queries) LiveRequests(ctx context.Context) ([][]byte, error) {

@@ -30,12 +30,17 @@ type actor struct {
 }
 
 func (s *Store) newActor(key identity.Key, sessionID string, call policy.Call) actor {
-	a := actor{key: key, call: call, sessionID: sessionID, sessionKey: s.sessions.Key(key.Agent, sessionID)}
+	a := actor{key: key, call: asSentBy(key, call), sessionID: sessionID, sessionKey: s.sessions.Key(key.Agent, sessionID)}
 	if call.Hook == audit.AgentInvocation {
 		a.callee.Session = lineage.Session{AgentID: call.Callee, SessionID: cmp.Or(call.CalleeSessionID, sessionID)}
 		a.callee.Key = s.graph.SessionKey(a.callee.Session)
 	}
 	return a
+}
+
+func asSentBy(key identity.Key, call policy.Call) policy.Call {
+	call.Groups, call.Personal = key.Groups(), key.Personal()
+	return call
 }
 
 // name is the tool, or what stands for one with another hook.
@@ -126,6 +131,7 @@ type ask struct {
 	first    *taintChange      // of a retry that has to be judged again
 	answers  *answeredCall     // of a response whose call we know
 	resumes  *approval.Request // that was sent back with a question, and that it repeats
+	lessons  lessons
 }
 
 func (s *Store) newAsk(key identity.Key, in Call) (*ask, error) {
@@ -140,6 +146,7 @@ func (s *Store) newAsk(key identity.Key, in Call) (*ask, error) {
 	if err != nil {
 		return nil, err
 	}
+	call.CanConfirm = in.CanConfirm
 	a := &ask{
 		actor: s.newActor(key, in.SessionID, call), sent: in.Call, actionID: database.NewID("act"),
 		replay: replays.New(s.writer.DigestKey(), key, "gate", in.IdempotencyKey, in.Body),

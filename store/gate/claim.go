@@ -13,6 +13,7 @@ import (
 	"github.com/countersign-desk/countersign/internal/policy"
 	"github.com/countersign-desk/countersign/store/approvals"
 	"github.com/countersign-desk/countersign/store/replays"
+	"github.com/countersign-desk/countersign/store/totals"
 	"github.com/countersign-desk/countersign/store/writer"
 )
 
@@ -29,7 +30,7 @@ func (s *Store) Claim(ctx context.Context, key identity.Key, id string, input []
 		input = []byte("{}")
 	}
 	c := &claim{request: r, asked: s.inputTag(input), replay: replays.New(s.writer.DigestKey(), key, "claim", idempotencyKey, []byte(id), input)}
-	if c.arguments, err = s.answeredArguments(ctx, r.Action); err != nil {
+	if c.answers, err = s.answeredBy(ctx, r.Action); err != nil {
 		return client.Claim{}, writer.Unavailable(err)
 	}
 	var refusal error
@@ -40,8 +41,14 @@ func (s *Store) Claim(ctx context.Context, key identity.Key, id string, input []
 				return writer.Op{}, writer.Unavailable(err)
 			}
 		}
-		s.planClaim(c, key, input, b.forRetry(c.first))
-		reads := []writer.Read{c.reads(), approvals.ByID.Read(id), c.replay.Read()}
+		b = c.lessons.teach(b)
+		judged := b
+		if c.first != nil {
+			judged = b.forRetry(c.first)
+		}
+		s.planClaim(c, key, input, judged)
+		c.charges = totals.Of(s.writer.DigestKey(), c.verdict)
+		reads := []writer.Read{c.reads(), approvals.ByID.Read(id), c.replay.Read(), c.charges.Read()}
 		return writer.Op{Reads: reads, Apply: func(tx *writer.Tx) (err error) {
 			if now := approvals.ByID.In(tx)[id]; now.EvidenceDigest != c.request.EvidenceDigest {
 				c.request = now // it has been edited since we read it
@@ -62,11 +69,13 @@ func (s *Store) Claim(ctx context.Context, key identity.Key, id string, input []
 }
 
 type claim struct {
-	request   approval.Request
-	asked     keyring.Tag
-	arguments []byte // of a response: those of the call that it answers
-	replay    *replays.Replay
-	first     *taintChange // of a retry that has to be judged again
+	request approval.Request
+	asked   keyring.Tag
+	answers *answeredCall // of a response
+	lessons lessons
+	charges totals.Charges
+	replay  *replays.Replay
+	first   *taintChange // of a retry that has to be judged again
 
 	actor     // whose call is what would run
 	verdict   policy.Verdict
@@ -89,7 +98,7 @@ func (s *Store) planClaim(c *claim, key identity.Key, input []byte, b snapshot) 
 	if err != nil || c.asked != action.Asked {
 		return
 	}
-	c.verdict = b.judge(call, c.arguments)
+	c.verdict = b.judge(asSentBy(key, call), c.answers)
 	offered := c.verdict.Input(call)
 	if len(c.request.Edits) == 0 || b.settings.Stopped(key.Agent) {
 		if c.forbidden = c.request.Forbids(c.verdict); c.forbidden != nil {
@@ -105,7 +114,7 @@ func (s *Store) planClaim(c *claim, key identity.Key, input []byte, b snapshot) 
 		return
 	}
 	if len(c.request.Edits) > 0 {
-		if c.verdict = b.judge(call, c.arguments); !bytes.Equal(c.verdict.Input(call), run) {
+		if c.verdict = b.judge(asSentBy(key, call), c.answers); !bytes.Equal(c.verdict.Input(call), run) {
 			return
 		}
 	}
@@ -124,6 +133,13 @@ func (s *Store) applyClaim(tx *writer.Tx, c *claim, b snapshot) (refusal, err er
 	again, err := c.replay.Recall(tx, &c.answer)
 	if err != nil {
 		return nil, err
+	}
+	if again && c.lessons.used != nil {
+		c.lessons.used = nil // the totals hold the first claim's own amount
+		return nil, errStale
+	}
+	if !again && !c.lessons.bearOut(tx, s.sessions.Key(c.key.Agent, c.request.Action.SessionID), b, c.verdict, c.charges, false) {
+		return nil, errStale
 	}
 	if c.forbidden == nil && c.overfillsCallee(tx, b) {
 		c.forbidden = approval.ErrBlocked.Saying(tooManyMakers)
@@ -160,6 +176,8 @@ func (s *Store) applyClaim(tx *writer.Tx, c *claim, b snapshot) (refusal, err er
 	})
 	s.recordLineage(tx, lineageID, flow)
 	c.goAhead(tx, b, c.verdict, index)
+	c.charges.Add(tx)
+	c.learn(tx, c.verdict, r.Action.ID, true, index)
 	c.answer = claimAnswer{client.Claim{ActionID: r.Action.ID, LineageID: lineageID}, taintChange{b.session.Taint, c.verdict.TaintGranted}}
 	c.replay.Remember(tx, c.answer)
 	return nil, nil

@@ -13,6 +13,7 @@ import (
 	"github.com/countersign-desk/countersign/internal/policy"
 	"github.com/countersign-desk/countersign/store/approvals"
 	"github.com/countersign-desk/countersign/store/sessions"
+	"github.com/countersign-desk/countersign/store/totals"
 	"github.com/countersign-desk/countersign/store/writer"
 )
 
@@ -52,15 +53,22 @@ type gatePlan struct {
 	verdict  policy.Verdict
 	retried  policy.Verdict // what a retry is held to
 	stored   policy.Stored
+	charges  totals.Charges
+	shortcut shortcut
 	request  *plannedRequest // when it needs approval
 }
 
 func (s *Store) planGate(ctx context.Context, a *ask, b snapshot) (p *gatePlan, err error) {
+	b = a.lessons.teach(b)
 	b.cited = a.cited
-	p = &gatePlan{ask: a, snapshot: b, verdict: b.judge(a.call, a.answers.arguments())}
-	if p.retried = p.verdict; a.first != nil {
-		p.retried = b.forRetry(a.first).judge(a.call, a.answers.arguments())
+	p = &gatePlan{ask: a, snapshot: b, verdict: b.judge(a.call, a.answers)}
+	if p.retried = p.verdict; a.first != nil || b.used != nil {
+		p.retried = b.forRetry(a.first).judge(a.call, a.answers)
 	}
+	if err := s.planShortcut(ctx, p); err != nil {
+		return nil, err
+	}
+	p.charges = totals.Of(s.writer.DigestKey(), p.verdict)
 	p.stored = b.settings.Policy.Store(a.call, p.verdict)
 	if p.verdict.Decision == audit.RequireApproval {
 		p.request, err = s.planRequest(ctx, p)
@@ -69,7 +77,7 @@ func (s *Store) planGate(ctx context.Context, a *ask, b snapshot) (p *gatePlan, 
 }
 
 func (p *gatePlan) reads() []writer.Read {
-	reads := []writer.Read{p.actor.reads(), p.replay.Read()}
+	reads := append([]writer.Read{p.actor.reads(), p.replay.Read(), p.charges.Read()}, p.shortcut.reads()...)
 	if p.request != nil {
 		reads = append(reads, approvals.LatestOfAction.Read(p.request.Action.Key), approvals.PendingOfAgent.Read(p.key.Agent),
 			approvals.RefusalOfSubject.Read(p.request.subject))
@@ -105,7 +113,16 @@ func (s *Store) applyCall(ctx context.Context, tx *writer.Tx, p *gatePlan) (answ
 		return answer, cmp.Or(err, errStale)
 	}
 
+	if !p.lessons.bearOut(tx, p.sessionKey, p.snapshot, p.verdict, p.charges, p.request != nil) {
+		return answer, errStale
+	}
+
 	v, request := p.verdict, (*approval.Request)(nil)
+	if p.shortcut.taken {
+		if v, request, err = s.takeShortcut(tx, p); err != nil {
+			return answer, err
+		}
+	}
 	if p.request != nil {
 		if !p.resumesRightly(tx) {
 			return answer, errStale
@@ -125,10 +142,10 @@ func (s *Store) applyCall(ctx context.Context, tx *writer.Tx, p *gatePlan) (answ
 	answer = client.Answer{
 		ActionID: p.actionID, Decision: string(v.Decision), Reason: v.Reason, RulesEvaluated: v.RulesEvaluated,
 		TaintBefore: p.snapshot.session.Taint.String(), TaintAfter: v.TaintAfter.String(), Index: index, Flagged: v.Flagged,
-		LineageID: lineageID,
+		LineageID: lineageID, StandingApproval: p.shortcut.standing, WouldHave: string(v.WouldHave),
 	}
 	if request != nil {
-		if request.ID == p.request.ID {
+		if p.request != nil && request.ID == p.request.ID {
 			*request = s.approvals.Open(tx, *request, p.request.evidence, p.source())
 		}
 		answer.Request = new(request.ForAgent())
@@ -136,11 +153,13 @@ func (s *Store) applyCall(ctx context.Context, tx *writer.Tx, p *gatePlan) (answ
 
 	if v.Decision.Permits() {
 		p.goAhead(tx, p.snapshot, v, index)
+		p.charges.Add(tx)
 	} else {
 		own := sessions.ByKey.In(tx)[p.sessionKey]
 		own.Taint = v.TaintAfter
 		p.keep(tx, own, index)
 	}
+	p.learn(tx, v, p.actionID, v.Decision.Permits(), index)
 	p.keepStep(ctx, tx, v, request, index)
 	if p.answers != nil {
 		s.recordOutcome(tx, p, index)
@@ -168,7 +187,7 @@ func (p *gatePlan) stillStands(first client.Answer) bool {
 }
 
 func (p *gatePlan) withInput(answer client.Answer, v policy.Verdict) client.Answer {
-	if answer.Decision == string(audit.Redact) {
+	if answer.Decision == string(audit.Redact) || answer.Decision == string(audit.Confirm) && v.Redacted != nil {
 		answer.Input = json.RawMessage(v.Input(p.call))
 	}
 	return answer

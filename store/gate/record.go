@@ -39,6 +39,12 @@ type gateMetadata struct {
 	Masked          []string `json:"masked,omitempty"`
 	LineageID       string   `json:"lineage_id,omitempty"`
 	RecordsReturned int      `json:"records_returned,omitzero"`
+
+	CanConfirm       bool           `json:"can_confirm,omitzero"`
+	Personal         bool           `json:"personal_credential,omitzero"`
+	WouldHave        audit.Decision `json:"would_have,omitempty"`
+	StandingApproval string         `json:"standing_approval,omitempty"`
+	Ballots          []int64        `json:"ballots,omitempty"` // the entries that gave the standing approval
 }
 
 func (p *gatePlan) record(tx *writer.Tx, flow dataFlow, lineageID string) {
@@ -52,6 +58,8 @@ func (p *gatePlan) record(tx *writer.Tx, flow dataFlow, lineageID string) {
 			Masked: p.stored.Masked,
 			Owner:  identity.Handle(tx.Settings.Agents[p.key.Agent].Owner), RecordIDs: flow.recordIDs,
 			RequestID: flow.requestID, LineageID: lineageID, RecordsReturned: p.call.RecordsNamed(),
+			CanConfirm: p.call.CanConfirm, Personal: p.call.Personal, WouldHave: v.WouldHave,
+			StandingApproval: p.shortcut.standing, Ballots: p.shortcut.ballots,
 		},
 	}
 	if p.answers != nil {

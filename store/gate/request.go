@@ -30,6 +30,7 @@ func (s *Store) planRequest(ctx context.Context, p *gatePlan) (*plannedRequest, 
 		ID: p.actionID, AgentID: p.key.Agent, KeyID: p.key.ID, SessionID: p.sessionID, RequestedBy: p.call.RequestedBy, Hook: p.call.Hook,
 		Name: p.name(), Level: max(p.snapshot.session.Taint, v.Class.Level), RecordIDs: p.recordIDs(),
 		AcceptsEdits: p.sent.AcceptsEdits, Asked: s.inputTag(p.call.Input), Offered: s.inputTag(v.Input(p.call)),
+		Groups: p.call.Groups, Like: s.likeness(p),
 	}}
 	if p.answers != nil {
 		r.Action.Answers = p.answers.ActionID
@@ -40,6 +41,7 @@ func (s *Store) planRequest(ctx context.Context, p *gatePlan) (*plannedRequest, 
 		RequestID: r.ID, AgentID: p.key.Agent, SessionID: p.sessionID, UserID: p.call.RequestedBy, RecordIDs: r.Action.RecordIDs,
 		Action: &shown, Summary: rules.MaskText(p.sent.Summary), Rules: v.Requirements,
 		PolicyVersion: p.snapshot.settings.PolicyVersion, Taint: p.snapshot.session.Taint,
+		Situation: rules.Explain(p.call, p.snapshot.known(p.answers), v),
 	}
 	for _, a := range p.sent.Evidence {
 		document.Attachments = append(document.Attachments, client.Attachment{Title: rules.MaskText(a.Title), Content: rules.MaskText(a.Content)})

@@ -4,9 +4,11 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"time"
 
 	"github.com/countersign-desk/countersign/internal/audit"
 	"github.com/countersign-desk/countersign/internal/keyring"
+	"github.com/countersign-desk/countersign/internal/limit"
 	"github.com/countersign-desk/countersign/internal/lineage"
 	"github.com/countersign-desk/countersign/internal/list"
 	"github.com/countersign-desk/countersign/internal/policy"
@@ -25,6 +27,8 @@ type snapshot struct {
 	session  sessions.State
 	cited    audit.Level // for an output: the level of the lineage that it names
 
+	now  time.Time
+	used map[policy.Account]limit.Amount
 	// For a response: the highest taint among the session's callees, and the one that it is taken to come from.
 	calleeTaint audit.Level
 	heardFrom   lineage.Session
@@ -108,23 +112,28 @@ type taintChange struct {
 	After  audit.Level `json:"taint_after"`
 }
 
-// forRetry leaves out the taint that the first try itself brought, which must not block its own retry.
+// forRetry leaves out the taint and the amounts that the first try itself brought, which must not block its own retry.
 func (b snapshot) forRetry(first *taintChange) snapshot {
 	if first != nil && b.session.Taint == first.After {
 		b.session.Taint = first.Before
 	}
+	b.used = nil
 	return b
 }
 
 // maxOpenDelegations bounds the sessions that one has delegated to and not heard back from.
 const maxOpenDelegations = 256
 
-// judge evaluates a call. arguments, for a response, are those of the call that it answers.
-func (b snapshot) judge(call policy.Call, arguments []byte) policy.Verdict {
-	v := b.settings.Policy.Evaluate(call, policy.Session{
-		Taint: b.session.Taint, Chain: b.session.Chain, Depth: b.session.Depth,
-		Arguments: arguments, CalleeTaint: b.calleeTaint, Cited: b.cited,
-	})
+// known is what policy is told of a call's session. answered, for a response, is the call that it answers.
+func (b snapshot) known(answered *answeredCall) policy.Session {
+	return policy.Session{
+		Taint: b.session.Taint, Chain: b.session.Chain, Depth: b.session.Depth, Facts: b.session.Facts, Now: b.now, Used: b.used,
+		Arguments: answered.arguments(), Server: answered.server(), CalleeTaint: b.calleeTaint, Cited: b.cited,
+	}
+}
+
+func (b snapshot) judge(call policy.Call, answered *answeredCall) policy.Verdict {
+	v := b.settings.Policy.Evaluate(call, b.known(answered))
 	switch {
 	case b.settings.Stopped(call.Agent):
 		return b.blocked(v, call, policy.RuleStopSwitch, "An admin has stopped this agent.")
@@ -138,7 +147,7 @@ func (b snapshot) judge(call policy.Call, arguments []byte) policy.Verdict {
 
 // blocked overrules a verdict.
 func (b snapshot) blocked(v policy.Verdict, call policy.Call, rule, reason string) policy.Verdict {
-	v.Decision, v.Rule, v.Reason, v.Requirements = audit.Block, rule, reason, nil
+	v.Decision, v.Rule, v.Reason, v.Requirements, v.WouldHave = audit.Block, rule, reason, nil, ""
 	v.RulesEvaluated = append(slices.Clip(v.RulesEvaluated), rule)
 	if call.Hook != audit.PostToolResponse { // the agent has a response, whatever we answer
 		v.TaintAfter = b.session.Taint

@@ -73,6 +73,13 @@ func (a *answeredCall) arguments() []byte {
 	return canon.Member(a.Input, "arguments")
 }
 
+func (a *answeredCall) server() string {
+	if a == nil || a.Hook != audit.MCPToolCall {
+		return ""
+	}
+	return canon.Text(canon.Member(a.Input, "server"))
+}
+
 // delegatedTo returns the session that the call handed a task to, if it did.
 func (a *answeredCall) delegatedTo() sessions.Callee {
 	if a == nil || a.Decision == audit.Block {
@@ -121,8 +128,8 @@ func (s *Store) candidateSteps(ctx context.Context, a *ask) ([]db.OpenStepsRow, 
 	return []db.OpenStepsRow{db.OpenStepsRow(rows[0])}, err
 }
 
-// answeredArguments returns what policy saw as args when it held a response for approval.
-func (s *Store) answeredArguments(ctx context.Context, response approval.Action) ([]byte, error) {
+// answeredBy returns the call that a response answers, which policy held for approval.
+func (s *Store) answeredBy(ctx context.Context, response approval.Action) (*answeredCall, error) {
 	if response.Answers == "" {
 		return nil, nil
 	}
@@ -132,7 +139,7 @@ func (s *Store) answeredArguments(ctx context.Context, response approval.Action)
 	}
 	var call answeredCall
 	err = json.Unmarshal(rows[0].Call, &call.step)
-	return call.arguments(), err
+	return &call, err
 }
 
 // UnpermittedRecord is the record of an entry that says that an action ran without permission.

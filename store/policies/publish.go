@@ -85,9 +85,9 @@ func (s *Store) PublishPolicyFile(ctx context.Context, file []byte) error {
 	})
 }
 
-// checkedPolicy returns the text of a policy file that compiles.
+// checkedPolicy returns the text of a policy file that compiles and passes its tests.
 func checkedPolicy(file []byte) (string, error) {
-	if _, err := policy.Compile(file); err != nil {
+	if _, err := policy.CheckFile(file, time.Now()); err != nil {
 		return "", err
 	}
 	return policy.Text(file)

@@ -12,7 +12,6 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/countersign-desk/countersign/internal/audit"
-	"github.com/countersign-desk/countersign/internal/canon"
 	"github.com/countersign-desk/countersign/internal/fault"
 	"github.com/countersign-desk/countersign/internal/identity"
 	"github.com/countersign-desk/countersign/internal/ledger"
@@ -141,29 +140,11 @@ func (s *Store) simulate(ctx context.Context, progress *db.SaveSimulationParams)
 	}
 	run, withClaims := draft.Simulate(), calls.With(search.Kind, string(ledger.KindAudit), string(ledger.KindClaim))
 	err = s.index.EachMatch(ctx, withClaims, 0, math.MaxInt64, func(entries []ledger.Entry) error {
-		for _, entry := range entries {
-			record := ledger.RecordOf(entry.Body)
-			if canon.Text(canon.Member(entry.Leaf, "kind")) == string(ledger.KindClaim) {
-				run.Claim(canon.Text(canon.Member(record, "request_id")))
-				continue
-			}
-			run.Call(recordedCall(entry.Index, record))
-			progress.Done++
+		calls, err := s.replay(ctx, draft, run, entries)
+		if progress.Done += calls; err != nil {
+			return err
 		}
 		return s.db.Q.SaveSimulation(ctx, *progress)
 	})
 	return run.Forecast(), err
-}
-
-// recordedCall reads one of the gate's own audit records.
-func recordedCall(index int64, record []byte) policy.Recorded {
-	c := ledger.ColumnsOf(ledger.KindAudit, identity.Actor{Type: identity.ActorGate}, record)
-	r := policy.Recorded{
-		Index: index, Hook: audit.Hook(c.HookType), Agent: c.AgentID, SessionID: c.SessionID, RequestedBy: c.UserID,
-		Input: canon.Member(record, "input"), Decision: audit.Decision(c.Decision), DecidedBy: c.DecidedBy, RequestID: c.RequestID,
-		Overruled: slices.Contains(policy.GateRules, c.DecidedBy),
-	}
-	r.TaintBefore, _ = audit.ParseLevel(c.TaintBefore)
-	r.TaintAfter, _ = audit.ParseLevel(c.TaintAfter)
-	return r
 }

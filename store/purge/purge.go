@@ -13,6 +13,7 @@ import (
 	"github.com/countersign-desk/countersign/store/database"
 	"github.com/countersign-desk/countersign/store/db"
 	"github.com/countersign-desk/countersign/store/replays"
+	"github.com/countersign-desk/countersign/store/totals"
 	"github.com/countersign-desk/countersign/store/writer"
 )
 
@@ -35,7 +36,7 @@ func (s *Store) Purge(ctx context.Context) error {
 }
 
 func (s *Store) purge(ctx context.Context) error {
-	if err := errors.Join(replays.Forget(ctx, s.db.Q), s.db.Q.ForgetLapsedReach(ctx), s.dashboard.Tally(ctx)); err != nil {
+	if err := errors.Join(replays.Forget(ctx, s.db.Q), totals.Forget(ctx, s.db.Q), s.db.Q.ForgetLapsedReach(ctx), s.dashboard.Tally(ctx)); err != nil {
 		return fmt.Errorf("purge: %w", err)
 	}
 	removed, err := s.purgeRound(ctx)

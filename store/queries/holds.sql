@@ -64,7 +64,7 @@ WITH RECURSIVE reached AS (
     FROM hold_sessions s WHERE s.hold_id = @hold_id::text AND s.whole
     UNION
     SELECT n.callee_session, n.recipient FROM reached r JOIN lineage_nodes n ON n.session_id = r.session_id
-    WHERE n.callee_session <> '' AND n.decision IN ('ALLOW', 'REDACT') AND r.agent_id IN (n.agent_id, '')
+    WHERE n.callee_session <> '' AND n.decision IN ('ALLOW', 'REDACT', 'CONFIRM') AND r.agent_id IN (n.agent_id, '')
 )
 INSERT INTO hold_sessions (hold_id, session_id, agent_id, whole)
 SELECT @hold_id::text, session_id, agent_id, true FROM reached ORDER BY 2, 3

@@ -34,3 +34,7 @@ UPDATE policy_simulations SET done = $2, total = $3, forecast = $4, failed = $5 
 
 -- name: LatestPolicyVersion :one
 SELECT coalesce(max(version), 0)::integer FROM policies;
+
+-- name: AnsweredSteps :many
+SELECT action_id, call, response::bytea, response_idx::bigint FROM session_steps
+WHERE action_id = ANY(@action_ids::text[]) AND response IS NOT NULL;

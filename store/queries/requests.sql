@@ -26,7 +26,8 @@ WHERE kind = 'event' AND idx >= @first::bigint AND idx < @before_idx::bigint AND
 
 -- name: LiveRequests :many
 SELECT state FROM requests
-WHERE due_at IS NOT NULL OR (claim_by > (SELECT db_now()) AND claimed_at IS NULL AND NOT revoked);
+WHERE due_at IS NOT NULL OR (claim_by > (SELECT db_now()) AND claimed_at IS NULL AND NOT revoked)
+   OR standing_until > (SELECT db_now());
 
 -- name: PendingControls :many
 SELECT state FROM requests WHERE status = 'pending' AND kind = 'control' AND expires_at > @now ORDER BY idx;

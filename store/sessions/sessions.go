@@ -11,6 +11,7 @@ import (
 
 	"github.com/countersign-desk/countersign/internal/approval"
 	"github.com/countersign-desk/countersign/internal/audit"
+	"github.com/countersign-desk/countersign/internal/fact"
 	"github.com/countersign-desk/countersign/internal/identity"
 	"github.com/countersign-desk/countersign/internal/keyring"
 	"github.com/countersign-desk/countersign/internal/lineage"
@@ -28,6 +29,7 @@ type State struct {
 	ResetAt  int64       `json:"reset_at,omitzero"`  // the entry of its last reset
 	RaisedAt int64       `json:"raised_at,omitzero"` // the entry that raised its taint to what it is
 	Reads    int         `json:"reads,omitzero"`     // since its last reset
+	Facts    fact.Set    `json:"facts,omitzero"`
 }
 
 // Callee is a session that was delegated to. The zero value is none.
