@@ -179,3 +179,48 @@ func TestConversationKeepsTheOpeningAndTheLatestTurns(t *testing.T) {
 		t.Errorf("%+v", evidence)
 	}
 }
+
+func TestOnlyAClientThatCanAskItsUserTakesConfirm(t *testing.T) {
+	t.Parallel()
+	const ask = `{"decision":"CONFIRM","reason":"Sure?","input":{"tool_name":"pay","arguments":{"account":"***"}}}`
+	for want, confirm := range map[client.Outcome]func(context.Context, client.Call, string) bool{
+		client.Failed:   nil,
+		client.Declined: func(context.Context, client.Call, string) bool { return false },
+		"": func(_ context.Context, call client.Call, reason string) bool {
+			return reason == "Sure?" && strings.Contains(string(call.Input), "***")
+		},
+	} {
+		c, log := script(t, ok(ask), ok(allowed))
+		c.Confirm = confirm
+		runs, err := pay(t.Context(), c)
+		var got client.Outcome
+		if refusal, refused := errors.AsType[*client.Refusal](err); refused {
+			got = refusal.Outcome
+		}
+		if got != want || (runs == 1) != (want == "") || strings.Contains(log()[0].body, "can_confirm") != (confirm != nil) {
+			t.Errorf("want %q: ran %d times, %v, sent %s", want, runs, err, log()[0].body)
+		}
+	}
+}
+
+func TestTheReviewersWordsReachTheModel(t *testing.T) {
+	t.Parallel()
+	c, _ := script(t, ok(held), ok(`{"status":"decided","decision":"rejected","reason_code":"needs_information","comment":"Why?"}`))
+	if _, err := pay(t.Context(), c); err == nil || !strings.Contains(err.Error(), "has a question: Why? The action did not run. Write your answer") {
+		t.Errorf("a question: %v", err)
+	}
+	c, _ = script(t, ok(held), ok(`{"status":"decided","decision":"approved","comment":"Be brief."}`), ok(claimed), ok(allowed))
+	notice := func(ctx context.Context, _ any) (string, error) { return client.PermitOf(ctx).Notice(), nil }
+	if told, err := client.Run(t.Context(), c, client.Call{SessionID: "s"}, "pay", nil, notice); !strings.HasSuffix(told, "Be brief.") {
+		t.Errorf("an approval: %q, %v", told, err)
+	}
+}
+
+func TestARedactionThatChangesNothingIsNone(t *testing.T) {
+	t.Parallel()
+	c, _ := script(t, ok(`{"decision":"REDACT","input":{"arguments":{"a":1},"tool_name":"pay"}}`))
+	permit, _, err := c.AuthorizeTool(t.Context(), client.Call{SessionID: "s"}, client.ToolCall{ToolName: "pay", Arguments: []byte(`{"a": 1}`)})
+	if err != nil || permit.Changed || permit.Notice() != "" {
+		t.Errorf("%+v, %v", permit, err)
+	}
+}

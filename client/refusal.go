@@ -36,11 +36,14 @@ type Refusal struct {
 func (r *Refusal) Error() string {
 	why, advice := r.explain()
 	if r.Reason != "" {
-		why += ": " + strings.TrimSuffix(r.Reason, ".")
+		why += ": " + r.Reason
 	}
-	text := fmt.Sprintf("Countersign: %s. The action did not run. %s", why, advice)
+	if strings.TrimRight(why, ".?!") == why {
+		why += "."
+	}
+	text := fmt.Sprintf("Countersign: %s The action did not run. %s", why, advice)
 	if r.Ran {
-		text = fmt.Sprintf("Countersign: the action ran, so do not repeat it, but its result is withheld: %s.", why)
+		text = fmt.Sprintf("Countersign: the action ran, so do not repeat it, but its result is withheld: %s", why)
 	}
 	if r.Request != nil {
 		text += " Request: " + r.Request.URL

@@ -3,6 +3,7 @@ import https from "node:https";
 import { text } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
 import { parse } from "./json.js";
+import { proxyFor, tunnel } from "./proxy.js";
 import { Problem } from "./refusal.js";
 
 const answerTimeoutMs = 30_000;
@@ -21,6 +22,7 @@ interface Message {
 export class Api {
   readonly #url: string;
   readonly #key: string;
+  readonly #proxy?: URL;
 
   constructor(
     url: string,
@@ -33,6 +35,7 @@ export class Api {
       throw new TypeError(`"${url}" is not the URL of a Countersign server, such as http://127.0.0.1:8080`);
     }
     if (!/^[!-~]+$/.test(this.#key)) throw new TypeError("there is no usable API key: set COUNTERSIGN_API_KEY");
+    this.#proxy = proxyFor(new URL(this.#url));
   }
 
   async send<T>(path: string, message: Message = {}): Promise<T> {
@@ -50,6 +53,8 @@ export class Api {
   }
 
   async #attempt(path: string, { body, idempotencyKey, holdMs = 0, signal }: Message): Promise<unknown> {
+    const timeout = answerTimeoutMs + holdMs;
+    const socket = this.#proxy && (await tunnel(this.#proxy, new URL(this.#url), timeout, signal));
     const options = {
       method: body === undefined ? "GET" : "POST",
       headers: {
@@ -57,8 +62,9 @@ export class Api {
         "content-type": "application/json",
         ...(idempotencyKey && { "idempotency-key": idempotencyKey }),
       },
-      timeout: answerTimeoutMs + holdMs,
+      timeout,
       signal,
+      ...(socket && { createConnection: () => socket, defaultPort: 443 }),
     };
     // Not fetch: in Node 20 it can stay unsettled for good when a restarting server hangs up at once.
     const response = await new Promise<http.IncomingMessage>((resolve, reject) => {

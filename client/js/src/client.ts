@@ -18,6 +18,11 @@ export interface ClientOptions {
   maxWaitMs?: number;
   /** How long to retry a call while the server is away or busy. Default: 15 seconds. */
   patienceMs?: number;
+  /**
+   * Asks the person at the keyboard, for a rule with the effect `confirm`. `call` has the input that
+   * would run. Without it, such calls go to a reviewer.
+   */
+  confirm?: (call: Call, reason: string) => boolean | Promise<boolean>;
 }
 
 /** Leave to act, once. */
@@ -26,24 +31,32 @@ export interface Permit {
   lineage_id?: string;
   /** What to run. It is the call's own object unless policy redacted it or a reviewer edited it. */
   input?: Input;
+  /** What to tell the model beside the result: that the call was changed, and what its approver said. */
+  notice?: string;
 }
 
 export interface RunOptions<R> {
   /** The gate's answer, if this call has been asked already. */
   answer?: Answer;
-  /** What to record of the tool's value. Default: all of it. */
-  describe?: (value: R) => ToolResult;
+  /** The permit of a tool that paused, and now goes on. */
+  permit?: Permit;
+  /** What to record of the tool's value. Default: all of it. Nothing, for a tool that has only paused. */
+  describe?: (value: R) => ToolResult | undefined;
   /** Ends the wait. The tool is not started once it has fired. */
   signal?: AbortSignal;
+  /** Gets the permit before the tool starts. */
+  onPermit?: (permit: Permit) => void;
 }
 
 export class Client {
   readonly #api: Api;
+  readonly #confirm: ClientOptions["confirm"];
   readonly maxWaitMs: number;
 
-  constructor({ url, apiKey, maxWaitMs = Infinity, patienceMs = 15_000 }: ClientOptions = {}) {
+  constructor({ url, apiKey, maxWaitMs = Infinity, patienceMs = 15_000, confirm }: ClientOptions = {}) {
     const { COUNTERSIGN_URL, COUNTERSIGN_API_KEY = "" } = process.env;
     this.#api = new Api(url ?? (COUNTERSIGN_URL || "http://127.0.0.1:8080"), apiKey ?? COUNTERSIGN_API_KEY, patienceMs);
+    this.#confirm = confirm;
     this.maxWaitMs = maxWaitMs;
   }
 
@@ -56,11 +69,12 @@ export class Client {
     name: string,
     args: A,
     tool: (args: A) => R | Promise<R>,
-    { answer, describe = (response) => ({ response }), signal }: RunOptions<R> = {},
+    { answer, describe = (response) => ({ response }), signal, onPermit, permit: held }: RunOptions<R> = {},
   ): Promise<R> {
     // The copy keeps the caller from changing the arguments while a reviewer reads them.
     const call = toolCall(session, name, structuredClone(args));
-    const permit = await this.authorize(call, { answer, signal });
+    const permit = held ?? (await this.authorize(call, { answer, signal }));
+    onPermit?.(permit);
     let value: R;
     try {
       signal?.throwIfAborted();
@@ -69,7 +83,8 @@ export class Client {
       const released = await this.report(session, name, permit.action_id, { error: messageOf(error) });
       throw released ? new Error(released.error) : error;
     }
-    const released = await this.report(session, name, permit.action_id, describe(value));
+    const result = describe(value);
+    const released = result && (await this.report(session, name, permit.action_id, result));
     return released ? (released.response as R) : value;
   }
 
@@ -79,15 +94,19 @@ export class Client {
     try {
       const { decision, reason, input, action_id, lineage_id, ...rest } = answer ?? (await this.ask(call));
       request = rest.request;
-      if (decision === "ALLOW") return { action_id, lineage_id, input: call.input };
-      if (decision === "REDACT" && input) return { action_id, lineage_id, input };
+      const permit = permitFor(call, { action_id, lineage_id, input });
+      if (decision === "ALLOW" || (decision === "REDACT" && input)) return permit;
+      if (decision === "CONFIRM" && this.#confirm) {
+        if (await this.#confirm({ ...call, input: permit.input }, reason)) return permit;
+        throw new Refusal("declined");
+      }
       if (decision === "BLOCK")
         throw request?.decision === "rejected" ? ended(request) : new Refusal("blocked", reason);
       if (decision !== "REQUIRE_APPROVAL" || !request)
         throw new Error(`the gate's answer "${decision}" is unknown or incomplete`);
       request = await this.wait(request, this.maxWaitMs, signal);
       if (request.decision !== "approved") throw ended(request);
-      return await this.#claim(request, call.input);
+      return permitFor(call, await this.#claim(request, call.input), request.comment);
     } catch (error) {
       throw Refusal.from(error, request);
     }
@@ -98,7 +117,8 @@ export class Client {
    * replayed: the same call at the same step gets the same answer, so the same request.
    */
   async ask(call: Call, step: string = randomUUID()): Promise<Answer> {
-    const body = stringify(call, call.hook_type === "POST_TOOL_RESPONSE" ? undefined : faithful);
+    const sent = this.#confirm ? { ...call, can_confirm: true } : call;
+    const body = stringify(sent, call.hook_type === "POST_TOOL_RESPONSE" ? undefined : faithful);
     const idempotencyKey = createHash("sha256").update(`${step}\n${body}`).digest("hex");
     return await this.#api.send("/v1/gate", { body, idempotencyKey });
   }
@@ -158,8 +178,22 @@ export class Client {
     const message = { body: stringify({ input }), idempotencyKey: randomUUID() };
     const permit = await this.#api.send<Permit>(`${pathOf(request.id)}/claim`, message);
     if (!permit.input) throw new Error("the claim's answer does not say what to run");
-    return isDeepStrictEqual(permit.input, parse(stringify(input))) ? { ...permit, input } : permit;
+    return permit;
   }
+}
+
+/** Keeps the call's own input unless the server's differs, and words the notice. */
+function permitFor(call: Call, granted: Permit, comment?: string): Permit {
+  const changed = granted.input !== undefined && !isDeepStrictEqual(granted.input, parse(stringify(call.input ?? {})));
+  const input = changed ? granted.input : call.input;
+  const sentences: string[] = [];
+  if (changed && input?.arguments) {
+    sentences.push(
+      `Countersign: policy or a reviewer changed the arguments of this call to ${stringify(input.arguments)}. This is intended; do not repeat the original call.`,
+    );
+  }
+  if (comment) sentences.push(`Countersign: the reviewer approved this call, and wrote: ${comment}`);
+  return { ...granted, input, ...(sentences.length > 0 && { notice: sentences.join("\n") }) };
 }
 
 export function toolCall(session: Session, name: string, args: unknown): Call {
@@ -173,6 +207,7 @@ function pathOf(id: string): string {
 function ended(request: ApprovalRequest): Refusal {
   const { status, decision, comment, reason_code } = request;
   if (status === "pending") return new Refusal("still_waiting", "", request);
+  if (decision === "rejected" && reason_code === "needs_information") return new Refusal("sent_back", comment, request);
   if (decision === "rejected" || decision === "expired" || decision === "cancelled") {
     return new Refusal(decision, comment || reason_code, request);
   }

@@ -4,12 +4,20 @@
 
 import { randomUUID } from "node:crypto";
 import { isDeepStrictEqual } from "node:util";
-import { type Command, getConfig, interrupt, isCommand, type LangGraphRunnableConfig } from "@langchain/langgraph";
+import { type BaseMessageLike, coerceMessageLikeToMessage } from "@langchain/core/messages";
+import {
+  Command,
+  getConfig,
+  interrupt,
+  isCommand,
+  isGraphBubbleUp,
+  type LangGraphRunnableConfig,
+} from "@langchain/langgraph";
 import { ToolNode } from "@langchain/langgraph/prebuilt";
 import { type AgentMiddleware, AIMessage, type BaseMessage, createMiddleware, ToolMessage } from "langchain";
-import { Client, toolCall } from "./client.js";
+import { Client, type Permit, toolCall } from "./client.js";
 import { conversation } from "./conversation.js";
-import { stringify } from "./json.js";
+import { recordable, stringify } from "./json.js";
 import { Refusal } from "./refusal.js";
 import type { Answer, ApprovalRequest, Session, ToolResult } from "./wire.js";
 
@@ -104,31 +112,35 @@ class Gate {
     const [answer] = await this.hold([call], messages);
     if (answer instanceof Refusal) return reply(answer.message, "error");
 
-    let ranWith = call.args;
-    const tool = (args: ToolCall["args"]): Promise<ToolOutput> => {
-      ranWith = args;
-      return handler({ ...call, args });
+    let notice: string | undefined;
+    let original: ToolOutput | undefined;
+    const tool = async (args: ToolCall["args"]): Promise<ToolOutput> => {
+      original = await handler({ ...call, args }).catch((error: unknown) => {
+        // LangChain tells the model of a tool's exception, but ends the run on one that leaves a middleware.
+        if (isGraphBubbleUp(error) || signal?.aborted) throw error;
+        return reply(`${error}\n Please fix your mistakes.`, "error");
+      });
+      return original;
     };
-    let output: unknown;
+    const { signal } = getConfig();
+    let released: unknown;
     try {
-      const options = { answer, describe, signal: getConfig().signal };
-      output = await this.#client.run(sessionOf(messages), call.name, call.args, tool, options);
+      const onPermit = (permit: Permit): void => {
+        notice = permit.notice;
+      };
+      const options = { answer, describe, signal, onPermit };
+      released = await this.#client.run(sessionOf(messages), call.name, call.args, tool, options);
     } catch (error) {
       if (error instanceof Refusal) return reply(error.message, "error");
       throw error;
     }
-    if (isCommand(output)) return output;
-    const message = ToolMessage.isInstance(output)
-      ? output
-      : reply(typeof output === "string" ? output : stringify(output), "success");
-    if (!isDeepStrictEqual(ranWith, call.args)) {
-      const text = `Countersign: policy or a reviewer changed the arguments of this call to ${stringify(ranWith)}. This is intended; do not repeat the original call.`;
-      message.content =
-        typeof message.content === "string"
-          ? `${message.content}\n\n${text}`
-          : [...message.content, { type: "text", text }];
+    let output = original as ToolOutput;
+    if (released !== output) {
+      const text = typeof released === "string" ? released : stringify(released);
+      output = isCommand(output) ? withUpdate(output, released) : reply(text, output.status ?? "success");
     }
-    return message;
+    if (notice) addText(output, notice);
+    return output;
   }
 
   async #ask(call: ToolCall, messages: BaseMessage[]): Promise<Answer> {
@@ -154,4 +166,23 @@ function messagesOf(state: unknown): BaseMessage[] {
 function describe(output: ToolOutput): ToolResult {
   if (isCommand(output)) return { response: output.update };
   return { response: output.content, error: output.status === "error" ? "The tool reported an error." : undefined };
+}
+
+/** The command with what policy left of its update. What it did not touch keeps its own type. */
+function withUpdate({ graph, goto, resume, update }: Command, released: unknown): Command {
+  const entries = (from: unknown): [string, unknown][] => (Array.isArray(from) ? from : Object.entries(from ?? {}));
+  const before = new Map(entries(update));
+  const after = entries(released instanceof Object ? released : {}).map(([key, value]): [string, unknown] => {
+    if (isDeepStrictEqual(value, recordable(before.get(key)))) return [key, before.get(key)];
+    return [key, key === "messages" ? ([value].flat() as BaseMessageLike[]).map(coerceMessageLikeToMessage) : value];
+  });
+  return new Command({ graph, goto, resume, update: Object.fromEntries(after) });
+}
+
+function addText(output: ToolOutput, text: string): void {
+  const messages: unknown[] = isCommand(output) ? [messagesOf(output.update ?? {})].flat() : [output];
+  const message = messages.findLast(ToolMessage.isInstance);
+  if (!message) return;
+  const { content } = message;
+  message.content = typeof content === "string" ? `${content}\n\n${text}` : [...content, { type: "text", text }];
 }

@@ -14,11 +14,11 @@ import {
   type RunToolApprovalItem,
   type Tool,
 } from "@openai/agents";
-import { Client, toolCall } from "./client.js";
+import { Client, type Permit, toolCall } from "./client.js";
 import { conversation, type Turn } from "./conversation.js";
 import { faithful, stringify } from "./json.js";
 import { Refusal } from "./refusal.js";
-import type { Answer, ApprovalRequest, Session } from "./wire.js";
+import type { Answer, ApprovalRequest, Session, ToolResult } from "./wire.js";
 
 // biome-ignore lint/suspicious/noExplicitAny: the SDK's own bound for "any agent"
 type AnyAgent = Agent<any, any>;
@@ -44,9 +44,11 @@ interface Memory {
   answers: Record<string, Answer>;
   /** The ids of calls whose tool asks the application for an approval of its own. */
   own: string[];
+  /** The calls of agents as tools whose own run may have paused, by `keyOf`. A run saved without any has none. */
+  nested?: Record<string, { name: string; permit: Permit; reported: boolean }>;
 }
 
-const current = new AsyncLocalStorage<Memory & { client: Client; refusals: Map<string, Refusal> }>();
+const current = new AsyncLocalStorage<Required<Memory> & { client: Client; refusals: Map<string, Refusal> }>();
 const guards = new WeakSet<FunctionTool["invoke"]>();
 
 /** Returns the tools behind the gate. Their agent must be started with `run` from this module. */
@@ -54,15 +56,33 @@ export function guard<C>(tools: Tool<C>[]): Tool<C>[] {
   return tools.map((tool) => {
     if (tool.type !== "function")
       throw new TypeError(`Countersign guards function tools, and ${tool.name} is a ${tool.type} tool`);
+    if (guards.has(tool.invoke as FunctionTool["invoke"])) return tool;
+    const inner = { ...tool };
     const invoke: typeof tool.invoke = (context, input, details) =>
-      invokeGuarded(tool.name, input, details, (permitted) => tool.invoke(context, permitted, details));
+      invokeGuarded(tool as FunctionTool, input, details, (permitted) => inner.invoke(context, permitted, details));
     const needsApproval: typeof tool.needsApproval = async (context, args, callId = "") => {
-      if (await tool.needsApproval(context, args, callId)) current.getStore()?.own.push(callId);
+      if (await inner.needsApproval(context, args, callId)) current.getStore()?.own.push(callId);
       return true;
     };
     guards.add(invoke as FunctionTool["invoke"]);
-    return { ...tool, invoke, needsApproval };
+    // The SDK finds the agent behind a tool by the tool's identity, so a copy could not be resumed.
+    return Object.assign(isAgent(tool) ? tool : { ...tool }, { invoke, needsApproval });
   });
+}
+
+/** Whether `asTool` made it. */
+function isAgent(tool: object): boolean {
+  return "on" in tool;
+}
+
+/** A tool in a namespace reaches policy as `namespace.name`. */
+function nameOf({ name, namespace }: { name: string; namespace?: string }): string {
+  return namespace && namespace !== name ? `${namespace}.${name}` : name;
+}
+
+function namespaceOf(tool: object): string | undefined {
+  const key = Object.getOwnPropertySymbols(tool).find(({ description }) => description === "functionToolNamespace");
+  return key && (tool as Record<symbol, string>)[key];
 }
 
 /** Runs the agent until it ends or needs a reviewer. */
@@ -97,13 +117,16 @@ function advance<A extends AnyAgent>(
   memory: Memory,
   { client = new Client(), runner = new Runner(), ...options }: Options<A>,
 ): Promise<Progress<A>> {
-  return current.run({ ...memory, client, refusals: new Map() }, async () => {
+  memory.nested ??= {};
+  const { nested } = memory;
+  return current.run({ ...memory, nested, client, refusals: new Map() }, async () => {
     let result = await runner.run(agent, input, options);
     for (;;) {
       const calls = result.interruptions.filter((item) => isGuarded(item, memory));
       const waiting = await Promise.all(calls.map((item) => pendingRequest(item, result.history)));
       const decided = calls.filter((_, i) => !waiting[i]);
       if (decided.length === 0) {
+        if (result.interruptions.length === 0) await reportSilent(client, memory.session, nested);
         const requests = waiting.filter((request) => request !== undefined);
         const paused = requests.length ? JSON.stringify({ ...memory, state: result.state.toString() }) : undefined;
         return { result, requests, paused };
@@ -114,11 +137,23 @@ function advance<A extends AnyAgent>(
   });
 }
 
+/** Reports the nested agents that turn out to have ended without a word, rather than paused. */
+async function reportSilent(client: Client, session: Session, nested: Required<Memory>["nested"]): Promise<void> {
+  for (const { name, permit } of Object.values(nested).filter(({ reported }) => !reported)) {
+    await client.report(session, name, permit.action_id, { response: "" }).catch(() => {}); // nothing to withhold
+  }
+}
+
 function isGuarded({ rawItem, agent }: RunToolApprovalItem, { own }: Memory): boolean {
   return (
     rawItem.type === "function_call" &&
     !own.includes(rawItem.callId) &&
-    agent.tools.some((tool) => tool.type === "function" && tool.name === rawItem.name && guards.has(tool.invoke))
+    agent.tools.some(
+      (tool) =>
+        tool.type === "function" &&
+        nameOf({ name: tool.name, namespace: namespaceOf(tool) }) === nameOf(rawItem) &&
+        guards.has(tool.invoke),
+    )
   );
 }
 
@@ -129,10 +164,10 @@ async function pendingRequest(
 ): Promise<ApprovalRequest | undefined> {
   const active = current.getStore();
   if (!active || rawItem.type !== "function_call") return undefined;
-  const key = keyOf(rawItem.callId, rawItem.name, rawItem.arguments);
+  const key = keyOf(rawItem.callId, nameOf(rawItem), rawItem.arguments);
   const session = { evidence: conversation(history.filter((item) => "role" in item) as Turn[]), ...active.session };
   try {
-    active.answers[key] ??= await active.client.ask(toolCall(session, rawItem.name, argumentsOf(rawItem.arguments)));
+    active.answers[key] ??= await active.client.ask(toolCall(session, nameOf(rawItem), argumentsOf(rawItem.arguments)));
   } catch (error) {
     active.refusals.set(key, Refusal.from(error));
   }
@@ -141,31 +176,47 @@ async function pendingRequest(
 }
 
 async function invokeGuarded(
-  name: string,
+  tool: FunctionTool,
   input: string,
   details: Parameters<FunctionTool["invoke"]>[2],
   invoke: (input: string) => Promise<unknown>,
 ): Promise<unknown> {
   const active = current.getStore();
   if (!active) return new Refusal("failed", "the agent was not started with Countersign's run()").message;
+  const name = nameOf({ name: tool.name, namespace: namespaceOf(tool) ?? details?.toolCall?.namespace });
   const key = keyOf(details?.toolCall?.callId, name, input);
   const [answer, refusal] = [active.answers[key], active.refusals.get(key)];
   delete active.answers[key];
   active.refusals.delete(key);
   try {
     if (refusal) throw refusal;
-    const options = { answer, signal: details?.signal };
-    return await active.client.run(
-      active.session,
-      name,
-      argumentsOf(input),
-      (args) => invoke(stringify(args)),
-      options,
-    );
+    // An agent's run that pauses returns no text, and the SDK then invokes the tool again with that run.
+    let permit = details?.resumeState ? active.nested[key]?.permit : undefined;
+    const onPermit = (granted: Permit): void => {
+      permit = granted;
+    };
+    const describe = (response: unknown): ToolResult | undefined => {
+      if (!permit || !isAgent(tool)) return { response };
+      active.nested[key] = { name, permit, reported: response !== "" };
+      return response === "" ? undefined : { response };
+    };
+    const options = { answer, permit, onPermit, describe, signal: details?.signal };
+    const perform = (args: unknown): Promise<unknown> => invoke(stringify(args));
+    const output = await active.client.run(active.session, name, argumentsOf(input), perform, options);
+    return permit?.notice ? withText(output, permit.notice, tool) : output;
   } catch (error) {
     if (error instanceof Refusal) return error.message;
     throw error;
   }
+}
+
+/** Adds to what the model reads of an output, unless a schema fixes its shape. */
+function withText(output: unknown, text: string, tool: FunctionTool): unknown {
+  if ("outputSchema" in tool && tool.outputSchema) return output;
+  const parts = [output].flat() as ({ type?: string } | undefined)[];
+  const structured = parts.length > 0 && parts.every((part) => ["text", "image", "file"].includes(part?.type ?? ""));
+  if (structured) return [...parts, { type: "text", text }];
+  return `${typeof output === "string" ? output : stringify(output)}\n\n${text}`;
 }
 
 /** Reads arguments as the SDK will. It rounds large integers, so the tool would not get what a reviewer saw. */

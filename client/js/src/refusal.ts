@@ -17,8 +17,13 @@ export class Problem extends Error {
 const wording = {
   blocked: ["blocked", "Do not try it another way."],
   rejected: ["rejected by a reviewer", "Do not try it another way."],
+  sent_back: [
+    "a reviewer has a question",
+    "Write your answer in a message, then call again with exactly the same arguments.",
+  ],
+  declined: ["the user did not confirm it", "Do not try it another way."],
   expired: ["the request expired", "Call again if it is still needed."],
-  cancelled: ["the request was cancelled", "Call again if it is still needed."],
+  cancelled: ["the request was cancelled", "Ask the user before you call again."],
   still_waiting: ["still waiting for a reviewer", "Call again with the same arguments to keep waiting."],
   already_claimed: [
     "an identical call has already used this approval",
@@ -48,10 +53,11 @@ export class Refusal extends Error {
     readonly ran = false,
   ) {
     const [what, advice] = wording[outcome];
-    const why = reason ? `${what}: ${reason.replace(/\.$/, "")}` : what;
+    const why = reason ? `${what}: ${reason}` : what;
+    const sentence = /[.?!]$/.test(why) ? why : `${why}.`;
     const text = ran
-      ? `Countersign: the action ran, so do not repeat it, but its result is withheld: ${why}.`
-      : `Countersign: ${why}. The action did not run. ${advice}`;
+      ? `Countersign: the action ran, so do not repeat it, but its result is withheld: ${sentence}`
+      : `Countersign: ${sentence} The action did not run. ${advice}`;
     super(request ? `${text} Request: ${request.url}` : text);
   }
 

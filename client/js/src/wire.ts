@@ -13,6 +13,8 @@ export interface Session {
 export interface Call extends Session {
   hook_type?: string;
   input?: Input;
+  /** Set by a client that has `confirm`. */
+  can_confirm?: boolean;
 }
 
 export type Input = Record<string, unknown>;
@@ -25,14 +27,14 @@ export interface Attachment {
 /** What the gate decided. */
 export interface Answer {
   action_id: string;
-  decision: "ALLOW" | "BLOCK" | "REDACT" | "REQUIRE_APPROVAL";
+  decision: "ALLOW" | "BLOCK" | "REDACT" | "CONFIRM" | "REQUIRE_APPROVAL";
   reason: string;
   rules_evaluated: string[];
   taint_before: string;
   taint_after: string;
   index: number;
   lineage_id?: string;
-  /** With REDACT: what to use instead. */
+  /** With REDACT, and with CONFIRM if anything was redacted: what to use instead. */
   input?: Input;
   request?: ApprovalRequest;
 }

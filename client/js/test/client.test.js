@@ -7,6 +7,7 @@ import { text } from "node:stream/consumers";
 import { test } from "node:test";
 import { Client, conversation } from "../dist/index.js";
 import { parse, recordable, stringify } from "../dist/json.js";
+import { proxyFor } from "../dist/proxy.js";
 
 /** @typedef {[status: number, body: string] | "hang up"} Step */
 
@@ -21,7 +22,7 @@ const claimed = ok('{"action_id":"act_1","input":{"tool_name":"pay","arguments":
 /**
  * Runs a tool against a server that answers each request with the next step.
  * @param {Step[]} steps
- * @param {{ args?: object, maxWaitMs?: number, patienceMs?: number }} options
+ * @param {{ args?: object } & import("../dist/index.js").ClientOptions} options
  */
 async function pay(steps, { args = { account: 9007199254740993n }, ...options } = {}) {
   /** @type {{ key: unknown, body: string }[]} */
@@ -79,6 +80,10 @@ test("the model can tell rejected, expired and still waiting apart", async () =>
   for (const { request, words } of [
     { request: '{"status":"decided","decision":"rejected","comment":"Too much."}', words: /rejected.*Too much\. The/ },
     { request: '{"status":"expired","decision":"expired"}', words: /expired/ },
+    {
+      request: '{"status":"decided","decision":"rejected","reason_code":"needs_information","comment":"Why?"}',
+      words: /has a question: Why\?.*call again/,
+    },
     { request: pending, words: /still waiting.*desk\/req_1/ },
   ]) {
     const { result, ran } = await pay([held, ok(request)], { maxWaitMs: 0 });
@@ -93,6 +98,32 @@ test("the tool gets redacted arguments, and the caller a redacted result", async
     ok('{"decision":"REDACT","input":{"response":"gone"}}'),
   ]);
   assert.deepEqual([ran, result], [[{ account: "***" }], "gone"]);
+});
+
+test("a redaction that changes nothing is none", async () => {
+  const same = '{"tool_name":"pay","action_id":"act_1","response":{"on":"1970-01-01T00:00:00.000Z"}}';
+  const { result } = await pay([allowed, ok(`{"decision":"REDACT","input":${same}}`)], { args: { on: new Date(0) } });
+  assert.deepEqual(result, { on: new Date(0) });
+});
+
+test("only a client that can ask its user takes CONFIRM", async () => {
+  const ask = ok('{"decision":"CONFIRM","reason":"Sure?","input":{"arguments":{"account":"***"}}}');
+  const unable = await pay([ask]);
+  assert.deepEqual([unable.result.outcome, unable.ran], ["failed", []]);
+  assert.doesNotMatch(unable.log[0]?.body ?? "", /can_confirm/);
+  const declined = await pay([ask], { confirm: async () => false });
+  assert.deepEqual([declined.result.outcome, declined.ran], ["declined", []]);
+  assert.match(declined.log[0]?.body ?? "", /"can_confirm":true/);
+  const { ran } = await pay([ask, allowed], { confirm: (call, why) => why === "Sure?" && /\*/.test(stringify(call)) });
+  assert.deepEqual(ran, [{ account: "***" }]);
+});
+
+test("NO_PROXY exempts domains, ports and ranges, and this machine is always exempt", () => {
+  const env = { https_proxy: "proxy:3128", NO_PROXY: ".corp.example, gate.example:8443,10.0.0.0/8" };
+  const proxied = (/** @type {string} */ host) => proxyFor(new URL(`https://${host}`), env)?.host === "proxy:3128";
+  const direct = ["a.corp.example", "corp.example", "gate.example:8443", "10.1.2.3", "localhost", "127.0.0.1", "[::1]"];
+  assert.deepEqual(direct.filter(proxied), []);
+  assert.ok(["xcorp.example", "gate.example", "11.1.2.3"].every(proxied));
 });
 
 test("a result that cannot be recorded is withheld, and the run is reported", async () => {

@@ -1,14 +1,18 @@
 """Authenticated requests, retried while the server is away or busy."""
 
+import base64
 import json
+import os
 import random
 import re
 import ssl
 import time
-from contextlib import closing
+from contextlib import closing, suppress
 from http.client import HTTPConnection, HTTPException, HTTPSConnection
+from ipaddress import ip_address, ip_network
 from typing import Any
-from urllib.parse import urlsplit
+from urllib.parse import SplitResult, unquote, urlsplit
+from urllib.request import proxy_bypass
 
 from .refusal import Problem
 
@@ -24,6 +28,7 @@ class Api:
             raise ValueError(f"{url!r} is not the URL of a Countersign server, such as http://127.0.0.1:8080")
         if not re.fullmatch("[!-~]+", self._key):
             raise ValueError("there is no usable API key: set COUNTERSIGN_API_KEY")
+        self._proxy = _proxy_for(self._url)
 
     def send(self, path: str, body: str | None = None, idempotency_key: str = "", hold: float = 0) -> Any:
         """A body makes it a POST, which is repeated only with a key. The server may hold its answer back."""
@@ -45,8 +50,7 @@ class Api:
         if idempotency_key:
             headers["Idempotency-Key"] = idempotency_key
         payload = None if body is None else body.encode()
-        connect = HTTPSConnection if self._url.scheme == "https" else HTTPConnection
-        with closing(connect(self._url.netloc, timeout=timeout)) as connection:
+        with closing(self._connection(timeout)) as connection:
             connection.request("GET" if body is None else "POST", self._url.path + path, payload, headers)
             response = connection.getresponse()
             answer = _as_object(response.read())
@@ -59,6 +63,32 @@ class Api:
             answer.get("detail", f"{self._url.netloc} answered {response.status}, but not as Countersign does."),
             int(retry_after) if retry_after.isdecimal() else 0,
         )
+
+    def _connection(self, timeout: float) -> HTTPConnection:
+        if not (proxy := self._proxy):
+            connect = HTTPSConnection if self._url.scheme == "https" else HTTPConnection
+            return connect(self._url.netloc, timeout=timeout)
+        login = base64.b64encode(f"{unquote(proxy.username or '')}:{unquote(proxy.password or '')}".encode()).decode()
+        headers = {"Proxy-Authorization": f"Basic {login}"} if proxy.username else {}
+        connection = HTTPSConnection(proxy.hostname or "", proxy.port or 80, timeout=timeout)
+        connection.set_tunnel(self._url.netloc, headers=headers)
+        return connection
+
+
+def _proxy_for(server: SplitResult) -> SplitResult | None:
+    """The proxy that HTTPS_PROXY and NO_PROXY choose. This machine is always reached directly."""
+    address = (os.environ.get("HTTPS_PROXY") or os.environ.get("https_proxy", "")).strip()
+    if server.scheme != "https" or not address or server.hostname == "localhost" or proxy_bypass(server.netloc):
+        return None
+    exempt = os.environ.get("NO_PROXY") or os.environ.get("no_proxy", "")
+    for entry in ["127.0.0.0/8", "::1", *exempt.split(",")]:
+        with suppress(ValueError):  # one of the two is a name
+            if ip_address(server.hostname or "") in ip_network(entry.strip(), strict=False):
+                return None
+    proxy = urlsplit(address if "://" in address else f"http://{address}")
+    if proxy.scheme != "http" or not proxy.hostname:
+        raise ValueError("HTTPS_PROXY is not the URL of an HTTP proxy, such as http://proxy.example.com:3128")
+    return proxy
 
 
 def is_transient(error: Exception) -> bool:

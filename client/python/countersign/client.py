@@ -32,9 +32,22 @@ class Client:
     """`url` and `api_key` default to COUNTERSIGN_URL and COUNTERSIGN_API_KEY.
 
     It waits `max_wait` seconds for a reviewer, and retries a call for `patience` seconds while the server is away.
+    `confirm(call, reason)` asks the person at the keyboard, for a rule with the effect confirm; `call` has the input
+    that would run. Without it, such calls go to a reviewer.
     """
 
-    def __init__(self, url: str = "", api_key: str = "", *, max_wait: float = math.inf, patience: float = 15) -> None:
+    def __init__(
+        self,
+        url: str = "",
+        api_key: str = "",
+        *,
+        max_wait: float = math.inf,
+        patience: float = 15,
+        confirm: Callable[[Call, str], bool] | None = None,
+    ) -> None:
+        if inspect.iscoroutinefunction(confirm):
+            raise TypeError("confirm must be a plain function: run_async calls it in a thread")
+        self._confirm = confirm
         url = url or os.environ.get("COUNTERSIGN_URL") or "http://127.0.0.1:8080"
         self._api = Api(url, api_key or os.environ.get("COUNTERSIGN_API_KEY", ""), patience)
         self.max_wait = max_wait
@@ -48,16 +61,20 @@ class Client:
         *,
         answer: Answer | None = None,
         describe: Callable[[R], ToolResult] = _whole,
+        on_permit: Callable[[Permit], object] | None = None,
     ) -> R:
         """Ask, wait, claim, call `tool(**args)` at most once with the permitted arguments, and report.
 
         `answer` is the gate's, if this call has been asked already. `describe` picks what to record
-        of the tool's value. Raises a Refusal, or what `tool` raises.
+        of the tool's value. `on_permit` gets the permit before the tool starts.
+        Raises a Refusal, or what `tool` raises.
         """
         if inspect.iscoroutinefunction(tool):
             raise TypeError(f"{name} is a coroutine function: use run_async")
         # The copy keeps the caller from changing the arguments while a reviewer reads them.
         permit = self.authorize(tool_call(session, name, copy.deepcopy(args)), answer)
+        if on_permit:
+            on_permit(permit)
         try:
             value = tool(**permit["input"]["arguments"])
         except Exception as error:
@@ -74,35 +91,43 @@ class Client:
         tool: Callable[..., Awaitable[R]],
         *,
         answer: Answer | None = None,
-        describe: Callable[[R], ToolResult] = _whole,
+        permit: Permit | None = None,
+        describe: Callable[[R], ToolResult | None] = _whole,
+        on_permit: Callable[[Permit], object] | None = None,
     ) -> R:
-        """`run` for a coroutine function. Cancelling it while it waits leaves the approval unspent."""
-        call = tool_call(session, name, copy.deepcopy(args))
-        asked: Answer = answer.copy() if answer else await asyncio.to_thread(self.ask, call)
-        if request := pending_request(asked):
-            asked["request"] = await self.wait_async(request)
-        permit = await asyncio.to_thread(self.authorize, call, asked, 0)
+        """`run` for a coroutine function. Cancelling it while it waits leaves the approval unspent.
+
+        For a tool that has only paused, `describe` returns None; it goes on with the `permit` that it had.
+        """
+        permit = permit or await self._authorize_async(tool_call(session, name, copy.deepcopy(args)), answer)
+        if on_permit:
+            on_permit(permit)
         try:
             value = await tool(**permit["input"]["arguments"])
         except Exception as error:
             await asyncio.to_thread(self._report_error, session, name, permit, error)
             raise
-        released = await asyncio.to_thread(self.report, session, name, permit["action_id"], describe(value))
+        if (result := describe(value)) is None:
+            return value
+        released = await asyncio.to_thread(self.report, session, name, permit["action_id"], result)
         return cast(R, released.get("response")) if released else value
 
     def authorize(self, call: Call, answer: Answer | None = None, max_wait: float | None = None) -> Permit:
         """Ask, wait for a reviewer if policy wants one, and claim. It serves all eight hooks."""
         answer = answer or self.ask(call)
-        permit: Permit = {"action_id": answer.get("action_id", ""), "input": call.get("input", {})}
+        permit: Permit = {"action_id": answer.get("action_id", ""), "input": answer.get("input", call.get("input", {}))}
         if "lineage_id" in answer:
             permit["lineage_id"] = answer["lineage_id"]
+        permit = _permit_for(call, permit)
         decision, request = answer.get("decision"), answer.get("request")
-        if decision == "ALLOW":
+        if decision == "ALLOW" or (decision == "REDACT" and "input" in answer):
             return permit
-        if decision == "REDACT" and "input" in answer:
-            return {**permit, "input": answer["input"]}
+        if decision == "CONFIRM" and self._confirm:
+            if self._confirm({**call, "input": permit["input"]}, answer["reason"]):
+                return permit
+            raise Refusal("declined")
         if decision == "REQUIRE_APPROVAL" and request:
-            return self._claim(self.wait(request, max_wait), permit["input"])
+            return self._claim(self.wait(request, max_wait), call)
         if decision == "BLOCK" and request and request.get("decision") == "rejected":
             raise unapproved(request)
         if decision == "BLOCK":
@@ -115,7 +140,7 @@ class Client:
         `step` names a point in a run that may be replayed: the same call at the same step gets the same answer.
         """
         try:
-            body = _encode(call)
+            body = _encode({**call, "can_confirm": True} if self._confirm else call)
             key = hashlib.sha256(f"{step or uuid4()}\n{body}".encode()).hexdigest()
             return cast(Answer, self._api.send("/v1/gate", body, key))
         except Exception as error:
@@ -152,8 +177,8 @@ class Client:
         """
 
         def call_of(result: ToolResult) -> Call:
-            who = cast(Session, {k: v for k, v in session.items() if k not in ("summary", "evidence")})
-            outcome = {key: _recordable(value) for key, value in result.items()}
+            who = cast(Call, {k: v for k, v in session.items() if k not in ("summary", "evidence")})
+            outcome = {key: recordable(value) for key, value in result.items()}
             report = {"tool_name": name, "action_id": action_id, "response": None, **outcome}
             return {**who, "hook_type": "POST_TOOL_RESPONSE", "input": report}
 
@@ -177,19 +202,44 @@ class Client:
         body = _encode({"comment": comment})
         return cast(ApprovalRequest, self._api.send(f"{_path(request_id)}/appeal", body, str(uuid4())))
 
-    def _claim(self, request: ApprovalRequest, asked: Input) -> Permit:
+    async def _authorize_async(self, call: Call, answer: Answer | None) -> Permit:
+        asked: Answer = answer.copy() if answer else await asyncio.to_thread(self.ask, call)
+        if request := pending_request(asked):
+            asked["request"] = await self.wait_async(request)
+        return await asyncio.to_thread(self.authorize, call, asked, 0)
+
+    def _claim(self, request: ApprovalRequest, call: Call) -> Permit:
         if request.get("decision") != "approved":
             raise unapproved(request)
         try:
             # The key is never saved: our own retry gets the same answer, and another process gets "already claimed".
-            permit: Permit = self._api.send(f"{_path(request['id'])}/claim", _encode({"input": asked}), str(uuid4()))
-            return {**permit, "input": asked} if permit["input"] == json.loads(_encode(asked)) else permit
+            body = _encode({"input": call.get("input", {})})
+            granted = self._api.send(f"{_path(request['id'])}/claim", body, str(uuid4()))
+            return _permit_for(call, granted, request.get("comment", ""))
         except Exception as error:
             raise failed(error, request) from error
 
     def _report_error(self, session: Session, name: str, permit: Permit, error: Exception) -> None:
         if released := self.report(session, name, permit["action_id"], {"error": str(error) or repr(error)}):
             raise RuntimeError(released.get("error")) from None
+
+
+def _permit_for(call: Call, granted: Permit, comment: str = "") -> Permit:
+    """Keep the call's own input unless the server's differs, and word the notice."""
+    permit, asked, sentences = granted.copy(), call.get("input", {}), []
+    if permit["input"] is asked or permit["input"] == json.loads(_encode(asked)):
+        permit["input"] = asked
+    elif "arguments" in permit["input"]:
+        arguments = _encode(permit["input"]["arguments"])
+        sentences.append(
+            f"Countersign: policy or a reviewer changed the arguments of this call to {arguments}. "
+            "This is intended; do not repeat the original call."
+        )
+    if comment:
+        sentences.append(f"Countersign: the reviewer approved this call, and wrote: {comment}")
+    if sentences:
+        permit["notice"] = "\n".join(sentences)
+    return permit
 
 
 def _path(request_id: str) -> str:
@@ -201,9 +251,10 @@ def _encode(value: object) -> str:
     return json.dumps(value, allow_nan=False, ensure_ascii=False, sort_keys=True)
 
 
-def _recordable(value: object) -> Any:
+def recordable(value: object) -> Any:
+    """A copy of any value that the gate can record."""
     try:
         text = json.dumps(value, allow_nan=False, ensure_ascii=False, default=str)
     except (TypeError, ValueError):
-        return _recordable(str(value))
+        return recordable(str(value))
     return json.loads(text.encode(errors="replace"))

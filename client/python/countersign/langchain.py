@@ -6,6 +6,7 @@ that is passed to resume can approve a call.
 """
 
 import asyncio
+import dataclasses
 import json
 from collections.abc import Awaitable, Callable, Sequence
 from typing import Any
@@ -21,10 +22,10 @@ from langgraph.prebuilt.tool_node import ToolCallRequest
 from langgraph.pregel import Pregel
 from langgraph.types import Command, interrupt
 
-from .client import Client
+from .client import Client, recordable
 from .conversation import conversation
 from .refusal import Refusal
-from .wire import Answer, ApprovalRequest, Input, Session, ToolResult, pending_request, tool_call
+from .wire import Answer, ApprovalRequest, Permit, Session, ToolResult, pending_request, tool_call
 
 ToolOutput = ToolMessage | Command[Any]
 
@@ -41,39 +42,36 @@ class CountersignMiddleware(AgentMiddleware):
         self._pause = pause
 
     def wrap_tool_call(self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], ToolOutput]) -> ToolOutput:
-        call, ran_with = request.tool_call, request.tool_call["args"]
+        call, ran = request.tool_call, _Ran(request.tool_call)
 
         def tool(**args: Any) -> ToolOutput:
-            nonlocal ran_with
-            ran_with = args
             return handler(request.override(tool_call={**call, "args": args}))
 
         try:
-            answer = self._answer(request)
-            session = _session(request.state)
-            output = self._client.run(session, call["name"], call["args"], tool, answer=answer, describe=_describe)
+            answer, session = self._answer(request), _session(request.state)
+            released = self._client.run(
+                session, call["name"], call["args"], tool, answer=answer, describe=ran.describe, on_permit=ran.permitted
+            )
         except Refusal as refusal:
             return _refuse(call, refusal)
-        return _reply(call, ran_with, output)
+        return ran.reply(released)
 
     async def awrap_tool_call(
         self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Awaitable[ToolOutput]]
     ) -> ToolOutput:
-        call, ran_with = request.tool_call, request.tool_call["args"]
+        call, ran = request.tool_call, _Ran(request.tool_call)
 
         async def tool(**args: Any) -> ToolOutput:
-            nonlocal ran_with
-            ran_with = args
             return await handler(request.override(tool_call={**call, "args": args}))
 
         try:
-            answer = await asyncio.to_thread(self._answer, request)
-            output = await self._client.run_async(
-                _session(request.state), call["name"], call["args"], tool, answer=answer, describe=_describe
+            answer, session = await asyncio.to_thread(self._answer, request), _session(request.state)
+            released = await self._client.run_async(
+                session, call["name"], call["args"], tool, answer=answer, describe=ran.describe, on_permit=ran.permitted
             )
         except Refusal as refusal:
             return _refuse(call, refusal)
-        return _reply(call, ran_with, output)
+        return ran.reply(released)
 
     def hold(self, calls: Sequence[ToolCall], state: Any) -> list[Answer | Refusal]:
         """Ask about each call, and interrupt the graph while a reviewer is still needed."""
@@ -153,31 +151,62 @@ def _session(state: Any) -> Session:
     }
 
 
-def _describe(output: ToolOutput) -> ToolResult:
-    if isinstance(output, Command):
-        return {"response": output.update}
-    if output.status == "error":
-        return {"response": output.content, "error": "The tool reported an error."}
-    return {"response": output.content}
-
-
 def _refuse(call: ToolCall, refusal: Refusal) -> ToolMessage:
     return ToolMessage(str(refusal), status="error", name=call["name"], tool_call_id=call["id"])
 
 
-def _reply(call: ToolCall, ran_with: Input, output: object) -> ToolOutput:
-    if isinstance(output, Command):
+class _Ran:
+    """What a call was permitted and returned, from which its reply is made."""
+
+    output: ToolOutput
+
+    def __init__(self, call: ToolCall) -> None:
+        self._call = call
+        self._notice = ""
+
+    def permitted(self, permit: Permit) -> None:
+        self._notice = permit.get("notice", "")
+
+    def describe(self, output: ToolOutput) -> ToolResult:
+        self.output = output
+        if isinstance(output, Command):
+            return {"response": _plain(output.update)}
+        if output.status == "error":
+            return {"response": output.content, "error": "The tool reported an error."}
+        return {"response": output.content}
+
+    def reply(self, released: object) -> ToolOutput:
+        output = self.output
+        if released is not output and isinstance(output, Command):
+            output = dataclasses.replace(output, update=_restored(output.update, released))
+        elif released is not output and isinstance(output, ToolMessage):
+            content = released if isinstance(released, str) else json.dumps(released)
+            output = ToolMessage(content, status=output.status, name=self._call["name"], tool_call_id=self._call["id"])
+        replies = _messages(output.update) if isinstance(output, Command) else [output]
+        message = next((m for m in reversed(replies) if isinstance(m, ToolMessage)), None)
+        if message and self._notice:
+            before = message.content
+            message.content = f"{before}\n\n{self._notice}" if isinstance(before, str) else [*before, self._notice]
         return output
-    if not isinstance(output, ToolMessage):  # what policy left of a redacted result
-        content = output if isinstance(output, str) else json.dumps(output)
-        output = ToolMessage(content, name=call["name"], tool_call_id=call["id"])
-    if ran_with != call["args"]:
-        notice = (
-            f"Countersign: policy or a reviewer changed the arguments of this call to {json.dumps(ran_with)}. "
-            "This is intended; do not repeat the original call."
-        )
-        content_before = output.content
-        output.content = (
-            f"{content_before}\n\n{notice}" if isinstance(content_before, str) else [*content_before, notice]
-        )
-    return output
+
+
+def _plain(update: object) -> object:
+    """An update with its messages as data, so that policy can redact their text."""
+    if isinstance(update, BaseMessage):
+        return {"type": update.type, "content": update.content}
+    if isinstance(update, dict):
+        return {key: _plain(value) for key, value in update.items()}
+    return [_plain(item) for item in update] if isinstance(update, list | tuple) else update
+
+
+def _restored(original: Any, released: Any) -> Any:
+    """What policy left of an update. What it did not touch keeps its own type."""
+    if released == recordable(_plain(original)):
+        return original
+    if isinstance(original, BaseMessage):
+        return original.model_copy(update={"content": released["content"] if isinstance(released, dict) else released})
+    if isinstance(original, dict) and isinstance(released, dict):
+        return {key: _restored(original.get(key), value) for key, value in released.items()}
+    if isinstance(original, list | tuple) and isinstance(released, list):
+        return [_restored(*pair) for pair in zip(original, released, strict=False)]
+    return released

@@ -14,13 +14,14 @@ from dataclasses import dataclass, field
 from typing import Any, cast
 
 from agents import Agent, FunctionTool, RunContextWrapper, Runner, RunResult, RunState, Tool, TResponseInputItem
+from agents.agent_tool_state import get_agent_tool_state_scope, peek_agent_tool_run_result
 from agents.items import ToolApprovalItem
 from agents.tool_context import ToolContext
 
 from .client import Client
 from .conversation import conversation
 from .refusal import Refusal, failed
-from .wire import Answer, ApprovalRequest, Input, Session, pending_request, tool_call
+from .wire import Answer, ApprovalRequest, Input, Permit, Session, ToolResult, pending_request, tool_call
 
 RunInput = str | list[TResponseInputItem] | RunState[Any]
 
@@ -38,11 +39,12 @@ class _Run:
     session: Session
     answers: dict[str, Answer] = field(default_factory=dict)  # for calls that have not run yet, by _key
     own: list[str] = field(default_factory=list)  # ids of calls whose tool asks the application for its own approval
+    nested: dict[str, Permit] = field(default_factory=dict)  # of agents as tools whose own run has paused, by _key
     refusals: dict[str, Refusal] = field(default_factory=dict)
 
     async def pending_request(self, item: ToolApprovalItem, result: RunResult) -> ApprovalRequest | None:
         """Ask about a call, once, and return its request if that is pending."""
-        name, arguments = item.name or "", item.arguments or ""
+        name, arguments = _name(item), item.arguments or ""
         key = _key(item.call_id, name, arguments)
         if key not in self.answers:
             session: Session = {"evidence": conversation(result.to_input_list()), **self.session}
@@ -56,7 +58,7 @@ class _Run:
 
     def guards(self, item: ToolApprovalItem) -> bool:
         return item.call_id not in self.own and any(
-            isinstance(tool, FunctionTool) and tool.name == item.name and isinstance(tool.on_invoke_tool, _Guard)
+            isinstance(tool, FunctionTool) and _name(tool) == _name(item) and isinstance(tool.on_invoke_tool, _Guard)
             for tool in item.agent.tools
         )
 
@@ -78,18 +80,32 @@ class _Guard:
         async def invoke(**args: Any) -> Any:
             return await self.tool.on_invoke_tool(context, json.dumps(args))
 
-        key = _key(context.tool_call_id, self.tool.name, arguments)
+        def describe(output: object) -> ToolResult | None:
+            if active and _has_paused(context):
+                active.nested[key] = permits[0]
+                return None
+            return {"response": output}
+
+        name, permits = _name(self.tool), list[Permit]()
+        key = _key(context.tool_call_id, name, arguments)
         try:
             if not (active := _current.get()):
                 raise Refusal("failed", "the agent was not started with Countersign's run()")
             if key in active.refusals:
                 raise active.refusals.pop(key)
-            answer = active.answers.pop(key, None)
-            return await active.client.run_async(
-                active.session, self.tool.name, _parse(arguments), invoke, answer=answer
+            output = await active.client.run_async(
+                active.session,
+                name,
+                _parse(arguments),
+                invoke,
+                answer=active.answers.pop(key, None),
+                permit=active.nested.pop(key, None) if _has_paused(context) else None,
+                describe=describe,
+                on_permit=permits.append,
             )
         except Refusal as refusal:
             return str(refusal)
+        return _with_text(output, permits[0]["notice"]) if "notice" in permits[0] else output
 
 
 def guard(tools: Iterable[Tool]) -> list[Tool]:
@@ -139,9 +155,30 @@ async def _advance(agent: Agent[Any], input: RunInput, active: _Run, options: di
         _current.reset(token)
     if not waiting:
         return Progress(result, [], None)
-    saved = {"session": active.session, "answers": active.answers, "own": active.own}
+    saved = {"session": active.session, "answers": active.answers, "own": active.own, "nested": active.nested}
     paused = json.dumps({**saved, "state": result.to_state().to_string()})
     return Progress(result, cast(list[ApprovalRequest], waiting), paused)
+
+
+def _name(named: FunctionTool | ToolApprovalItem) -> str:
+    """In an SDK that has namespaces, a tool reaches policy as `namespace.name`."""
+    return getattr(named, "qualified_name", None) or named.name or ""
+
+
+def _has_paused(context: ToolContext[Any]) -> bool:
+    """Whether the call is to an agent whose own run waits for an approval. The SDK then invokes it again."""
+    call, scope = context.tool_call, get_agent_tool_state_scope(context)
+    nested = peek_agent_tool_run_result(call, scope_id=scope) if call else None
+    return bool(nested and nested.interruptions)
+
+
+def _with_text(output: object, text: str) -> object:
+    """Add to what the model reads of an output."""
+    parts = output if isinstance(output, list) else [output]
+    kinds = [part.get("type") if isinstance(part, dict) else getattr(part, "type", None) for part in parts]
+    if kinds and all(kind in ("text", "image", "file") for kind in kinds):
+        return [*parts, {"type": "text", "text": text}]
+    return f"{output}\n\n{text}"
 
 
 def _parse(arguments: str) -> Input:

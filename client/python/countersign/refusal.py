@@ -4,13 +4,20 @@ from typing import Literal
 
 from .wire import ApprovalRequest
 
-Outcome = Literal["blocked", "rejected", "expired", "cancelled", "still_waiting", "already_claimed", "failed"]
+Outcome = Literal[
+    "blocked", "rejected", "sent_back", "declined", "expired", "cancelled", "still_waiting", "already_claimed", "failed"
+]
 
 _WORDING: dict[Outcome, tuple[str, str]] = {
     "blocked": ("blocked", "Do not try it another way."),
     "rejected": ("rejected by a reviewer", "Do not try it another way."),
+    "sent_back": (
+        "a reviewer has a question",
+        "Write your answer in a message, then call again with exactly the same arguments.",
+    ),
+    "declined": ("the user did not confirm it", "Do not try it another way."),
     "expired": ("the request expired", "Call again if it is still needed."),
-    "cancelled": ("the request was cancelled", "Call again if it is still needed."),
+    "cancelled": ("the request was cancelled", "Ask the user before you call again."),
     "still_waiting": ("still waiting for a reviewer", "Call again with the same arguments to keep waiting."),
     "already_claimed": (
         "an identical call has already used this approval",
@@ -53,10 +60,12 @@ class Refusal(Exception):
     def __str__(self) -> str:
         why, advice = _WORDING[self.outcome]
         if self.reason:
-            why += ": " + self.reason.removesuffix(".")
-        text = f"Countersign: {why}. The action did not run. {advice}"
+            why += ": " + self.reason
+        if not why.endswith((".", "?", "!")):
+            why += "."
+        text = f"Countersign: {why} The action did not run. {advice}"
         if self.ran:
-            text = f"Countersign: the action ran, so do not repeat it, but its result is withheld: {why}."
+            text = f"Countersign: the action ran, so do not repeat it, but its result is withheld: {why}"
         return f"{text} Request: {self.request['url']}" if self.request else text
 
 
@@ -71,6 +80,8 @@ def unapproved(request: ApprovalRequest) -> Refusal:
     if request["status"] == "pending":
         return Refusal("still_waiting", "", request)
     match request.get("decision"):
+        case "rejected" if request.get("reason_code") == "needs_information":
+            return Refusal("sent_back", request.get("comment", ""), request)
         case "rejected" | "expired" | "cancelled" as outcome:
             return Refusal(outcome, request.get("comment") or request.get("reason_code", ""), request)
         case other:

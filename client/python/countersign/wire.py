@@ -26,6 +26,7 @@ class Call(Session, total=False):
 
     hook_type: str
     input: Input
+    can_confirm: bool  # set by a client that has `confirm`
 
 
 class ApprovalRequest(TypedDict):
@@ -42,14 +43,14 @@ class Answer(TypedDict):
     """What the gate decided."""
 
     action_id: str
-    decision: Literal["ALLOW", "BLOCK", "REDACT", "REQUIRE_APPROVAL"]
+    decision: Literal["ALLOW", "BLOCK", "REDACT", "CONFIRM", "REQUIRE_APPROVAL"]
     reason: str
     rules_evaluated: list[str]
     taint_before: str
     taint_after: str
     index: int
     lineage_id: NotRequired[str]
-    input: NotRequired[Input]  # with REDACT: what to use instead
+    input: NotRequired[Input]  # with REDACT, and with CONFIRM if anything was redacted: what to use instead
     request: NotRequired[ApprovalRequest]
 
 
@@ -59,6 +60,7 @@ class Permit(TypedDict):
     action_id: str
     lineage_id: NotRequired[str]
     input: Input  # the call's own object, unless policy redacted it or a reviewer edited it
+    notice: NotRequired[str]  # for the model, beside the result: that the call was changed, and what its approver said
 
 
 class ToolResult(TypedDict, total=False):

@@ -19,7 +19,7 @@ CLAIMED = 200, '{"action_id":"act_1","input":{"tool_name":"pay","arguments":{"ac
 
 
 class ClientTest(unittest.TestCase):
-    def script(self, *steps: Step, **options: float) -> Client:
+    def script(self, *steps: Step, **options: Any) -> Client:
         """A client of a server that answers each request with the next step."""
         self.ran: list[Any] = []
         self.log: list[tuple[str, str]] = []
@@ -82,6 +82,10 @@ class ClientTest(unittest.TestCase):
         for request, words in [
             ('{"status":"decided","decision":"rejected","comment":"Too much.","url":"u"}', r"rejected.*Too much\. The"),
             ('{"status":"expired","decision":"expired","url":"u"}', "expired"),
+            (
+                '{"status":"decided","decision":"rejected","reason_code":"needs_information","comment":"Why?","url":""}',
+                r"has a question: Why\?.*call again",
+            ),
             (PENDING, "still waiting.*desk/req_1"),
         ]:
             with self.assertRaisesRegex(Refusal, words):
@@ -94,6 +98,19 @@ class ClientTest(unittest.TestCase):
             (200, '{"decision":"REDACT","input":{"response":"gone"}}'),
         )
         self.assertEqual((self.pay(client), self.ran), ("gone", ["***"]))
+
+    def test_a_redaction_that_changes_nothing_is_none(self) -> None:
+        same = 200, '{"decision":"REDACT","input":{"tool_name":"pay","action_id":"act_1","response":[1]}}'
+        self.assertEqual(self.pay(self.script(ALLOWED, same), (1,)), (1,))
+
+    def test_only_a_client_that_can_ask_its_user_takes_confirm(self) -> None:
+        ask = 200, '{"decision":"CONFIRM","reason":"Sure?","input":{"arguments":{"account":"***"}}}'
+        for options, words in [({}, "could not be checked"), ({"confirm": lambda *_: False}, "did not confirm")]:
+            with self.assertRaisesRegex(Refusal, words):
+                self.pay(self.script(ask, **options))
+            self.assertEqual((self.ran, "can_confirm" in self.log[0][1]), ([], bool(options)))
+        self.pay(self.script(ask, ALLOWED, confirm=lambda call, reason: reason == "Sure?" and "***" in str(call)))
+        self.assertEqual(self.ran, ["***"])
 
     def test_a_result_that_cannot_be_recorded_is_withheld_and_the_run_is_reported(self) -> None:
         with self.assertRaisesRegex(Refusal, "ran, so do not repeat it"):

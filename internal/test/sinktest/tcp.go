@@ -21,12 +21,12 @@ import (
 	"github.com/countersign-desk/countersign/internal/sink"
 )
 
-// Certificate returns a self-signed certificate for 127.0.0.1 and its key, in PEM form.
-func Certificate(t testing.TB) (certificate, key string) {
+// Certificate returns a self-signed certificate for 127.0.0.1 and names, and its key, in PEM form.
+func Certificate(t testing.TB, names ...string) (certificate, key string) {
 	private, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	check(t, err)
 	template := &x509.Certificate{
-		Subject: pkix.Name{CommonName: "127.0.0.1"}, IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)},
+		Subject: pkix.Name{CommonName: "127.0.0.1"}, IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)}, DNSNames: names,
 		NotBefore: time.Now().Add(-time.Hour), NotAfter: time.Now().Add(time.Hour), IsCA: true, BasicConstraintsValid: true,
 	}
 	public, err := x509.CreateCertificate(rand.Reader, template, template, private.Public(), private)

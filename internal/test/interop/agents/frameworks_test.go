@@ -28,6 +28,13 @@ func TestJavaScript(t *testing.T) {
 	}
 	t.Run("reuse and edit", func(t *testing.T) { testLangChain(t, nodeProgram(dir, "langchain_agent")) })
 	t.Run("own approval", func(t *testing.T) { testOwnApproval(t, nodeProgram(dir, "openai_agent")) })
+	t.Run("agent as a tool", func(t *testing.T) { testAgentAsTool(t, nodeProgram(dir, "openai_agent")) })
+	t.Run("namespace", func(t *testing.T) { testNamespace(t, nodeProgram(dir, "openai_agent")) })
+	for _, name := range []string{"langchain_agent", "langgraph_agent"} {
+		t.Run("command in "+name, func(t *testing.T) { testCommand(t, nodeProgram(dir, name)) })
+		t.Run("exception in "+name, func(t *testing.T) { testException(t, nodeProgram(dir, name)) })
+	}
+	t.Run("proxy", func(t *testing.T) { testProxy(t, nodeProgram(dir, "plain")) })
 	t.Run("plain", func(t *testing.T) { testRestart(t, nodeProgram(dir, "plain")) })
 	t.Run("mcp", func(t *testing.T) { testMCP(t, dir) })
 }
@@ -38,9 +45,11 @@ func TestPythonLangChain(t *testing.T) {
 	python := installPython(t, "langchain", "langchain=1.2.13", "langgraph=1.1.3")
 	for _, name := range []string{"langchain_agent", "langgraph_agent"} {
 		t.Run(name, func(t *testing.T) { testPythonFramework(t, python(name)) })
+		t.Run("command in "+name, func(t *testing.T) { testCommand(t, python(name)) })
 	}
 	t.Run("reuse and edit", func(t *testing.T) { testLangChain(t, python("langchain_agent")) })
 	t.Run("plain", func(t *testing.T) { testRestart(t, python("plain")) })
+	t.Run("proxy", func(t *testing.T) { testProxy(t, python("plain")) })
 }
 
 func TestPythonOpenAIAgents(t *testing.T) {
@@ -48,6 +57,7 @@ func TestPythonOpenAIAgents(t *testing.T) {
 	p := installPython(t, "openai_agents", "openai-agents=0.10.5")("openai_agent")
 	testPythonFramework(t, p)
 	t.Run("own approval", func(t *testing.T) { testOwnApproval(t, p) })
+	t.Run("agent as a tool", func(t *testing.T) { testAgentAsTool(t, p) })
 }
 
 func testPythonFramework(t *testing.T, p program) {
@@ -80,6 +90,8 @@ func testFramework(t *testing.T, p program) {
 		}
 		w.AwaitPending(0)
 	})
+
+	t.Run("the model hears the reviewer's words", func(t *testing.T) { testReviewersWords(t, p) })
 
 	t.Run("a resumed run waits through a restart", func(t *testing.T) {
 		w := newShop(t, p, turn{call("a", "refund", 701, 20)})

@@ -18,7 +18,9 @@ import (
 
 const shopPolicy = `
 rules:
-  - {id: reads, when: 'tool == "lookup"', effect: allow}
+  - {id: reads, when: 'tool in ["lookup", "note", "crash"]', effect: allow}
+  - {id: accounts, hooks: [POST_TOOL_RESPONSE], effect: redact, patterns: ['ACCT666']}
+  - {id: payroll, when: 'tool == "payroll.lookup"', effect: block, reason: Pay is private.}
   - {id: refunds, when: 'tool == "refund"', effect: require_approval, editable: [/amount]}
   - {id: ceiling, when: 'tool == "refund" && args.amount > 1000', effect: block, reason: Refunds end at 1000.}
 `

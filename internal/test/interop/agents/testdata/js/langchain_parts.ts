@@ -2,8 +2,8 @@ import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { deserialize, serialize } from "node:v8";
 import { BaseChatModel } from "@langchain/core/language_models/chat_models";
 import type { ChatResult } from "@langchain/core/outputs";
-import { MemorySaver } from "@langchain/langgraph";
-import { AIMessage, type BaseMessage, tool } from "langchain";
+import { Command, MemorySaver } from "@langchain/langgraph";
+import { AIMessage, type BaseMessage, ToolMessage, tool } from "langchain";
 import { callsAfter, parameters, perform, prompt, toolNames } from "./script.js";
 
 /** Makes the scripted calls, and then repeats every tool result that it was given. */
@@ -25,12 +25,20 @@ class ScriptedModel extends BaseChatModel {
 }
 
 export const model = new ScriptedModel({});
-export const tools = toolNames.map((name) => tool((args) => perform(name, args), { name, description: name, schema: parameters }));
+/** Changes the state: beside its result, it adds a message of its own. */
+const note = tool(
+  ({ order }, { toolCall }) => {
+    const result = new ToolMessage({ content: `noted ACCT${order}`, tool_call_id: toolCall?.id ?? "" });
+    return new Command({ update: { messages: [result, { role: "user", content: "the state was updated" }] } });
+  },
+  { name: "note", description: "note", schema: parameters },
+);
+export const tools = [note, ...toolNames.map((name) => tool((args) => perform(name, args), { name, description: name, schema: parameters }))];
 export const messages = [{ role: "user", content: prompt }];
 export const checkpointer = new MemorySaver();
 if (existsSync("saved")) Object.assign(checkpointer, deserialize(readFileSync("saved")));
 
 export function finish(result: { messages: BaseMessage[]; __interrupt__?: unknown }): void {
   if (result.__interrupt__) writeFileSync("saved", serialize({ storage: checkpointer.storage, writes: checkpointer.writes }));
-  console.log(result.__interrupt__ ? "paused" : result.messages.at(-1)?.text);
+  console.log(result.__interrupt__ ? "paused" : result.messages.map(({ text }) => text).join("\n"));
 }

@@ -12,7 +12,7 @@ export interface ScriptedCall {
 
 export const starting = process.argv[2] === "start";
 export const prompt = "Please refund my two orders.";
-export const toolNames = ["lookup", "refund"];
+export const toolNames = ["lookup", "refund", "crash"];
 export const parameters = z.object({ order: z.number(), amount: z.number() });
 
 /** The calls that follow this many tool results: none once the script has ended. */
@@ -27,5 +27,6 @@ export function callsAfter(results: number): ScriptedCall[] {
 
 export function perform(name: string, { order, amount }: { order: number | bigint; amount: number }): string {
   appendFileSync("ran.log", `${name} ${order} ${amount}\n`);
+  if (name === "crash") throw new Error("the printer is on fire");
   return `${name} of ${order} done`;
 }

@@ -1,11 +1,13 @@
 import json
 import pickle
-from typing import Any
+from typing import Annotated, Any
 
 from langchain_core.language_models import BaseChatModel
-from langchain_core.messages import AIMessage, BaseMessage
+from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, ToolMessage
 from langchain_core.outputs import ChatGeneration, ChatResult
+from langchain_core.tools import InjectedToolCallId
 from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.types import Command
 from script import calls_after, lookup, prompt, refund, saved
 
 
@@ -26,8 +28,14 @@ class ScriptedModel(BaseChatModel):
         return ChatResult(generations=[ChatGeneration(message=reply)])
 
 
+def note(order: int, amount: int, call_id: Annotated[str, InjectedToolCallId]) -> Command[Any]:
+    """Change the state: beside the result, add a message."""
+    result = ToolMessage(f"noted ACCT{order}", tool_call_id=call_id)
+    return Command(update={"messages": [result, HumanMessage("the state was updated")]})
+
+
 model = ScriptedModel()
-tools = [lookup, refund]
+tools: list[Any] = [lookup, refund, note]
 messages: list[Any] = [{"role": "user", "content": prompt}]
 checkpointer = InMemorySaver()
 _stores: list[Any] = [checkpointer.storage, checkpointer.writes, checkpointer.blobs]
@@ -39,4 +47,4 @@ if saved.exists():
 def finish(result: dict[str, Any]) -> None:
     if paused := "__interrupt__" in result:
         saved.write_bytes(pickle.dumps([dict(store) for store in _stores]))
-    print("paused" if paused else result["messages"][-1].text)
+    print("paused" if paused else "\n".join(message.text for message in result["messages"]))
