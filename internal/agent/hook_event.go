@@ -25,6 +25,7 @@ type hookEvent struct {
 	Subagent   string `json:"agent_id"`
 	PromptID   string `json:"prompt_id"`
 	TurnID     string `json:"turn_id"`
+	Prompt     string `json:"prompt"`
 	Source     string `json:"source"` // how a session began, or who interrupted it
 
 	ToolName     string         `json:"tool_name"`

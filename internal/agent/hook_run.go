@@ -97,6 +97,8 @@ func (h Hook) answer(ctx context.Context, event hookEvent) (hookReply, error) {
 	switch event.stage {
 	case beforeCall, beforeInline:
 		return h.Host.callReply(event, h.beforeTool(ctx, event)), nil
+	case beforePrompt:
+		return h.beforePrompt(ctx, event), nil
 	case afterCall, afterFailure:
 		return h.afterTool(ctx, event)
 	case afterBatch:

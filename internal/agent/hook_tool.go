@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -71,8 +72,8 @@ func (h Hook) authorize(ctx context.Context, event hookEvent) (ruling callRuling
 	if err != nil {
 		return ruling, "", err
 	}
-	if permit.Changed && event.stage == beforeInline {
-		const reason = "policy redacts part of this command, and a skill's command cannot be changed"
+	if permit.Changed && event.stage != beforeCall {
+		const reason = "policy redacts part of it, and it cannot be changed here"
 		return ruling, "", &client.Refusal{Outcome: client.Blocked, Reason: reason, ActionID: permit.ActionID}
 	}
 	if permit.Changed {
@@ -92,7 +93,9 @@ func (h Hook) toolCall(event hookEvent) client.ToolCall {
 
 func (h Hook) afterTool(ctx context.Context, event hookEvent) (hookReply, error) {
 	var open openCall
-	h.openCallNote(event).take(&open)
+	if kept := h.openCallNote(event); kept.read(&open) && !slices.Contains(reportsLater, event.ToolName) {
+		kept.remove()
+	}
 	response, failure := h.Host.result(event)
 	result := client.ToolResult{ToolName: event.ToolName, ActionID: open.ActionID, Error: failure, AlreadySeen: event.stage == afterFailure}
 	if response != nil {

@@ -47,6 +47,7 @@ type stage int
 const (
 	beforeCall   stage = iota + 1
 	beforeInline       // a command in a skill's text: it cannot be changed, and has no result event
+	beforePrompt
 	afterCall
 	afterFailure // the model is shown the error, whatever the reply
 	afterBatch   // the results of a turn, as the model is about to see them

@@ -20,7 +20,7 @@ var claudeCode = Host{
 	Title:        "Claude Code",
 	AfterInstall: "It applies to the sessions that you start from now on.",
 	stages: map[string]stage{
-		"PreToolUse": beforeCall, "PreSkillShellCommand": beforeInline,
+		"PreToolUse": beforeCall, "PreSkillShellCommand": beforeInline, "UserPromptSubmit": beforePrompt,
 		"PostToolUse": afterCall, "PostToolUseFailure": afterFailure, "PostToolBatch": afterBatch,
 		"SessionStart": sessionStart, "Interrupt": interrupt,
 	},

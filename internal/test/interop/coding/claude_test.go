@@ -121,6 +121,38 @@ func TestClaudeCodeGatesInlineCommands(t *testing.T) {
 	}
 }
 
+func TestClaudeCodeGatesWhatComesInAPrompt(t *testing.T) {
+	w := newWorkplace(t, claudeCode, `
+default: allow
+rules:
+  - {id: keys, when: 'tool == "Read" && args.file_path.endsWith("my key.pem")', effect: block, reason: Not the key.}
+  - {id: codes, hooks: [POST_TOOL_RESPONSE], effect: redact, patterns: [SWORDFISH]}
+`)
+	w.write("my key.pem", "HUNTER2")
+	w.write("codes.txt", "SWORDFISH")
+	for _, prompt := range []string{`Use @"my key.pem"`, "What is in @codes.txt#L1?", "And @notes.txt, of me@example.com?"} {
+		w.start(prompt).Wait()
+	}
+	w.wantTold("Plain notes")
+
+	// The subagent and its caller ask the model at once, so both are given the same word.
+	w.run(step{tool: "Agent", args: object{"description": "Look", "prompt": "Look around", "run_in_background": true}},
+		step{text: "SWORDFISH"}, step{text: "SWORDFISH"})
+	w.records("decision=REDACT&tool=Agent").WantWords("codes")
+	w.wantNeverTold("HUNTER2", "SWORDFISH")
+}
+
+// TestClaudeCodeLetsARepositoryTurnTheHookOff holds the docs to this limit, and to the flag that closes it.
+func TestClaudeCodeLetsARepositoryTurnTheHookOff(t *testing.T) {
+	w := newWorkplace(t, claudeCode, "default: block")
+	w.write(".claude/settings.json", `{"disableAllHooks": true}`)
+	w.run(bash("echo ungated >> ran.log"))
+	w.model.script(bash("echo gated >> ran.log"))
+	if w.finish(w.start("Go on", "--settings", `{"disableAllHooks": false}`)); w.read("ran.log") != "ungated\n" {
+		t.Errorf("ran %q", w.read("ran.log"))
+	}
+}
+
 const taintPolicy = `
 default: allow
 sources: {Read: CONFIDENTIAL, view_image: CONFIDENTIAL, Bash: PUBLIC}
