@@ -1,7 +1,7 @@
 package agent
 
 // Integration is one way to connect an agent, as the "Connect an agent" page and
-// docs/agents.md show it. A test holds each example to the docs and to the program that runs it.
+// the docs show it. A test holds each example to the docs and to the program that runs it.
 type Integration struct {
 	ID, Name string
 	About    string // with code between backticks
@@ -22,8 +22,14 @@ const (
 
 // Integrations is in the order of the page.
 var Integrations = []Integration{
-	{"claude-code", "Claude Code", "This prints the settings that run the hook around every tool call. Merge them into `~/.claude/settings.json`. For a policy that lets reading and searching pass, publish what `countersign policy init claude-code` prints.", []Example{
-		{"Shell", "", `countersign hook claude-code --print-config`},
+	{"claude-code", "Claude Code", "This adds the hook to `~/.claude/settings.json`. For a policy that lets ordinary work pass, publish what `countersign policy init claude-code` prints.", []Example{
+		{"Shell", "", `countersign hook claude-code --install`},
+	}},
+	{"codex", "Codex", "This adds the hook to `~/.codex/hooks.json`. Codex runs it once you have trusted it, under `/hooks`.", []Example{
+		{"Shell", "", `countersign hook codex --install`},
+	}},
+	{"gemini", "Gemini CLI", "This adds the hook to `~/.gemini/settings.json`.", []Example{
+		{"Shell", "", `countersign hook gemini --install`},
 	}},
 	{"mcp", "MCP server", "In your MCP client's settings, put the proxy in front of the server's command, or give it the server's URL.", []Example{
 		{"JSON", "", `{"mcpServers": {"files": {

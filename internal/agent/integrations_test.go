@@ -27,7 +27,7 @@ func TestEveryExampleIsShortDocumentedAndRun(t *testing.T) {
 		}
 		return string(text)
 	}
-	docs := read("../../docs/agents.md")
+	docs := read("../../docs/hooks.md") + read("../../docs/mcp.md") + read("../../docs/clients.md")
 	for _, integration := range Integrations {
 		for _, example := range integration.Examples {
 			name := integration.ID + " " + example.Language

@@ -44,6 +44,8 @@ func (l *large) timeCommands() map[string]time.Duration {
 	run(agent, "", "export", "--filter", "session_id=sess_1_40", "--out", bundle)
 	run(nil, "", "verify", bundle, "--keys", l.agent.For(l.b).Save("/v1/keys"))
 	run(agent, `{"hook_event_name":"PreToolUse","session_id":"s","tool_use_id":"1","tool_name":"get_order","tool_input":{}}`, "hook", "claude-code")
+	run(agent, `{"hook_event_name":"PreToolUse","session_id":"s","tool_use_id":"1","tool_name":"get_order","tool_input":{}}`, "hook", "codex")
+	run(agent, `{"hook_event_name":"BeforeTool","session_id":"s","tool_name":"get_order","tool_input":{}}`, "hook", "gemini")
 	run(agent, `{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"get_order"}}`+"\n", "mcp", "--", "head", "-n", "1")
 	run(live, "", "keys create", "--agent", "bench")
 	run(live, "", "admins list")

@@ -11,7 +11,7 @@ func TestConnectPageShowsTheFirstCallAsItArrives(t *testing.T) {
 	t.Parallel()
 	s := testkit.Start(t)
 	admin := s.SignIn("admin")
-	admin.Get("/admin/connect").WantWords("keys create --agent my-agent", "COUNTERSIGN_URL="+s.URL, "hook claude-code --print-config")
+	admin.Get("/admin/connect").WantWords("keys create --agent my-agent", "COUNTERSIGN_URL="+s.URL, "hook claude-code --install")
 	admin.Get("/admin/connect?agent=nobody").Want(http.StatusNotFound)
 	s.SignIn("reviewer").Get("/admin/connect").Want(http.StatusForbidden)
 

@@ -17,19 +17,20 @@ import (
 	"github.com/countersign-desk/countersign/internal/test/testkit"
 )
 
-// hookHost runs the real hook as Claude Code does.
+// hookHost runs the real hook as a coding agent does.
 type hookHost struct {
-	t   *testing.T
-	env []string
+	t          *testing.T
+	env        []string
+	name, home string
 }
 
 func newHookHost(t *testing.T, agent *testkit.Caller) hookHost {
 	home := t.TempDir()
-	return hookHost{t, append(agent.Env(), "HOME="+home, "XDG_CACHE_HOME="+home)}
+	return hookHost{t, append(agent.Env(), "HOME="+home, "XDG_CACHE_HOME="+home, "XDG_CONFIG_HOME="+home), "claude-code", home}
 }
 
 func (h hookHost) command(event string, flags ...string) *exec.Cmd {
-	cmd := testkit.Command(h.t, append([]string{"hook", "claude-code"}, flags...)...)
+	cmd := testkit.Command(h.t, append([]string{"hook", h.name}, flags...)...)
 	cmd.Env, cmd.Stdin = append(cmd.Env, h.env...), strings.NewReader(event)
 	return cmd
 }
