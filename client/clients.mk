@@ -6,6 +6,7 @@ PYTHON_TOOLS := .bin/python-tools
 .PHONY: test-clients lint-clients clients
 lint: lint-clients
 interop: $(NODE_MODULES)
+conformance: $(NODE_MODULES) $(PYTHON_TOOLS)/installed # source code, to count false masks in
 
 test-clients: $(NODE_MODULES) ## Test the JavaScript and Python clients (needs npm and Python 3.11)
 	npm --prefix client/js test

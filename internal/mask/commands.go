@@ -38,7 +38,9 @@ var programs = func() map[string]*program {
 	add(`secret secrets`, program{options: options("--body -b --value")}) // of gh, az and more
 	add(`put-parameter`, program{options: options("--value")})
 	add(`nuget`, program{options: options("-k")})
-	add(`htpasswd rabbitmqctl add_user change_password alias AUTH`, program{positional: true})
+	add(`vercel doctl`, program{options: options("-t")})
+	add(`xfreerdp`, program{attached: "/p:"})
+	add(`htpasswd rabbitmqctl add_user change_password alias AUTH net ConvertTo-SecureString`, program{positional: true})
 	add(`sqlplus expdp impdp rman sqlldr`, program{separator: '/'})
 	add(`smbclient rpcclient`, program{separator: '%'})
 	add(`lftp`, program{separator: ','})
@@ -60,7 +62,7 @@ type command struct {
 
 // inCommand reads the arguments of the program named at i, and of those that it runs, to the end of the command.
 func (s *scanner) inCommand(i int) {
-	name := wordChars.prefix(head(s.text[i:], 20))
+	name := wordChars.prefix(head(s.text[i:], 24))
 	if programs[name] == nil || oneOf(last(s.text[:i]), "-_.") {
 		return
 	}
@@ -123,7 +125,7 @@ func (s *scanner) inArgument(c *command, at int, word string) {
 		}
 	case next != nil && (!followsOption || c.previous == "--" || hasPrefix(word, "ssh", "mysqld")):
 		c.program = next
-	case first(word) == '-':
+	case first(word) == '-' || c.attached != "" && strings.HasPrefix(word, c.attached):
 		s.inOption(c, at, word)
 	case c.positional && !followsOption && wordChars.all(word) && len(word) >= 16 && looksRandom(word):
 		s.hide(at, len(word))
@@ -145,16 +147,20 @@ func (s *scanner) inOption(c *command, at int, word string) {
 	case findOptions[word]:
 	case value != "" && slices.Contains(c.options, option):
 		s.hideArgument(at + len(option) + 1)
-	case len(word) > 2 && (word[:2] == c.attached || slices.Contains(c.options, word[:2]) && !lowerChars.all(word[2:])) && !isPort(word[2:]):
+	case c.attached != "" && strings.HasPrefix(word, c.attached):
+		if word == c.attached && oneOf(first(s.text[at+len(word):]), `"'`) {
+			s.hideArgument(at + len(word) + 1)
+		} else if password := word[len(c.attached):]; password != "" && (digitChars.all(password) || !isPort(password)) {
+			s.hideArgument(at + len(c.attached))
+		}
+	case len(word) > 2 && slices.Contains(c.options, word[:2]) && !lowerChars.all(word[2:]) && !isPort(word[2:]):
 		s.hideArgument(at + 2)
-	case word == c.attached && oneOf(first(s.text[at+2:]), `"'`):
-		s.hideArgument(at + 3)
 	}
 }
 
 // isPort knows 22 and 8080:80, which many programs take with -p.
 func isPort(word string) bool {
-	return len(word) <= 5 && digitChars.all(word) || strings.Contains(word, ":") && strings.Trim(word, digits+":.") == ""
+	return len(word) <= 5 && word != "" && digitChars.all(word) || strings.Contains(word, ":") && strings.Trim(word, digits+":.") == ""
 }
 
 func (s *scanner) hideArgument(at int) {

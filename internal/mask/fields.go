@@ -79,7 +79,7 @@ func isValue(member string) bool {
 
 // startsArguments reports whether an item of a list says what a later one is, as in ["mysql", "-pSECRET"] and ["X-Api-Key", "SECRET"].
 func (p Masker) startsArguments(item string) bool {
-	return len(item) <= maxWord && (programs[item[strings.LastIndexByte(item, '/')+1:]] != nil || item == "-u" || item == "--user" ||
+	return len(item) <= maxWord && (namesProgram(item) || item == "-u" || item == "--user" ||
 		wordChars.all(item) && p.names.secrecy(item) > inQuery)
 }
 
@@ -91,8 +91,9 @@ type walk struct {
 
 	label        []string // the path of the last label that named a credential
 	labelSecrecy secrecy
-	list         []string // the path of the list whose latest items are in arguments
-	arguments    string
+	list         []string // the path of the list that program and previous are items of
+	program      string
+	previous     string
 
 	pointers     []string
 	pointerBytes int
@@ -164,31 +165,34 @@ func (w *walk) maskValue(path []string, text string) string {
 	return w.hide(path, text, merged(append(found, w.findAsArgument(path, text)...)))
 }
 
-// findAsArgument reads an item of a list as the next word of a command.
+// findAsArgument reads an item of a list as a word of a command, after the program and the item before it.
 func (w *walk) findAsArgument(path []string, item string) (found []span) {
-	const longest = 200
 	if len(path) == 0 || !digitChars.all(path[len(path)-1]) {
 		return nil
 	}
 	list := path[:len(path)-1]
-	if w.arguments != "" && (len(w.arguments) > longest || !slices.Equal(w.list, list)) {
-		w.arguments = ""
+	if (w.program != "" || w.previous != "") && !slices.Equal(w.list, list) {
+		w.program, w.previous = "", ""
 	}
-	if w.arguments == "" {
-		if w.startsArguments(item) {
-			w.list, w.arguments = slices.Clone(list), item+" "
-		}
-		return nil
-	}
-	for _, secret := range w.find(w.arguments+item, true) {
-		if from := secret.from - len(w.arguments); from >= 0 {
-			found = append(found, span{from, secret.to - len(w.arguments)})
+	if lead := w.program + w.previous; lead != "" {
+		for _, secret := range w.find(lead+item, true) {
+			if secret.from >= len(lead) {
+				found = append(found, span{secret.from - len(lead), secret.to - len(lead)})
+			}
 		}
 	}
-	if w.arguments += item + " "; programs[item] != nil && len(w.arguments) > longest/4 {
-		w.arguments = item + " "
+	w.previous = ""
+	switch starts := w.startsArguments(item); {
+	case starts && namesProgram(item):
+		w.list, w.program = slices.Clone(list), item+" "
+	case starts || w.program != "" && first(item) == '-' && len(item) <= maxWord:
+		w.list, w.previous = slices.Clone(list), item+" "
 	}
 	return found
+}
+
+func namesProgram(item string) bool {
+	return programs[item[strings.LastIndexByte(item, '/')+1:]] != nil
 }
 
 func (w *walk) maskName(path []string, name string) string {

@@ -20,6 +20,12 @@ func (s *scanner) afterName(i int) {
 		name = name[1:]
 	}
 	level := s.names.secrecy(name)
+	if oneOf(last(before), ". ") && level > ordinary && level < always && first(name) != '-' { // api.key, "access token"
+		longer := s.text[len(before)-1-len(wordChars.suffix(before[:len(before)-1])) : i]
+		if s.names.secrecy(longer) == always && letterChars[first(longer)] {
+			level = always
+		}
+	}
 	if level == ordinary {
 		return
 	}
@@ -65,7 +71,7 @@ type binding struct {
 }
 
 var (
-	operators   = []string{"===", "!==", "==", "!=", ":=", "=>", "?=", "||=", "??=", "||", "??", "=", ":", ",", "("}
+	operators   = []string{"===", "!==", "==", "!=", ":=", "=>", "?=", "||=", "??=", "||", "??", "<<<", "=", ":", ",", "("}
 	stringTypes = []string{": str ", ": string ", ": String ", ": &str ", " string "}
 	labelGap    = charsOf(" \t\r\n,")
 )
@@ -75,6 +81,10 @@ func (b *binding) readOperator(text string) (n int, ok bool) {
 	window := head(text, maxWord)
 	rest := window[quotingChars.span(head(window, 4)):]
 	nameQuoted := len(rest) < len(window)
+	if value, ok := afterLabelTags(rest, nameQuoted); ok {
+		b.operator, b.quoted = "=", true
+		return len(window) - len(value), true
+	}
 	rest = strings.TrimPrefix(rest, "]")
 	for _, annotation := range stringTypes {
 		if typed, ok := strings.CutPrefix(rest, annotation); ok && first(typed) == '=' {
@@ -97,6 +107,9 @@ func (b *binding) readOperator(text string) (n int, ok bool) {
 	if b.operator == " " && gap > 0 && strings.HasPrefix(rest, "is ") {
 		rest, b.operator = strings.TrimPrefix(rest[len("is"):], ":"), "is"
 	}
+	if strings.HasPrefix(rest, "** ") { // Markdown's bold
+		rest = rest[len("**"):]
+	}
 	padding := blankChars.span(rest)
 	rest, b.spaced = rest[padding:], gap+padding > 0
 	if len(rest) > 1 && oneOf(rest[0], "bruNE") && oneOf(rest[1], `"'`) && (b.spaced || rest[0] == 'b') { // a literal's prefix
@@ -118,6 +131,19 @@ func (b *binding) readOperator(text string) (n int, ok bool) {
 		return 0, false // in a shell, the word after PASSWORD="" or PASSWORD= is a command
 	}
 	return len(window) - len(rest), true
+}
+
+// afterLabelTags passes the markup in <entry key="password">VALUE and <name>password</name><value>VALUE.
+func afterLabelTags(text string, nameQuoted bool) (value string, ok bool) {
+	if nameQuoted {
+		value, ok = strings.CutPrefix(text, ">")
+		return value, ok && ifLong.covers(assignedChars.prefix(value)) // a label's words would stand there too
+	}
+	if !hasPrefix(text, "</key>", "</name>") {
+		return "", false
+	}
+	value = strings.TrimLeft(text[strings.IndexByte(text, '>')+1:], " \t\r\n")
+	return value[strings.IndexByte(value, '>')+1:], hasPrefix(value, "<string>", "<value>")
 }
 
 func (b *binding) inQuery() bool {
@@ -146,7 +172,10 @@ func (b *binding) holdsSecret() bool {
 		return !b.isCode()
 	case "is":
 		return b.level >= unlessName && len(b.value) >= 6 && isMixed(b.value) && !readsAsName(b.value)
-	case " ", ":=":
+	case " ", ":=", "<<<":
+		if b.name == "requirepass" || b.name == "masterauth" {
+			return true
+		}
 		return len(b.value) >= 16 && first(b.value) != '-' && looksRandom(b.value) && !oneOf(first(b.after), "([")
 	}
 	return false
@@ -178,7 +207,8 @@ func (b *binding) isSecretLiteral() bool {
 			return false
 		}
 	case " ", "is":
-		isSQL := b.name == "PASSWORD" || hasSuffix(strings.ToLower(tail(b.before, 10)), "with ", "encrypted ", "login ")
+		isSQL := b.name == "PASSWORD" ||
+			b.name == "password" && closed && contains(strings.ToLower(tail(b.before, maxWord)), "alter ", "create ", "mysqladmin ")
 		return isSQL && alphanumeric[first(b.value)] || closed && b.level.covers(b.value) && unlessName.covers(b.value) && isMixed(b.value)
 	}
 	isMessage := first(b.after) == ' ' && speaksOfSecrets(b.value+head(strings.SplitN(head(b.after, maxWord), `"`, 2)[0], 40))
@@ -211,15 +241,16 @@ func (b *binding) isCode() bool {
 	if !isIdentifier(value) {
 		// a-1 and x?y:z are expressions where an operand ends, and "read-only" is a word.
 		isWords := readsAsName(value) && !isMixed(value)
-		return isWords && (endsOperand || b.spaced && !b.isSetting()) || endsOperand && len(value) < 6 && !digitChars.all(value)
+		return isWords && (endsOperand || b.spaced && !b.isSetting()) || (endsOperand || b.spaced) && len(value) < 6 && !digitChars.all(value)
 	}
 	isMember := strings.Contains(value, ".") && !isMixed(value)
 	if b.operator == "=" && !b.spaced {
 		if isVariable(b.name) && !endsOperand || oneOf(last(b.before), "?&") && !strings.HasSuffix(b.before, "&&") {
 			return false
 		}
-		isStatement := last(b.before) == '.' && (oneOf(next, ";,") || hasSuffix(b.before, "self.", "this."))
-		return endsOperand || isStatement || isMember || last(b.before) == '(' || fold(value) == fold(b.name) || next == ',' && len(value) <= 2
+		isStatement := last(b.before) == '.' && (next == ';' || next == ',' && speaksOfSecrets(value) || hasSuffix(b.before, "self.", "this."))
+		isSnakeCase := speaksOfSecrets(value) && !isMixed(value) && (strings.Contains(value, "_") || len(value) <= 3)
+		return endsOperand || isStatement || isSnakeCase || isMember || last(b.before) == '(' || fold(value) == fold(b.name) || next == ',' && len(value) <= 2
 	}
 	if endsOperand || isMember || next == ';' {
 		return true

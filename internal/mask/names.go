@@ -54,7 +54,7 @@ var nameRules = func() (index [256][]nameRule) {
 	add(unlessName, `token pass`)
 	add(ifLong, `*token *auth *appkey *applicationkey *licensekey *clientkey *consumerkey *servicekey *rolekey *adminkey *accesskeyid
 		*sessionkey *hmackey *deploykey *storagekey *bearer`)
-	add(inQuery, `sig *signature key code sas hmac`)
+	add(inQuery, `sig *urlsig *signature key code sas hmac appid`)
 	return index
 }()
 

@@ -106,7 +106,7 @@ var builtinAnchors = func() *anchors {
 		a.add(startsWebhook, webhook)
 	}
 	a.add(startsPrivateKey, "PRIVATE")
-	for _, mark := range []string{"://", ":AA", "@tc", "@un"} {
+	for _, mark := range []string{"://", ":AA", "@tc", "@un", ":th"} {
 		a.add(marksLogin, mark)
 	}
 	return a

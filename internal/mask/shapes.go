@@ -2,6 +2,7 @@ package mask
 
 import (
 	"fmt"
+	"regexp"
 	"strings"
 )
 
@@ -90,12 +91,12 @@ func cardNumber(before, text string) int {
 	return 0
 }
 
-// continuesNumber reports whether the digits after before are part of a fraction, an identifier, a path or an IBAN.
+// continuesNumber reports whether the digits after before are part of a fraction, an identifier or a path.
 func continuesNumber(before string) bool {
-	group := alphanumeric.suffix(strings.TrimSuffix(tail(before, 6), " "))
-	return oneOf(last(before), "_/") || oneOf(last(before), ".-") && alphanumeric[last(before[:len(before)-1])] ||
-		len(group) == 4 && digitChars.all(group[2:]) && !strings.Contains(tail(before, 6), "/") && isVariable(group)
+	return oneOf(last(before), "_/") || oneOf(last(before), ".-") && alphanumeric[last(before[:len(before)-1])]
 }
+
+var startOfIBAN = regexp.MustCompile(`\b[A-Z]{2}\d\d( \w{4}){0,4} $`)
 
 // laidOut is the length of the digits at the start of text if they are in these groups, or as many in one.
 func laidOut(text string, layout []int) (n int) {
@@ -124,7 +125,7 @@ func standsAsCard(before, number, after string) bool {
 		return false
 	}
 	if !digitChars.all(number) {
-		return true
+		return !startOfIBAN.MatchString(tail(before, 26))
 	}
 	lead := strings.TrimRight(tail(before, maxWord), ` :="'\#`)
 	name := wordChars.suffix(lead)

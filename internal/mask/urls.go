@@ -45,6 +45,11 @@ func (s *scanner) atLogin(i int) {
 		if _, password, ok := strings.Cut(authorityChars.suffix(before), ":"); ok && !isReference(password) {
 			s.hide(i-len(password), len(password))
 		}
+	case strings.HasPrefix(rest, ":thin:"): // Oracle's JDBC driver
+		user := wordChars.prefix(head(rest[len(":thin:"):], maxWord))
+		if at := i + len(":thin:") + len(user); first(s.text[at:]) == '/' {
+			s.hideNext(at+1, dottedChars.span(s.text[at+1:]))
+		}
 	case strings.HasPrefix(rest, ":AA") && len(digitChars.suffix(before)) >= 8 && wordChars.span(head(rest[1:], 30)) == 30: // a Telegram bot's
 		s.hideNext(i+1, wordChars.span(rest[1:]))
 	}

@@ -74,7 +74,14 @@ func isPath(value string) bool {
 	if len(value) > 2 && value[1] == ':' && value[2] == '\\' {
 		return true
 	}
-	return hasPrefix(value, "/", "~/", "./", "../") && (!looksRandom(value) || strings.Count(head(value, 16), "/") > 1)
+	if first(value) != '/' {
+		return hasPrefix(value, "~/", "./", "../")
+	}
+	// One key in 64 that is written in base64 starts with a slash.
+	value = head(value, maxWord)
+	top, _, _ := strings.Cut(value[1:], "/")
+	isBase64 := len(value) >= 20 && base64Chars.all(value) && strings.ContainsAny(value, uppers) && strings.ContainsAny(value, digits+"+")
+	return !isBase64 && !looksRandom(top) || len(top) >= 3 && lowerChars.all(top) || top == "Users"
 }
 
 // isReference reports whether a value stands for one that is kept elsewhere: $HOME, %s, ****. A password's hash starts with $ too.

@@ -52,7 +52,7 @@ func BenchmarkLimits(b *testing.B) {
 		}
 		timeAtMost("Refusing "+c[0], time.Since(start), time.Second)
 	}
-	for _, unit := range []string{"token=$", "-u=:$", "password: a", "a://b:c", "eyJ-sk-a-b-"} { // each keeps almost being a credential
+	for _, unit := range []string{"token=$", "-u=:$", "password: a", "a://b:c", "eyJ-sk-a-b-", "mysql -h ", "4111 ", "hooks/"} { // each keeps almost being a credential
 		start := time.Now()
 		r.agent.Post("/v1/records", record(strings.Repeat(unit, 4<<20/len(unit)))).Want(http.StatusOK)
 		timeAtMost("Masking 4 MiB of "+unit, time.Since(start), time.Second)

@@ -29,7 +29,7 @@ func printedBy(t testing.TB, program string, args ...string) string {
 // sources yields the files of one language under root, without tests, whose sample secrets are meant to look real.
 func sources(t testing.TB, root, extension string, yield func(path, text string)) {
 	t.Helper()
-	skipped := []string{"test", "tests", "testdata", "site-packages", "idle_test", "cmd"}
+	skipped := []string{"test", "tests", "testdata", "idle_test", "cmd"}
 	testkit.Check(t, filepath.WalkDir(root+"/", func(path string, entry fs.DirEntry, err error) error {
 		switch {
 		case err != nil:
@@ -93,7 +93,7 @@ func TestMaskingLeavesSourceCodeAlone(t *testing.T) {
 	}{
 		{"Go's standard library", filepath.Join(printedBy(t, "go", "env", "GOROOT"), "src"), ".go"},
 		{"the JavaScript client's dependencies", "../../../client/js/node_modules", ".js"},
-		{"Python's standard library", printedBy(t, "python3", "-c", "import sysconfig; print(sysconfig.get_path('stdlib'))"), ".py"},
+		{"Python, with mypy, pip and setuptools", "../../../.bin/python-tools/lib/python3.12", ".py"},
 	} {
 		t.Run(corpus.name, func(t *testing.T) {
 			count := falseMasks{t: t}
