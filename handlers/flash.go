@@ -37,10 +37,11 @@ func proposed(c echo.Context, requestID, path, done string) error {
 
 // awaiting ends a post that has opened a request for a second admin.
 func awaiting(c echo.Context, requestID, path, meanwhile string) error {
-	return redirectWith(c, path, views.Flash{
-		Tone: views.Info, Text: "Waiting for a second admin. " + meanwhile,
-		Link: views.RequestURL(requestID), LinkText: "See the request",
-	})
+	return redirectWith(c, path, waiting(requestID, "Waiting for a second admin. Nothing has changed yet."))
+}
+
+func waiting(requestID, text string) views.Flash {
+	return views.Flash{Tone: views.Info, Text: text, Link: views.RequestURL(requestID), LinkText: "See the request"}
 }
 
 func takeFlash(c echo.Context) views.Flash {

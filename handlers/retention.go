@@ -52,6 +52,9 @@ func (p *Pages) SetRetention(c echo.Context) error {
 	if err != nil {
 		return err
 	}
+	if requestID != "" && wanted.AtLeast(r.Goal()) != r.Goal() {
+		return redirectWith(c, retentionPath, waiting(requestID, "The longer periods are saved. The shorter ones wait for a second admin."))
+	}
 	return proposed(c, requestID, retentionPath, done)
 }
 

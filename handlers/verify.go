@@ -12,7 +12,6 @@ import (
 	"github.com/countersign-desk/countersign/internal/bundle"
 	"github.com/countersign-desk/countersign/internal/event"
 	"github.com/countersign-desk/countersign/internal/fault"
-	"github.com/countersign-desk/countersign/internal/ledger"
 	"github.com/countersign-desk/countersign/views"
 )
 
@@ -36,7 +35,7 @@ func (p *Pages) Verify(c echo.Context) error {
 	if err != nil {
 		return err
 	}
-	return render(c, http.StatusOK, views.Verify(views.Form{Values: c.Request().PostForm}, &result))
+	return render(c, http.StatusOK, views.Verify(views.Form{}, &result)) // the next file has another digest
 }
 
 func (p *Pages) verifyUpload(c echo.Context) (result views.Verification, err error) {
@@ -110,7 +109,7 @@ func verifyBundleUpload(r *http.Request, file []byte, keys event.KeySet) (report
 		return report, fault.Incomplete("invalid_field", "A digest and a signature are for events. A bundle carries its own.").At("/digest")
 	}
 	since, err := uploaded(r, "since", func(content []byte) ([]byte, error) {
-		signed, _, err := ledger.ReadCheckpoint(content)
+		signed, _, err := bundle.EarlierCheckpoint(bytes.NewReader(content), int64(len(content)))
 		return signed, err
 	})
 	if err != nil {

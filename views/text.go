@@ -74,6 +74,9 @@ var commandFlag = regexp.MustCompile(` (--[a-z][a-z-]{0,16})`)
 const escapedAtOnce = 32 << 10
 
 func marked(class, s string, mode spacing) templ.Component {
+	if mode == oneLine && hasLongWord(s) {
+		class += " long"
+	}
 	return templ.ComponentFunc(func(_ context.Context, w io.Writer) (err error) {
 		write := func(parts ...string) {
 			for _, part := range parts {
@@ -177,4 +180,15 @@ var shortNames = map[rune]string{
 	0xA0: "NBSP", 0xAD: "SHY", 0x061C: "ALM", 0x200B: "ZWSP", 0x200C: "ZWNJ", 0x200D: "ZWJ",
 	0x200E: "LRM", 0x200F: "RLM", 0x202A: "LRE", 0x202B: "RLE", 0x202C: "PDF", 0x202D: "LRO",
 	0x202E: "RLO", 0x2060: "WJ", 0x2066: "LRI", 0x2067: "RLI", 0x2068: "FSI", 0x2069: "PDI", 0xFEFF: "BOM",
+}
+
+// hasLongWord reports whether s would widen a table's column unless it may break anywhere.
+func hasLongWord(s string) bool {
+	const longest = 40
+	for word := range strings.FieldsSeq(s) {
+		if len(word) > longest {
+			return true
+		}
+	}
+	return false
 }

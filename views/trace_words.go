@@ -3,8 +3,10 @@ package views
 import (
 	"cmp"
 	"fmt"
+	"iter"
 	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/countersign-desk/countersign/internal/audit"
 	"github.com/countersign-desk/countersign/internal/lineage"
@@ -178,24 +180,51 @@ func (b *traceBox) lines() (string, []string) {
 	if len(b.nodes) > 1 {
 		title += " × " + Count(len(b.nodes))
 	}
-	lines := []string{fitBox(detail)}
+	lines := []string{fitBox(detail, linePixels)}
 	if first.SessionID != "" {
-		lines = append(lines, fitBox(first.SessionID))
+		lines = append(lines, fitBox(first.SessionID, linePixels))
 	}
 	if level >= audit.Public {
 		lines = append(lines, Sentence(level.String()))
 	}
-	return title, lines
+	return fitBox(title, titlePixels), lines
 }
 
-// fitBox cuts the middle out of text that is too long for a box. The table has all of it.
-func fitBox(text string) string {
-	const most = 29
+// The sizes of a box's text, as the style sheet has them, the title's with its boldness.
+const titlePixels, linePixels = 13.5, 11.5
+
+// fitBox cuts the middle out of text that is too wide for a box, since ids differ at either end.
+func fitBox(text string, pixels float64) string {
 	runes := []rune(Visible(text))
-	if len(runes) <= most {
+	room := (boxWidth - 20) / pixels
+	if fitting(slices.All(runes), room) == len(runes) {
 		return string(runes)
 	}
-	return string(runes[:most/2]) + "…" + string(runes[len(runes)-most/2:])
+	half := (room - 1) / 2
+	return string(runes[:fitting(slices.All(runes), half)]) + "…" + string(runes[len(runes)-fitting(slices.Backward(runes), half):])
+}
+
+// fitting counts the characters that fit in so many ems, by a generous guess at the width of each.
+func fitting(runes iter.Seq2[int, rune], ems float64) (n int) {
+	for _, r := range runes {
+		switch {
+		case r > 0x2000:
+			ems -= 1.3
+		case strings.ContainsRune("mwMW@%", r) || r > unicode.MaxLatin1:
+			ems--
+		case strings.ContainsRune(" .,:;'|/ijlftr", r):
+			ems -= 0.38
+		case unicode.IsUpper(r):
+			ems -= 0.76
+		default:
+			ems -= 0.63
+		}
+		if ems < 0 {
+			break
+		}
+		n++
+	}
+	return n
 }
 
 func (b *traceBox) class() string {

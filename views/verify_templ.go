@@ -113,7 +113,7 @@ func Verify(form Form, result *Verification) templ.Component {
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = Input(form, Field{Name: "since", Type: "file", Label: "A checkpoint from before the bundle", Optional: true, Hint: "Shows that the ledger has only grown since then."}).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = Input(form, Field{Name: "since", Type: "file", Label: "An earlier checkpoint or bundle", Optional: true, Hint: "Shows that the ledger has only grown since then."}).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}

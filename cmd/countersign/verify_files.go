@@ -58,15 +58,7 @@ func readCheckpoint(path string) (signed []byte, checkpoint ledger.Checkpoint, e
 		return nil, checkpoint, fmt.Errorf("--since: %w", err)
 	}
 	defer file.Close()
-	if bundle.IsBundle(file) {
-		signed, err = bundle.CheckpointOf(file, size)
-	} else {
-		signed, err = readSmall(file)
-	}
-	if err == nil {
-		signed, checkpoint, err = ledger.ReadCheckpoint(signed)
-	}
-	if err != nil {
+	if signed, checkpoint, err = bundle.EarlierCheckpoint(file, size); err != nil {
 		return nil, checkpoint, fmt.Errorf("--since %s: %w", path, err)
 	}
 	return signed, checkpoint, nil

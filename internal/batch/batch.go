@@ -30,14 +30,16 @@ func (p Place) String() string {
 // Item is one value of a batch. Its JSON has not been checked.
 type Item struct {
 	Place
-	JSON     []byte
-	tooLarge bool // and so not kept
+	JSON []byte
+	flaw error // what the scanner found wrong here; then there is no JSON
 }
 
-// Parse returns what parse makes of an item that is within the limit on its size.
+var errTooLarge = fault.TooLarge("The limit for one record is %d MiB.", audit.MaxRecordBytes>>20)
+
+// Parse returns what parse makes of an item, unless it is too large or stands for a fault in an array's syntax.
 func Parse[T any](item Item, parse func(Item) (T, error)) (value T, err error) {
-	if item.tooLarge {
-		return value, fault.TooLarge("The limit for one record is %d MiB.", audit.MaxRecordBytes>>20)
+	if item.flaw != nil {
+		return value, item.flaw
 	}
 	return parse(item)
 }

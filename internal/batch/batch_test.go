@@ -4,7 +4,9 @@ import (
 	"bytes"
 	"compress/gzip"
 	"encoding/json"
+	"errors"
 	"fmt"
+	"io"
 	"slices"
 	"strings"
 	"testing"
@@ -115,6 +117,26 @@ func TestALineThatWasCutOffTakesNoOtherWithIt(t *testing.T) {
 			if bad = strings.TrimSpace(bad); !slices.Equal(got, []string{bad, good, bad, bad, good, bad, good}) {
 				t.Errorf("%q gave %q", file, got)
 			}
+		}
+	}
+}
+
+func TestAStrayBracketLosesNoRecord(t *testing.T) {
+	const good = `{"a":1}` + "\n"
+	for _, stray := range []string{"[", "[INFO] started", "[2027-01-02 09:30:00 stopped", "[1, 2", "[a,", `["cut`, `[{"cut":`, "[[", "[,", "[] ok", "[{main}] up"} {
+		file := stray + "\n" + good + good + stray + "\r\n" + good + good + good
+		scanner, err := batch.NewScanner(iotest.OneByteReader(strings.NewReader(file)), int64(len(file)))
+		records, bad := 0, 0
+		for err == nil {
+			var item batch.Item
+			if item, err = scanner.Next(); string(item.JSON)+"\n" == good {
+				records++
+			} else if err == nil {
+				bad++
+			}
+		}
+		if records != 5 || bad < 2 || !errors.Is(err, io.EOF) {
+			t.Errorf("%q: %d records and %d bad items, then %v", stray, records, bad, err)
 		}
 	}
 }

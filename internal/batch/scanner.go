@@ -7,6 +7,7 @@ import (
 	"compress/gzip"
 	"errors"
 	"io"
+	"regexp"
 	"slices"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -30,6 +31,7 @@ type Scanner struct {
 	broken   int // the line before which an item has proved to be several
 	state    arrayState
 	element  int
+	opening  int // the line of the array's [
 	sawArray bool
 }
 
@@ -40,7 +42,10 @@ const (
 	opened
 	afterElement
 	afterComma
+	abandoned // its syntax failed, so it may never have been one; what is left of its punctuation is passed over
 )
+
+func (a arrayState) within() bool { return a != outside && a != abandoned }
 
 // NewScanner reads from r, giving up after limit bytes of decompressed input.
 func NewScanner(r io.Reader, limit int64) (*Scanner, error) {
@@ -93,8 +98,8 @@ func (s *Scanner) Next() (Item, error) {
 		case len(s.unread) > 0 || s.fill():
 		case !errors.Is(s.failure, io.EOF):
 			return Item{}, unreadable(s.failure)
-		case s.state != outside:
-			return Item{}, s.malformed("The array is never closed with ].")
+		case s.state.within():
+			return s.abandon("is never closed with ]"), nil
 		default:
 			return Item{}, io.EOF
 		}
@@ -102,16 +107,17 @@ func (s *Scanner) Next() (Item, error) {
 		case c == '\n':
 			s.line++
 		case isSpace(c):
-		case s.state == outside && c == '[':
-			s.state, s.element, s.sawArray = opened, 0, true
+		case !s.state.within() && c == '[' && s.opensArray():
+			s.state, s.element, s.opening, s.sawArray = opened, 0, s.line, true
+		case s.state == abandoned && c == ',':
 		case s.state == afterElement && c == ',':
 			s.state = afterComma
-		case (s.state == opened || s.state == afterElement) && c == ']':
+		case (s.state == opened || s.state == afterElement || s.state == abandoned) && c == ']':
 			s.state = outside
 		case s.state == afterElement:
-			return Item{}, s.malformed("A comma or ] must follow an element of the array.")
+			return s.abandon("needs a comma or ] after each element"), nil
 		case s.state != outside && (c == ',' || c == ']'):
-			return Item{}, s.malformed("The array has a comma too many.")
+			return s.abandon("has a comma too many"), nil
 		default:
 			return s.readItem()
 		}
@@ -137,11 +143,12 @@ func (s *Scanner) fill() bool {
 
 func (s *Scanner) readItem() (Item, error) {
 	item := Item{Place: Place{Line: s.line}}
-	if s.state != outside {
-		s.element++
-		s.state, item.Element = afterElement, s.element
+	end := valueEnd{inArray: s.state.within(), byLines: s.line < s.broken}
+	if end.inArray {
+		item.Element = s.element + 1
+	} else if s.unread[0] == '[' {
+		end.last = '[' // it opens no array, so this runs to the end of its line
 	}
-	end := valueEnd{inArray: s.state != outside, byLines: s.line < s.broken}
 	size, done := 0, false
 	take := func() (taken []byte) {
 		taken, s.unread, size = s.unread[:size:size], s.unread[size:], 0
@@ -151,8 +158,8 @@ func (s *Scanner) readItem() (Item, error) {
 	for !done && (size < len(s.unread) || s.fill()) {
 		var more int
 		more, done = end.find(s.unread[size:])
-		if size += more; size > audit.MaxRecordBytes || item.tooLarge {
-			item.tooLarge = true
+		if size += more; size > audit.MaxRecordBytes || item.flaw != nil {
+			item.flaw = errTooLarge
 			take()
 		}
 	}
@@ -160,16 +167,32 @@ func (s *Scanner) readItem() (Item, error) {
 		return Item{}, unreadable(s.failure)
 	}
 	// A line that was cut off after a comma, colon or [ runs on into the next, which may be good.
-	if text := jsontext.Value(s.unread[:size]); end.doubtful && !end.inArray && !item.tooLarge && !text.IsValid(jsontext.AllowDuplicateNames(true)) {
+	if text := jsontext.Value(s.unread[:size]); end.doubtful && item.flaw == nil && !text.IsValid(jsontext.AllowDuplicateNames(true)) {
 		s.broken = s.line + bytes.Count(text, []byte{'\n'})
 		return s.readItem()
+	}
+	if end.inArray {
+		s.state, s.element = afterElement, item.Element
 	}
 	item.JSON = take()
 	return item, nil
 }
 
-func (s *Scanner) malformed(why string) error {
-	return fault.Invalid("invalid_json", "%s", why).OnLine(s.line)
+// arrayStart tells an array from a line of a log, such as "[INFO] started" or "[2027-01-02 09:30] stopped".
+var arrayStart = regexp.MustCompile(`^\[\s*($|[{\["]|\][ \t\r]*($|[\n\[{])|(null|true|false|-?[\d.]+)\s*,)`)
+
+func (s *Scanner) opensArray() bool {
+	const enough = 64
+	for len(s.unread) < enough && s.fill() {
+		continue
+	}
+	return arrayStart.Match(s.unread[:min(len(s.unread), enough)])
+}
+
+// abandon reports a fault in an array's syntax as an item, so that the records after it are still read.
+func (s *Scanner) abandon(why string) Item {
+	s.state = abandoned
+	return Item{Place: Place{Line: s.line}, flaw: fault.Invalid("invalid_json", "The array that opens on line %d %s.", s.opening, why)}
 }
 
 func unreadable(err error) error {

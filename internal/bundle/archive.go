@@ -9,6 +9,7 @@ import (
 	"github.com/klauspost/compress/flate"
 
 	"github.com/countersign-desk/countersign/internal/event"
+	"github.com/countersign-desk/countersign/internal/ledger"
 )
 
 // maxSmallFile bounds the files that are read whole, before anything vouches for them.
@@ -22,6 +23,23 @@ func IsBundle(file io.ReaderAt) bool {
 	var magic [2]byte
 	_, err := file.ReadAt(magic[:], 0)
 	return err == nil && string(magic[:]) == "PK"
+}
+
+// EarlierCheckpoint reads what a bundle is compared with: a saved checkpoint, or a bundle with one inside.
+func EarlierCheckpoint(file io.ReaderAt, size int64) (signed []byte, checkpoint ledger.Checkpoint, err error) {
+	const most = 1 << 20
+	switch {
+	case IsBundle(file):
+		signed, err = CheckpointOf(file, size)
+	case size > most:
+		err = errors.New("it is too large for a checkpoint, and is not a bundle")
+	default:
+		signed, err = io.ReadAll(io.NewSectionReader(file, 0, size))
+	}
+	if err != nil {
+		return nil, checkpoint, err
+	}
+	return ledger.ReadCheckpoint(signed)
 }
 
 // CheckpointOf returns the signed checkpoint in a bundle, without verifying anything.

@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"fmt"
 	"io"
+	"regexp"
 	"strconv"
 	"strings"
 	"unicode/utf8"
@@ -60,8 +61,11 @@ func (w csvWriter) write(r Row, contentHash string) error {
 		timestamp = canon.At(r.OccurredAt).String()
 	}
 	line := strconv.AppendInt(w.out.AvailableBuffer(), r.Index, 10)
+	for _, ours := range []string{r.Kind, r.RecordedAt, timestamp} {
+		line = append(append(append(line, `,"`...), ours...), '"')
+	}
 	for _, cell := range []string{
-		r.Kind, r.RecordedAt, timestamp, r.SourceType, r.AgentID, r.SessionID, r.UserID, r.HookType, r.Tool, r.Decision, r.Reason,
+		r.SourceType, r.AgentID, r.SessionID, r.UserID, r.HookType, r.Tool, r.Decision, r.Reason,
 		r.Reviewer, strings.Join(r.Rules, ", "), r.TaintBefore, r.TaintAfter, r.RequestID, r.CorrelationID, r.LineageID,
 		strings.Join(r.RecordIDs, ", "), strconv.FormatBool(r.Purged), contentHash, string(r.Record),
 	} {
@@ -95,6 +99,15 @@ func startsFormula(text string) bool {
 	return strings.ContainsRune("=+-@＝＋－＠", first)
 }
 
+// converted matches what a spreadsheet would take for a number, a date or a time, and show in another spelling.
+var converted = regexp.MustCompile(`^((\d+([.,]\d*)*|[.,]\d+)([eE][+-]?\d+)?%?|\d{1,4}[-/:]\d{1,4}([-/:]\d{1,4})?)$`)
+
 func losesDigits(text string) bool {
-	return (len(text) > numberDigits || len(text) > 1 && text[0] == '0') && strings.TrimLeft(text, "0123456789") == ""
+	switch text = strings.TrimSpace(text); {
+	case text == "" || text[0] > '9':
+		return false
+	case strings.TrimLeft(text, "0123456789") == "":
+		return len(text) > numberDigits || len(text) > 1 && text[0] == '0'
+	}
+	return converted.MatchString(text)
 }

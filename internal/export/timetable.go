@@ -1,6 +1,10 @@
 package export
 
 import (
+	"cmp"
+	"regexp"
+	"slices"
+	"strconv"
 	"strings"
 	"time"
 	_ "time/tzdata" // a server without zone files still knows every zone
@@ -28,7 +32,7 @@ func ParseTimetable(expression, zoneName string) (Timetable, error) {
 	if strings.Contains(expression, "=") {
 		return refuse("the time zone has a field of its own")
 	}
-	parsed, err := cron.ParseStandard(expression)
+	parsed, err := cron.ParseStandard(sundayAsZero(expression))
 	if err != nil {
 		return refuse(err)
 	}
@@ -40,6 +44,36 @@ func ParseTimetable(expression, zoneName string) (Timetable, error) {
 		return refuse("that day never comes")
 	}
 	return Timetable{*spec, zone}, nil
+}
+
+var (
+	weekdays = []string{"sun", "mon", "tue", "wed", "thu", "fri", "sat"}
+	toSunday = regexp.MustCompile(`^(?:([0-7]|mon|tue|wed|thu|fri|sat)-)?(?:7|sun)(?:/([1-7]))?$`)
+)
+
+// sundayAsZero rewrites the weekdays that end on Sunday, which cron also calls 7 and the library does not.
+func sundayAsZero(expression string) string {
+	fields := strings.Fields(strings.ToLower(expression))
+	if len(fields) != 5 {
+		return expression
+	}
+	var days []string
+	for item := range strings.SplitSeq(fields[4], ",") {
+		match := toSunday.FindStringSubmatch(item)
+		if match == nil || match[1] == "" && match[2] != "" {
+			days = append(days, item)
+			continue
+		}
+		first, err := strconv.Atoi(cmp.Or(match[1], "7"))
+		if err != nil {
+			first = slices.Index(weekdays, match[1])
+		}
+		step, _ := strconv.Atoi(cmp.Or(match[2], "1")) // a digit
+		for day := first; day <= 7; day += step {
+			days = append(days, strconv.Itoa(day%7))
+		}
+	}
+	return strings.Join(append(fields[:4], strings.Join(days, ",")), " ")
 }
 
 // Next returns the first run after the given time. When the clocks change, an hourly

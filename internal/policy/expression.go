@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"unicode"
 
 	"cel.dev/cel-go/cel"
 	celast "cel.dev/cel-go/common/ast"
@@ -194,24 +195,45 @@ func canOutgrowInput(e celast.NavigableExpr) bool {
 	return false
 }
 
-// locate turns a place in an expression into a place in the file. Where
-// folding or escapes have changed the text, it gives the expression's start.
+// locate turns a place in an expression into a place in the file. Folding and quoting change only white space,
+// quotes and backslashes, so it follows the other characters along. Where that fails, it gives the expression's start.
 func (r *reader) locate(node ast.Node, source string, line, column int) (int, int) {
 	start, lines := node.GetToken().Position, strings.Split(source, "\n")
+	atLine, atColumn := start.Line, start.Column
+	if node.Type() == ast.LiteralType {
+		atLine, atColumn = atLine+1, 1
+	}
 	if line < 1 || line > len(lines) {
 		return start.Line, start.Column
 	}
-	inFile := start.Line + line - 1
-	if node.Type() == ast.LiteralType {
-		inFile++
+	last := []rune(lines[line-1])
+	column = min(max(column, 0), len(last))
+	before := []rune(strings.Map(withoutLayout, strings.Join(lines[:line-1], "")+string(last[:column])))
+	wrong := ' ' // at the end, the place just after the last character is the nearest
+	if column < len(last) {
+		wrong = last[column]
 	}
-	if inFile <= len(r.lines) {
-		if at := strings.LastIndex(r.lines[inFile-1], lines[line-1]); at >= 0 {
-			_, first := position(r.lines[inFile-1], at)
-			return inFile, first + max(column, 0)
+	for ; atLine <= len(r.lines); atLine, atColumn = atLine+1, 1 {
+		for text := []rune(r.lines[atLine-1] + " "); atColumn <= len(text); atColumn++ {
+			switch c := text[atColumn-1]; {
+			case len(before) == 0 && (c == wrong || withoutLayout(c) >= 0):
+				return atLine, atColumn
+			case withoutLayout(c) < 0:
+			case c == before[0]:
+				before = before[1:]
+			default:
+				return start.Line, start.Column
+			}
 		}
 	}
 	return start.Line, start.Column
+}
+
+func withoutLayout(c rune) rune {
+	if unicode.IsSpace(c) || strings.ContainsRune(`"'\`, c) {
+		return -1
+	}
+	return c
 }
 
 func (e *expression) eval(s *scope) (ref.Val, error) {

@@ -5,8 +5,12 @@ import (
 	"fmt"
 	"mime/multipart"
 	"net/http"
+	"os"
+	"slices"
 	"strings"
 	"testing"
+
+	"github.com/countersign-desk/countersign/internal/canon"
 
 	"github.com/countersign-desk/countersign/internal/approval"
 	"github.com/countersign-desk/countersign/internal/identity"
@@ -56,12 +60,15 @@ func TestVerifyCommandOnAnEvent(t *testing.T) {
 	}
 }
 
-func uploadToVerify(as *testkit.Caller, files map[string][]byte) testkit.Response {
+func uploadToVerify(as *testkit.Caller, files map[string][]byte, fields ...string) testkit.Response {
 	var body bytes.Buffer
 	form := multipart.NewWriter(&body)
 	for field, content := range files {
 		file, _ := form.CreateFormFile(field, field+".json") // a buffer takes every write
 		_, _ = file.Write(content)
+	}
+	for field := range slices.Chunk(fields, 2) {
+		_ = form.WriteField(field[0], field[1])
 	}
 	_ = form.Close()
 	return as.Do(http.MethodPost, "/verify", body.Bytes(), "Content-Type", form.FormDataContentType())
@@ -76,6 +83,11 @@ func TestVerifyPage(t *testing.T) {
 	uploadToVerify(officer, map[string][]byte{"file": event}).WantWords("no signature was checked")
 	since := reader.Get("/v1/ledger/checkpoint").Body
 	uploadToVerify(officer, map[string][]byte{"file": reader.Export("bundle"), "since": since}).WantWords("signed by a trusted key", "has only grown")
+	uploadToVerify(officer, map[string][]byte{"since": reader.Export("bundle"), "file": reader.Export("bundle")}).WantWords("has only grown")
+	digest := canon.Digest(event)
+	if page := uploadToVerify(officer, map[string][]byte{"file": event}, "digest", digest); bytes.Contains(page.Want(http.StatusOK).Body, []byte(`value="`+digest)) {
+		t.Error("the next file would be held to this one's digest")
+	}
 	uploadToVerify(officer, nil).Want(http.StatusUnprocessableEntity).WantWords("Choose a file")
 	uploadToVerify(officer, map[string][]byte{"file": event, "keys": event}).Want(http.StatusUnprocessableEntity).WantWords("no Ed25519 key")
 	uploadToVerify(officer, map[string][]byte{"file": asRejected(event), "signature": signature}).WantWords("record_hash_mismatch", "recorded in the ledger")
@@ -159,5 +171,20 @@ func TestABareEventCannotContradictASignedOne(t *testing.T) {
 	}
 	if n := gateCount(t, s, "kind = 'external_event'"); n != 2 {
 		t.Errorf("%d events were accepted, want one from each sender", n)
+	}
+}
+
+func TestTheUpgradeFindsStoredEventsAsIntakeNotesThem(t *testing.T) {
+	k := startKeeping(t)
+	example := k.Stranger().Get("/ai-agent-approval-event/v1/examples/approved.json")
+	for _, id := range []string{"plain", `é \"quoted\"`, `nul\u0000`} {
+		k.log.Post("/v1/approval-events", strings.Replace(string(example.Body), example.Text("approval_event_id"), id, 1)).Want(http.StatusOK)
+	}
+	migration, err := os.ReadFile("../../../migrations/141_outside_events.sql")
+	testkit.Check(t, err)
+	_, err = k.sql.Exec(t.Context(), "ALTER TABLE outside_events RENAME TO noted; DROP INDEX outside_events_by_name;"+string(migration))
+	testkit.Check(t, err)
+	if same := k.number("SELECT count(*) FROM noted NATURAL JOIN outside_events"); same != 3 {
+		t.Errorf("it finds %d of 3", same)
 	}
 }

@@ -37,7 +37,8 @@ func TestShorteningShowsWhatWouldGoAndNeedsASecondAdmin(t *testing.T) {
 	}
 	admin.Submit("/admin/retention", periodsForm(wanted, "previewed", "yes")...).Want(http.StatusUnprocessableEntity).WantWords("Tick the box")
 
-	request := awaitedRequest(admin.Submit("/admin/retention", periodsForm(wanted, "confirm", "yes")...))
+	page := admin.Submit("/admin/retention", periodsForm(wanted, "confirm", "yes")...).Follow()
+	request := string(requestLink.FindSubmatch(page.WantWords("The longer periods are saved. The shorter ones wait").Body)[1])
 	r, err := k.Store.Purge.Retention(t.Context())
 	if testkit.Check(t, err); r.Setting != (retention.Setting{Periods: retention.Periods{Entries: 365, Lineage: 120, Sessions: 30}}) {
 		t.Fatalf("before the second admin: %+v", r.Setting)

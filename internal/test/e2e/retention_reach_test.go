@@ -214,3 +214,15 @@ func TestAQuarantinedEventStaysUntilItIsReviewed(t *testing.T) {
 	k.purge()
 	k.wantKept(0, "kind = 'quarantine'")
 }
+
+func TestAHoldFromTheFirstReleaseComesToKeepDerivedRecords(t *testing.T) {
+	t.Parallel()
+	storage := releasedStorage(t)
+	// The release took this hold for complete, though it had not found the record derived from c-17.
+	_, err := connect(t, storage.DatabaseURL).Exec(t.Context(), "UPDATE holds SET record_ids = '{c-17}', reached_idx = (SELECT size FROM ledger_head)")
+	testkit.Check(t, err)
+	r := serveReleased(t, storage)
+	r.days(800)
+	r.purge()
+	r.wantKept(1, "lineage_id = 'totals'")
+}
