@@ -41,7 +41,7 @@ func (p *Pages) AddAgent(c echo.Context) error {
 	} else if err != nil {
 		return err
 	}
-	return redirect(c, views.AgentPath(name), "Added the agent. Now give it a key.")
+	return redirect(c, views.AgentPath(name), "Added the agent. Now give it a key, or open it to a group.")
 }
 
 // Agent shows one agent with its keys.
@@ -50,7 +50,7 @@ func (p *Pages) Agent(c echo.Context) error {
 }
 
 func (p *Pages) showAgent(c echo.Context, status int, form views.Form, newKey views.NewKey) (err error) {
-	ctx, page := c.Request().Context(), views.AgentPage{NewKey: newKey}
+	ctx, page := c.Request().Context(), views.AgentPage{NewKey: newKey, URL: p.PublicURL}
 	if page.Agent, err = p.Store.Access.Agent(ctx, agentName(c)); err != nil {
 		return err
 	}
@@ -86,6 +86,34 @@ func (p *Pages) ChangeOwner(c echo.Context) error {
 	return proposed(c, requestID, views.AgentPath(agentName(c)), "The agent has its new owner.")
 }
 
+// OpenAgent lets a group log in to an agent, or asks a second admin to.
+func (p *Pages) OpenAgent(c echo.Context) error {
+	requestID, err := p.Store.Access.OpenAgent(c.Request().Context(), person(c), agentName(c), c.FormValue("group"))
+	if form, refused := refusedForm(c, err); refused {
+		return p.showAgent(c, form.Err.Status, form, views.NewKey{})
+	} else if err != nil {
+		return err
+	}
+	return proposed(c, requestID, views.AgentPath(agentName(c)), "The group's members can now log in.")
+}
+
+// CloseAgent ends a group's logins.
+func (p *Pages) CloseAgent(c echo.Context) error {
+	if err := p.Store.Access.CloseAgent(c.Request().Context(), person(c), agentName(c), c.FormValue("group")); err != nil {
+		return err
+	}
+	return redirect(c, views.AgentPath(agentName(c)), "Closed. Whoever is in none of its other groups is logged out.")
+}
+
+// SwitchSharedKeys refuses an agent's shared keys, unless the form plainly says to allow them.
+func (p *Pages) SwitchSharedKeys(c echo.Context) error {
+	requestID, err := p.Store.Access.SetPlainKeys(c.Request().Context(), person(c), agentName(c), c.FormValue("action") == "allow")
+	if err != nil {
+		return err
+	}
+	return proposed(c, requestID, views.AgentPath(agentName(c)), "Saved.")
+}
+
 // CreateKey shows the new key in its own answer. A redirect would have to keep the secret somewhere.
 func (p *Pages) CreateKey(c echo.Context) error {
 	var made views.NewKey
@@ -102,7 +130,7 @@ func (p *Pages) CreateKey(c echo.Context) error {
 }
 
 func keyOfForm(c echo.Context) (key access.NewKey, err error) {
-	key = access.NewKey{Agent: agentName(c), Scopes: c.Request().PostForm["scope"]}
+	key = access.NewKey{Agent: agentName(c), Scopes: c.Request().PostForm["scope"], Label: strings.TrimSpace(c.FormValue("label"))}
 	if len(key.Scopes) == 0 {
 		return key, fault.Incomplete("invalid_scope", "Choose what the key may do.").At("/scope")
 	}

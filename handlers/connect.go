@@ -34,6 +34,9 @@ func (p *Pages) Connect(c echo.Context) error {
 		}
 		page.Integration = agent.Integrations[i]
 	}
+	if page.Readiness, err = p.Store.Access.Readiness(ctx, page.Agent.ID); err != nil {
+		return err
+	}
 	if page.FirstCall, err = p.Store.Access.FirstCall(ctx, page.Agent.ID); err != nil {
 		return err
 	}

@@ -75,7 +75,7 @@ func (p *Pages) Deactivate(c echo.Context) error {
 	} else if err != nil {
 		return err
 	}
-	return removed(c, requestID, "Deactivated. Their roles, sessions and credentials have ended.")
+	return removed(c, requestID, "Deactivated. Their roles, sessions, credentials and standing approvals have ended.")
 }
 
 // Reactivate lets someone sign in again, or asks a second admin to.

@@ -152,7 +152,7 @@ func Setup(setup desk.Setup) templ.Component {
 				}
 				return nil
 			})
-			templ_7745c5c3_Err = setupStep(setup.Agents, "Add an agent", "Name it, say who owns it, and give it a key. Its owner can never decide its requests.").Render(templ.WithChildren(ctx, templ_7745c5c3_Var5), templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = setupStep(setup.Agents, "Add an agent", "Name it, say who owns it, and give it a key for the gate or open it to a group. Its owner can never decide its requests.").Render(templ.WithChildren(ctx, templ_7745c5c3_Var5), templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}

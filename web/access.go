@@ -61,5 +61,8 @@ func (a Access) checkKey(k identity.Key) error {
 	if slices.ContainsFunc(a.scopes, k.Has) {
 		return nil
 	}
+	if k.Barred && slices.Contains(a.scopes, identity.ScopeGate) {
+		return identity.ErrLoginRequired
+	}
 	return fault.Forbidden("scope_required", "This needs a key with the scope %s.", strings.Join(a.scopes, " or "))
 }

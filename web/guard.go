@@ -113,6 +113,7 @@ func (s *Server) admitKey(c echo.Context, route Route, secret string) error {
 		return err
 	}
 	api.SetKey(c, key)
+	s.store.Access.NoteKeyUse(key.ID)
 	return route.Access.checkKey(key)
 }
 

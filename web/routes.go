@@ -31,6 +31,7 @@ func (s *Server) Routes() []Route {
 	return slices.Concat(
 		s.plainRoutes(),
 		s.signInRoutes(),
+		s.loginRoutes(),
 		s.accessRoutes(),
 		s.deskRoutes(),
 		s.gateRoutes(),

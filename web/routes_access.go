@@ -22,6 +22,9 @@ func (s *Server) accessRoutes() []Route {
 		{Method: GET, Path: "/admin/agents/:name", Access: admin, Handler: s.pages.Agent},
 		{Method: POST, Path: "/admin/agents/:name/stop", Access: admin, Handler: s.pages.SwitchAgent},
 		{Method: POST, Path: "/admin/agents/:name/owner", Access: admin, Handler: s.pages.ChangeOwner},
+		{Method: POST, Path: "/admin/agents/:name/groups", Access: admin, Handler: s.pages.OpenAgent},
+		{Method: POST, Path: "/admin/agents/:name/groups/remove", Access: admin, Handler: s.pages.CloseAgent},
+		{Method: POST, Path: "/admin/agents/:name/shared-keys", Access: admin, Handler: s.pages.SwitchSharedKeys},
 		{Method: POST, Path: "/admin/agents/:name/keys", Access: admin, Handler: s.pages.CreateKey},
 		{Method: POST, Path: "/admin/agents/:name/keys/:key/revoke", Access: admin, Handler: s.pages.RevokeKey},
 	}

@@ -5,6 +5,7 @@ import "github.com/countersign-desk/countersign/internal/identity"
 func (s *Server) policyRoutes() []Route {
 	admins := Roles(identity.Admin)
 	return []Route{
+		{Method: POST, Path: "/v1/policy/proposals", Access: Scopes(identity.ScopePropose), Handler: s.api.ProposePolicy},
 		{Method: GET, Path: "/admin/policy", Access: admins, Handler: s.pages.Policy},
 		{Method: POST, Path: "/admin/policy", Access: admins, Handler: s.pages.SubmitPolicy},
 		{Method: GET, Path: "/admin/policy/history", Access: admins, Handler: s.pages.PolicyHistory},

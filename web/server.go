@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"net/netip"
 	"net/url"
+	"time"
 
 	"github.com/labstack/echo/v4"
 
@@ -21,6 +22,7 @@ type Config struct {
 	PublicURL      *url.URL
 	OIDC           OIDCConfig
 	SessionLife    access.SessionLife
+	CredentialLife time.Duration
 	TrustedProxies []netip.Prefix // whose X-Forwarded-For names the caller
 	Demo           bool
 }
@@ -48,7 +50,7 @@ func New(s *store.Store, config Config) (*Server, error) {
 		config:  config,
 		store:   s,
 		pages:   &handlers.Pages{Store: s, PublicURL: publicURL},
-		api:     &api.API{Store: s, PublicURL: publicURL},
+		api:     &api.API{Store: s, PublicURL: publicURL, CredentialLife: config.CredentialLife},
 		echo:    echo.New(),
 		origins: http.NewCrossOriginProtection(),
 		limits:  newRateLimits(),

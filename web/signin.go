@@ -27,6 +27,7 @@ func (s *Server) signInRoutes() []Route {
 		{Method: GET, Path: loginPath, Access: Public, Handler: s.login},
 		{Method: GET, Path: callbackPath, Access: Public, Handler: s.callback},
 		{Method: POST, Path: "/auth/logout", Access: SignedIn, Handler: s.logout},
+		{Method: POST, Path: "/auth/backchannel-logout", Access: Public, Handler: s.backChannelLogout},
 		{Method: GET, Path: "/auth/signed-out", Access: Public, Handler: s.pages.SignedOut},
 	}
 }

@@ -24,10 +24,12 @@ type commands struct {
 	Restore restoreCommand `cmd:"" help:"Bring a backup back, and check its ledger."`
 	Migrate migrateCommand `cmd:"" help:"Migrate the database as its owner, for servers that run as another role."`
 	Ledger  ledgerCommand  `cmd:"" help:"Check the ledger, rotate its keys, or acknowledge a rollback."`
-	Policy  policyCommand  `cmd:"" help:"Check a policy file, or write a starter."`
+	Policy  policyCommand  `cmd:"" help:"Check a policy file, propose it, or write a starter."`
 	Import  importCommand  `cmd:"" help:"Send a file of records, lineage or approval events to a server."`
 	Export  exportCommand  `cmd:"" help:"Save records, requests or an evidence bundle from a server."`
 	Verify  verifyCommand  `cmd:"" help:"Check an approval event or an evidence bundle, offline."`
+	Login   loginCommand   `cmd:"" help:"Get a credential of your own, for the hooks and the MCP proxy."`
+	Logout  logoutCommand  `cmd:"" help:"End that credential."`
 	Hook    hookCommand    `cmd:"" help:"Put Claude Code, Codex or Gemini CLI behind the gate."`
 	MCP     mcpCommand     `cmd:"" name:"mcp" help:"Put an MCP server behind the gate."`
 

@@ -19,6 +19,7 @@ import (
 type policyCommand struct {
 	Check    policyCheckCommand    `cmd:"" help:"Compile a policy file, run its tests and list its errors."`
 	Simulate policySimulateCommand `cmd:"" help:"Count how a policy decides a file of calls. Needs no server."`
+	Propose  policyProposeCommand  `cmd:"" help:"Ask the admins to publish a policy file. The key needs the scope propose."`
 	Init     policyInitCommand     `cmd:"" help:"Write a commented starter policy."`
 }
 

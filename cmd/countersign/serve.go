@@ -39,10 +39,11 @@ type serveCommand struct {
 	MetricsListen     string `placeholder:"HOST:PORT" help:"Serve Prometheus metrics here, at /metrics, without a login. Default: nowhere."`
 	LogFormat         string `enum:"text,json" default:"text" help:"Form of the log lines on stderr: ${enum}."`
 
-	SessionIdle   time.Duration  `default:"1h" help:"End a browser session after this long without activity."`
-	SessionMaxAge time.Duration  `default:"12h" help:"End a browser session at this age."`
-	TrustedProxy  []netip.Prefix `placeholder:"CIDR" help:"Networks of proxies whose X-Forwarded-For names the caller, for rate limits."`
-	ShutdownGrace time.Duration  `default:"15s" help:"How long requests under way may take to finish at shutdown."`
+	SessionIdle    time.Duration  `default:"1h" help:"End a browser session after this long without activity."`
+	SessionMaxAge  time.Duration  `default:"12h" help:"End a browser session at this age."`
+	CredentialLife time.Duration  `default:"168h" help:"How long a credential from countersign login lasts."`
+	TrustedProxy   []netip.Prefix `placeholder:"CIDR" help:"Networks of proxies whose X-Forwarded-For names the caller, for rate limits."`
+	ShutdownGrace  time.Duration  `default:"15s" help:"How long requests under way may take to finish at shutdown."`
 }
 
 func (c *serveCommand) Run(ctx context.Context) error {
@@ -77,11 +78,11 @@ func (c *serveCommand) config() (config app.Config, err error) {
 	if u, err := url.Parse(c.OIDCIssuer); err != nil || u.Scheme != "https" && (u.Scheme != "http" || !web.IsLoopback(u.Hostname())) {
 		return config, wrongUse("--oidc-issuer must be an https URL, or an http one on this machine; it is %q", c.OIDCIssuer)
 	}
-	if min(c.SessionIdle, c.SessionMaxAge) < time.Minute {
-		return config, wrongUse("--session-idle and --session-max-age must be at least 1m")
+	if min(c.SessionIdle, c.SessionMaxAge, c.CredentialLife) < time.Minute {
+		return config, wrongUse("--session-idle, --session-max-age and --credential-life must be at least 1m")
 	}
 	config = app.Config{
-		Listen: c.Listen, PublicURL: c.PublicURL, TrustedProxies: c.TrustedProxy, Grace: c.ShutdownGrace,
+		Listen: c.Listen, PublicURL: c.PublicURL, TrustedProxies: c.TrustedProxy, Grace: c.ShutdownGrace, CredentialLife: c.CredentialLife,
 		SessionLife: access.SessionLife{Idle: c.SessionIdle, Max: c.SessionMaxAge},
 		OIDC: web.OIDCConfig{
 			Issuer: c.OIDCIssuer, ClientID: c.OIDCClientID, ClientSecret: c.OIDCClientSecret,

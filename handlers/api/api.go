@@ -2,6 +2,8 @@
 package api
 
 import (
+	"time"
+
 	"github.com/labstack/echo/v4"
 
 	"github.com/countersign-desk/countersign/internal/identity"
@@ -12,6 +14,8 @@ import (
 type API struct {
 	Store     *store.Store
 	PublicURL string // with no trailing slash
+
+	CredentialLife time.Duration // of what a login gives
 }
 
 const (

@@ -30,6 +30,7 @@ type Config struct {
 	PublicURL      string // default: the address that it listens on
 	OIDC           web.OIDCConfig
 	SessionLife    access.SessionLife
+	CredentialLife time.Duration // of what `countersign login` gives
 	TrustedProxies []netip.Prefix
 	Grants         []identity.Grant
 	Policy         []byte        // published if it differs from the file last given
@@ -108,7 +109,8 @@ func (a *App) prepare(ctx context.Context, config Config, public *url.URL) (err 
 	config.OIDC.GroupsClaim = cmp.Or(config.OIDC.GroupsClaim, "groups")
 	a.Web, err = web.New(a.Store, web.Config{
 		PublicURL: public, OIDC: config.OIDC, TrustedProxies: config.TrustedProxies, Demo: config.Demo,
-		SessionLife: access.SessionLife{Idle: cmp.Or(config.SessionLife.Idle, time.Hour), Max: cmp.Or(config.SessionLife.Max, 12*time.Hour)},
+		CredentialLife: cmp.Or(config.CredentialLife, 7*24*time.Hour),
+		SessionLife:    access.SessionLife{Idle: cmp.Or(config.SessionLife.Idle, time.Hour), Max: cmp.Or(config.SessionLife.Max, 12*time.Hour)},
 	})
 	return err
 }

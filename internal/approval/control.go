@@ -50,7 +50,7 @@ const TookEffect = "took_effect"
 
 const voidPrefix = "This change is void: "
 
-// Void ends a control's request. why is ErrVoid or ErrProposerGone.
+// Void ends a control's request. why is ErrVoid, or another refusal with its code.
 func Void(r Request, why *fault.Error, now time.Time) Request {
 	return r.end(Cancelled, Cancelled, now).after(Step{What: Cancelled, Comment: why.Message}, now)
 }

@@ -72,6 +72,8 @@ type ShownChange struct {
 	Before string `json:"before,omitempty"`
 	After  string `json:"after,omitempty"`
 	Reason string `json:"reason,omitempty"`
+	// Findings is what the server worked out about the change, in sentences.
+	Findings []string `json:"findings,omitempty"`
 }
 
 // ShownAppeal is the rejection that is appealed, and the grounds.

@@ -18,6 +18,7 @@ var (
 	ErrCounted       = fault.Conflict("already_counted", "Your part is done. This request now waits for someone else.")
 	ErrVoid          = fault.Conflict("void", voidPrefix+"what it would change has changed since it was proposed.")
 	ErrProposerGone  = fault.Conflict("void", voidPrefix+"whoever proposed it has lost the right to.")
+	ErrReplaced      = fault.Conflict("void", voidPrefix+"the same key has proposed another since.")
 	ErrOwnRemoval    = fault.Forbidden("own_removal", "You cannot reject your own removal. Only a third admin can.")
 	ErrNoAppeal      = fault.Conflict("not_appealable", "Only a rejection can be appealed, and only once.")
 	ErrSuperseded    = ErrNoAppeal.Saying("The same action has been asked again since, so this rejection can no longer be appealed.")

@@ -77,6 +77,7 @@ type Action struct {
 	KeyID        string      `json:"key_id,omitempty"` // of the API key that asked
 	SessionID    string      `json:"session_id"`
 	RequestedBy  string      `json:"requested_by,omitempty"`
+	Holder       string      `json:"holder,omitempty"` // the person whose credential asked
 	Hook         audit.Hook  `json:"hook_type"`
 	Name         string      `json:"name"` // the tool, or what stands for one with another hook
 	Level        audit.Level `json:"level"`

@@ -31,7 +31,7 @@ func (c Claims) Person(groupsClaim string) (Person, error) {
 		Email: c.Text("email"), EmailVerified: c.emailVerified(),
 		Username: c.Text("preferred_username"), Groups: withoutRoot(c.Groups(groupsClaim)),
 	}
-	p.ID = PersonID(p.Issuer, p.Subject)
+	p.ID, p.ProviderSession = PersonID(p.Issuer, p.Subject), c.Text("sid")
 	// Handles only ever bar someone from deciding, so an unverified address counts too.
 	for _, name := range []string{subject, p.Email, p.Username, c.Text("upn")} {
 		if handle := Handle(name); handle != "" && !slices.Contains(p.Handles, handle) {

@@ -80,3 +80,11 @@ func isAddress(text string) bool {
 	parsed, err := mail.ParseAddress(text)
 	return err == nil && parsed.Address == text && !strings.Contains(text, "*")
 }
+
+// GroupName checks a group as someone typed it.
+func GroupName(typed string) (string, error) {
+	if group := strings.TrimSpace(typed); plainName(group) {
+		return group, nil
+	}
+	return "", fault.Incomplete("invalid_group", "Name the group, in at most %d bytes of plain text.", maxGrantPartBytes).At("/group")
+}

@@ -20,19 +20,20 @@ const (
 
 // Person is someone who has signed in.
 type Person struct {
-	ID            string // opaque and stable for an (issuer, subject) pair; never an address
-	Issuer        string
-	Subject       string
-	Name          string
-	Email         string
-	EmailVerified bool
-	Username      string
-	Groups        []string
-	Handles       []string  // Handle of the subject, and of every address and username they have had
-	Roles         []string  // from today's grants
-	Inactive      bool      // deactivated, or known from an earlier identity provider
-	SignedInAt    time.Time // when this browser session began
-	AuthTime      time.Time // the provider's auth_time; zero when it gave none
+	ID              string // opaque and stable for an (issuer, subject) pair; never an address
+	Issuer          string
+	Subject         string
+	Name            string
+	Email           string
+	EmailVerified   bool
+	Username        string
+	Groups          []string
+	Handles         []string  // Handle of the subject, and of every address and username they have had
+	Roles           []string  // from today's grants
+	Inactive        bool      // deactivated, or known from an earlier identity provider
+	SignedInAt      time.Time // when this browser session began
+	ProviderSession string    // the provider's sid, if it gave one
+	AuthTime        time.Time // the provider's auth_time; zero when it gave none
 }
 
 // Has reports whether the person holds role.
@@ -74,4 +75,9 @@ func HandlesIn(name string) (handles []string) {
 		handles = list.Union(handles, strings.Trim(part, "<>' ."))
 	}
 	return handles
+}
+
+// InAny reports whether the person is a member of one of groups.
+func (p Person) InAny(groups []string) bool {
+	return slices.ContainsFunc(groups, func(group string) bool { return slices.Contains(p.Groups, group) })
 }

@@ -15,6 +15,7 @@ func (r *runner) addJobs() {
 	s := r.store
 	r.every("request timers", time.Second, s.Approvals.RunTimers)
 	r.every("removals of admins", time.Second, s.Approvals.CarryOutRemovals)
+	r.every("last use of keys", 10*time.Second, s.Access.SaveKeyUses)
 	r.every("policy simulations", 300*time.Millisecond, untilIdle(s.Policies.RunSimulation))
 
 	// The indexer looks for work on a timer: it has none until thousands of

@@ -1,7 +1,7 @@
 # The second half of /v1/openapi.json. openapi.go adds ApprovalEvent from its published schema.
 components:
   securitySchemes:
-    apiKey: {type: http, scheme: bearer, description: "An agent's key. Its scopes are gate (that agent's own sessions and requests), ingest and read."}
+    apiKey: {type: http, scheme: bearer, description: "An agent's key. Its scopes are gate (that agent's own sessions and requests), ingest, read and propose. A credential from a login has the scope gate, for its holder's own sessions and requests."}
   parameters:
     ID: {name: id, in: path, required: true, schema: {type: string}}
     Index: {name: index, in: path, required: true, schema: {$ref: "#/components/schemas/Count"}}
@@ -13,6 +13,9 @@ components:
   responses:
     Request: {description: The request., content: {application/json: {schema: {$ref: "#/components/schemas/Request"}}}}
     Ingested: {description: What became of the batch., content: {application/json: {schema: {$ref: "#/components/schemas/Ingested"}}}}
+    OAuthError:
+      description: A refusal as OAuth words it. Keep asking while error is authorization_pending.
+      content: {application/json: {schema: {type: object, required: [error], properties: {error: {type: string}, error_description: {type: string}}}}}
     Problem: {description: "A refusal. After a 429 or a 503, honour Retry-After.", content: {application/problem+json: {schema: {$ref: "#/components/schemas/Problem"}}}}
   schemas:
     ID: {type: string, maxLength: 256, description: At most 256 bytes and no control characters.}
@@ -41,7 +44,7 @@ components:
       properties:
         hook_type: &hook {$ref: "#/components/schemas/Hook"}
         session_id: *id
-        requested_by: {type: string, description: "The person on whose behalf the agent acts, who then cannot decide."}
+        requested_by: {type: string, description: "The person on whose behalf the agent acts, who then cannot decide. Ignored with a credential from a login."}
         input:
           type: object
           description: >-
@@ -72,6 +75,38 @@ components:
         standing_approval: {type: string, description: The id of the request whose standing approval allowed the call.}
         would_have: {type: string, enum: [CONFIRM, REQUIRE_APPROVAL, BLOCK], description: "Of an observed call, the decision that was not enforced."}
         request: {$ref: "#/components/schemas/Request"}
+    Caller:
+      type: object
+      required: [agent, key_id]
+      properties:
+        agent: *text
+        key_id: *text
+        expires_at: {$ref: "#/components/schemas/Time"}
+        person: {type: object, description: Absent for a shared key., properties: {id: *text, name: *text, requested_by: *text, groups: *texts}}
+    Requests:
+      type: object
+      required: [requests, next, more]
+      properties:
+        next: {type: integer}
+        more: {type: boolean}
+        requests:
+          type: array
+          items:
+            type: object
+            properties:
+              id: *text
+              index: *count
+              url: *text
+              agent_id: *text
+              session_id: *text
+              tool: {type: string, description: "Or the title of an admin's change."}
+              rules: *texts
+              outcome: *text
+              time: {$ref: "#/components/schemas/Time"}
+              reviewers: *texts
+              override: {type: boolean}
+              claimed: {type: boolean}
+              revoked: {type: boolean}
     Request:
       type: object
       required: [id, status, url, expires_at]

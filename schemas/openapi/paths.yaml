@@ -22,6 +22,111 @@ paths:
       responses:
         "200": {description: The decision., content: {application/json: {schema: {$ref: "#/components/schemas/Answer"}}}}
         default: {$ref: "#/components/responses/Problem"}
+  /v1/whoami:
+    get:
+      operationId: whoAmI
+      summary: Learn whose key this is, and for which agent
+      security: [{apiKey: [gate]}]
+      responses:
+        "200": {description: The caller., content: {application/json: {schema: {$ref: "#/components/schemas/Caller"}}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/login/device:
+    post:
+      operationId: startLogin
+      summary: Begin a device login (RFC 8628)
+      security: []
+      requestBody:
+        content:
+          application/x-www-form-urlencoded:
+            schema:
+              type: object
+              properties:
+                agent: {type: string, description: "Without it, the person chooses."}
+                machine: {type: string, description: A name for the person to recognise.}
+      responses:
+        "200":
+          description: Where the person types which code.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [device_code, user_code, verification_uri, expires_in, interval]
+                properties: {device_code: {type: string}, user_code: {type: string}, verification_uri: {type: string}, expires_in: {type: integer}, interval: {type: integer}}
+        "400": {$ref: "#/components/responses/OAuthError"}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/login/token:
+    post:
+      operationId: redeemLogin
+      summary: Collect the credential of a confirmed login, once
+      security: []
+      requestBody:
+        required: true
+        content:
+          application/x-www-form-urlencoded:
+            schema:
+              type: object
+              required: [grant_type, device_code]
+              properties: {grant_type: {type: string, enum: ["urn:ietf:params:oauth:grant-type:device_code"]}, device_code: {type: string}}
+      responses:
+        "200":
+          description: The credential, which is sent as any key is.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [access_token, token_type, expires_in, agent, person]
+                properties: {access_token: {type: string}, token_type: {type: string}, expires_in: {type: integer}, agent: {type: string}, person: {type: string}}
+        "400": {$ref: "#/components/responses/OAuthError"}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/logout:
+    post:
+      operationId: logout
+      summary: End the credential from a login that this is sent with
+      security: [{apiKey: [gate]}]
+      responses:
+        "200": {description: It has ended., content: {application/json: {schema: {type: object}}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/policy/proposals:
+    post:
+      operationId: proposePolicy
+      summary: Ask the admins to publish a policy
+      description: The same text again returns the same request. Another text takes the place of the key's pending proposal.
+      security: [{apiKey: [propose]}]
+      requestBody:
+        required: true
+        content: {application/json: {schema: {type: object, required: [source], properties: {source: {type: string}, reason: {type: string}}}}}
+      responses:
+        "200":
+          description: It has no request if that policy is in force already.
+          content: {application/json: {schema: {type: object, properties: {request: {$ref: "#/components/schemas/Request"}}}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/requests:
+    get:
+      operationId: searchRequests
+      summary: List requests, oldest first
+      description: A request must meet every parameter. Its time is that of its end, or of its opening while it is pending.
+      security: [{apiKey: [read]}]
+      parameters:
+        - {name: from, in: query, description: A time or a date., schema: {type: string}}
+        - {name: to, in: query, description: "A time, not included, or a date, included.", schema: {type: string}}
+        - {name: outcome, in: query, schema: {type: string, examples: [pending, ended, approved, rejected, expired, cancelled]}}
+        - {name: reviewer, in: query, description: "The id, subject, address or username of someone who cast a ballot.", schema: {type: string}}
+        - {name: ballot, in: query, description: "One that was cast: by the reviewer, if one is named.", schema: {type: string, enum: [approved, rejected, escalated]}}
+        - {name: override, in: query, description: Decided by break-glass., schema: {type: boolean}}
+        - {name: claimed, in: query, schema: {type: boolean}}
+        - {name: hold, in: query, description: The id of a legal hold that covers it., schema: {type: string}}
+        - {name: request_id, in: query, schema: {type: string}}
+        - {name: agent_id, in: query, schema: {type: string}}
+        - {name: session_id, in: query, schema: {type: string}}
+        - {name: tool, in: query, schema: {type: string}}
+        - {name: rule, in: query, schema: {type: string}}
+        - {name: took_at_least, in: query, description: "Time to decide, such as 10m.", schema: {type: string}}
+        - {name: took_under, in: query, schema: {type: string}}
+        - {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 1000, default: 100}}
+        - {name: after, in: query, description: The next of an earlier page., schema: {type: integer}}
+      responses:
+        "200": {description: A page., content: {application/json: {schema: {$ref: "#/components/schemas/Requests"}}}}
+        default: {$ref: "#/components/responses/Problem"}
   /v1/requests/{id}:
     get:
       operationId: getRequest

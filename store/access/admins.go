@@ -66,6 +66,9 @@ func (s *Store) SetIssuer(ctx context.Context, issuer string) error {
 		if err := tx.Q.SupersedeOtherIssuers(ctx, issuer); err != nil {
 			return err
 		}
+		if err := revokeUnfit(ctx, tx, identity.Command()); err != nil {
+			return err
+		}
 		return noticeTwoAdmins(ctx, tx)
 	})
 }

@@ -50,7 +50,7 @@ func (s *Store) SignIn(ctx context.Context, p identity.Person, claims identity.C
 		}
 		session := db.OpenBrowserSessionParams{
 			Hash: hashSecret(token), PersonID: p.ID, Claims: claimsJSON,
-			Now: tx.Now, IdleSeconds: int64(life.Idle.Seconds()), EndsAt: tx.Now.Add(life.Max),
+			Now: tx.Now, IdleSeconds: int64(life.Idle.Seconds()), EndsAt: tx.Now.Add(life.Max), ProviderSession: p.ProviderSession,
 		}
 		record := signInRecord{
 			UserID: p.ID, Issuer: p.Issuer, Subject: p.Subject, Email: p.Email, EmailVerified: p.EmailVerified,
@@ -77,6 +77,9 @@ func savePerson(ctx context.Context, tx *writer.SQLTx, p identity.Person) error 
 		ID: p.ID, Issuer: p.Issuer, Subject: p.Subject, Name: p.Name, Email: p.Email, EmailVerified: p.EmailVerified,
 		Username: p.Username, Groups: p.Groups, Handles: p.Handles, Now: tx.Now,
 	})
+	if err == nil {
+		err = revokeUnfit(ctx, tx, identity.System())
+	}
 	if err != nil || !p.Under(tx.Settings.Grants).Has(identity.Admin) {
 		return err
 	}
@@ -101,7 +104,7 @@ func (s *Store) SessionPerson(ctx context.Context, token string, activity bool) 
 		return identity.Person{}, false, err
 	}
 	p := people.Of(row.Person).Under(set.Grants)
-	p.SignedInAt = row.CreatedAt
+	p.SignedInAt, p.ProviderSession = row.CreatedAt, row.ProviderSession
 	if row.AuthTime != nil {
 		p.AuthTime = *row.AuthTime
 	}

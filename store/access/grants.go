@@ -22,6 +22,8 @@ type accessChange struct {
 	Owner       string         `json:"owner,omitempty"`
 	OwnerBefore string         `json:"owner_before,omitempty"`
 	KeyID       string         `json:"key_id,omitempty"`
+	Label       string         `json:"label,omitempty"`
+	Group       string         `json:"group,omitempty"`
 	Scopes      []string       `json:"scopes,omitempty"`
 	ExpiresAt   canon.Time     `json:"expires_at,omitzero"`
 }

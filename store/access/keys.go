@@ -23,13 +23,14 @@ import (
 const keyPrefix = "csk_"
 
 // Scopes are all that a key can carry.
-var Scopes = []string{identity.ScopeGate, identity.ScopeIngest, identity.ScopeRead}
+var Scopes = []string{identity.ScopeGate, identity.ScopeIngest, identity.ScopeRead, identity.ScopePropose}
 
 var errNeedsOwner = fault.Incomplete("owner_required", "An agent that uses the gate must have an owner.").At("/owner")
 
 // NewKey describes an API key to be made.
 type NewKey struct {
 	Agent  string
+	Label  string
 	Scopes []string      // gate, if there are none
 	Life   time.Duration // 0 for no expiry
 }
@@ -37,9 +38,16 @@ type NewKey struct {
 // APIKey is what is known of a key after it has been shown.
 type APIKey = db.ListAPIKeysRow
 
-// APIKeys returns an agent's keys, newest first.
+// APIKeys returns an agent's keys and credentials, or for "" those of all agents, newest first.
 func (s *Store) APIKeys(ctx context.Context, agent string) ([]APIKey, error) {
-	keys, err := s.db.Q.ListAPIKeys(ctx, agent)
+	return s.listKeys(ctx, agent, "")
+}
+
+func (s *Store) listKeys(ctx context.Context, agent, holder string) ([]APIKey, error) {
+	if err := s.SaveKeyUses(ctx); err != nil {
+		return nil, err
+	}
+	keys, err := s.db.Q.ListAPIKeys(ctx, agent, holder)
 	if err != nil {
 		return nil, fmt.Errorf("read the API keys: %w", err)
 	}
@@ -53,10 +61,16 @@ type mintedKey struct {
 	Agent     string   `json:"agent"`
 	Scopes    []string `json:"scopes"`
 	LifeNanos int64    `json:"life_ns"`
+	Label     string   `json:"label"`
+
+	holder identity.Person // of a personal credential, which needs no request
 }
 
 func mint(key NewKey) (_ mintedKey, secret string, err error) {
 	if key.Scopes, err = tidyScopes(key.Scopes); err != nil {
+		return mintedKey{}, "", err
+	}
+	if err := audit.CheckID("/label", key.Label); err != nil {
 		return mintedKey{}, "", err
 	}
 	if key.Life < 0 {
@@ -65,6 +79,7 @@ func mint(key NewKey) (_ mintedKey, secret string, err error) {
 	secret = keyPrefix + strings.ToLower(rand.Text()+rand.Text())
 	return mintedKey{
 		ID: "key_" + strings.ToLower(rand.Text()[:16]), Hash: hashSecret(secret), Agent: key.Agent, Scopes: key.Scopes, LifeNanos: int64(key.Life),
+		Label: key.Label,
 	}, secret, nil
 }
 
@@ -138,13 +153,18 @@ func checkFitFor(ctx context.Context, q *db.Queries, key mintedKey) error {
 		return err
 	case agent.Owner == "":
 		return errNeedsOwner
+	case !agent.PlainKeys:
+		return fault.Conflict("login_required", "This agent takes only logins. Allow shared keys on its page first.").At("/scope")
 	}
 	return nil
 }
 
 func addKey(ctx context.Context, tx *writer.SQLTx, by identity.Actor, key mintedKey) error {
-	row := db.AddAPIKeyParams{ID: key.ID, AgentID: key.Agent, Hash: key.Hash, Scopes: key.Scopes, CreatedBy: by.ID, CreatedAt: tx.Now}
-	change := accessChange{Change: "key_created", AgentID: key.Agent, KeyID: key.ID, Scopes: key.Scopes}
+	row := db.AddAPIKeyParams{
+		ID: key.ID, AgentID: key.Agent, Hash: key.Hash, Scopes: key.Scopes, CreatedBy: by.ID, CreatedAt: tx.Now,
+		Label: tx.Settings.Policy.MaskText(key.Label), Personal: key.holder.ID != "", ProviderSession: key.holder.ProviderSession,
+	}
+	change := accessChange{Change: "key_created", AgentID: key.Agent, KeyID: key.ID, Scopes: key.Scopes, Label: row.Label, UserID: key.holder.ID}
 	if key.LifeNanos > 0 {
 		change.ExpiresAt = canon.At(tx.Now.Add(time.Duration(key.LifeNanos)))
 		row.ExpiresAt = &change.ExpiresAt.Time
@@ -164,7 +184,10 @@ func tidyScopes(typed []string) ([]string, error) {
 		}
 	}
 	slices.Sort(scopes)
-	return slices.Compact(scopes), nil
+	if scopes = slices.Compact(scopes); len(scopes) > 1 && slices.Contains(scopes, identity.ScopePropose) {
+		return nil, fault.Incomplete("invalid_scope", "A key with the scope propose has no other.").At("/scope")
+	}
+	return scopes, nil
 }
 
 // RevokeKey ends a key at once, on every server.

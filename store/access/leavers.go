@@ -3,8 +3,10 @@ package access
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/countersign-desk/countersign/internal/approval"
 	"github.com/countersign-desk/countersign/internal/fault"
@@ -65,7 +67,10 @@ func deactivate(ctx context.Context, tx *writer.SQLTx, by identity.Actor, id str
 	if _, err := tx.Q.EndBrowserSessionsOf(ctx, id); err != nil {
 		return err
 	}
-	return tx.Q.SetDeactivated(ctx, id, true)
+	if err := tx.Q.SetDeactivated(ctx, id, true); err != nil {
+		return err
+	}
+	return revokeUnfit(ctx, tx, by)
 }
 
 var reactivate = approvals.Declare(approvals.Control[struct{}]{
@@ -104,4 +109,33 @@ func (s *Store) Reactivate(ctx context.Context, by identity.Person, id string) (
 // describe tells apart people of the same name.
 func describe(p identity.Person) string {
 	return fmt.Sprintf("%s (subject %s) can sign in. Roles: %s.", cmp.Or(p.Email, p.Label()), p.Subject, cmp.Or(strings.Join(p.Roles, ", "), "none"))
+}
+
+// Logout is the identity provider's word that a session has ended, or with no Session all of a person's.
+type Logout struct {
+	PersonID  string // empty if it names only the session
+	Session   string
+	TokenID   string
+	ExpiresAt time.Time
+}
+
+// FollowLogout ends the browser sessions, and the credentials, that came of the provider's session. A token counts once.
+func (s *Store) FollowLogout(ctx context.Context, l Logout) error {
+	if l.PersonID == "" && l.Session == "" {
+		return fault.Invalid("invalid_request", "The logout names neither a subject nor a session.")
+	}
+	return s.writer.Change(ctx, func(tx *writer.SQLTx) error {
+		if fresh, err := tx.Q.SpendLogoutToken(ctx, hashSecret(l.TokenID), l.ExpiresAt); fresh == 0 {
+			return err
+		}
+		signedOut, sessionsErr := tx.Q.EndProviderSession(ctx, l.PersonID, l.Session)
+		for _, id := range signedOut {
+			recordAccess(tx, identity.System(), accessChange{Change: "logged_out_by_provider", UserID: id})
+		}
+		revoked, keysErr := tx.Q.RevokeCredentialsOfSession(ctx, l.PersonID, l.Session)
+		for _, key := range revoked {
+			recordAccess(tx, identity.System(), accessChange{Change: "key_revoked", AgentID: key.AgentID, KeyID: key.ID, UserID: key.CreatedBy})
+		}
+		return errors.Join(sessionsErr, keysErr)
+	})
 }

@@ -14,6 +14,8 @@ type Store struct {
 	writer    *writer.Writer
 	index     *index.Store
 	approvals *approvals.Store
+
+	uses keyUses
 }
 
 // New builds it from the parts below it.

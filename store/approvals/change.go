@@ -114,7 +114,7 @@ func (s *Store) changeAsAgent(
 		if err := tx.CheckKey(key); err != nil {
 			return approval.Request{}, err
 		}
-		if r.Action.AgentID != key.Agent {
+		if !r.AskedWith(key) {
 			return approval.Request{}, ErrNoRequest
 		}
 		next, err := rule(tx, r)

@@ -173,7 +173,10 @@ func (s *Store) carryOut(ctx context.Context, tx *writer.SQLTx, pending, approve
 }
 
 func applyControl(ctx context.Context, tx *writer.SQLTx, r approval.Request) error {
-	by := identity.Actor{Type: identity.ActorPerson, ID: r.History[0].By.ID}
+	by := tx.Settings.APIKeys[r.Control.KeyID].Actor(identity.ActorAgent)
+	if r.Control.KeyID == "" {
+		by = identity.Actor{Type: identity.ActorPerson, ID: r.History[0].By.ID}
+	}
 	return controls[r.Control.Name].Apply(ctx, tx, by, r.Control.Target, r.Control.Payload)
 }
 
@@ -188,9 +191,20 @@ func (s *Store) FourEyes(ctx context.Context) (bool, error) {
 
 // voidOvertaken ends the pending proposals that a change has overtaken, so that undoing it does not bring them back.
 func (s *Store) voidOvertaken(ctx context.Context, tx *writer.SQLTx) error {
+	proposals, err := pendingProposals(ctx, tx)
+	for _, r := range proposals {
+		if _, err := s.voidIfOvertaken(ctx, tx, r); err != nil {
+			return err
+		}
+	}
+	return err
+}
+
+// pendingProposals returns them as tx has left them, ready for Put.
+func pendingProposals(ctx context.Context, tx *writer.SQLTx) (pending []approval.Request, _ error) {
 	states, err := tx.Q.PendingControls(ctx, tx.Now)
 	if err != nil {
-		return fmt.Errorf("read the pending proposals: %w", err)
+		return nil, fmt.Errorf("read the pending proposals: %w", err)
 	}
 	proposals, err := DecodeAll(states)
 	inTx := ByID.In(tx.Tx)
@@ -199,12 +213,10 @@ func (s *Store) voidOvertaken(ctx context.Context, tx *writer.SQLTx) error {
 			inTx[stored.ID] = stored
 		}
 		if r := inTx[stored.ID]; r.Status == approval.Pending {
-			if _, err := s.voidIfOvertaken(ctx, tx, r); err != nil {
-				return err
-			}
+			pending = append(pending, r)
 		}
 	}
-	return err
+	return pending, err
 }
 
 func (s *Store) voidIfOvertaken(ctx context.Context, tx *writer.SQLTx, r approval.Request) (why *fault.Error, err error) {
@@ -233,6 +245,9 @@ func whyOvertaken(ctx context.Context, tx *writer.SQLTx, r approval.Request) (*f
 }
 
 func proposerIsEntitled(ctx context.Context, tx *writer.SQLTx, r approval.Request) (bool, error) {
+	if r.Control.KeyID != "" {
+		return tx.CheckKey(identity.Key{ID: r.Control.KeyID}) == nil, nil
+	}
 	p, err := people.Get(ctx, tx.Q, r.History[0].By.ID)
 	if fault.From(err) != nil {
 		return false, nil

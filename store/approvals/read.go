@@ -81,7 +81,7 @@ func (s *Store) RequestForKey(ctx context.Context, key identity.Key, id string) 
 
 func (s *Store) requestForKey(ctx context.Context, key identity.Key, id string) (approval.Request, time.Time, error) {
 	r, now, err := s.requestNow(ctx, id)
-	if err == nil && r.Action.AgentID != key.Agent && !key.Has(identity.ScopeRead) {
+	if err == nil && !r.AskedWith(key) && !key.Has(identity.ScopeRead) {
 		return approval.Request{}, now, ErrNoRequest
 	}
 	return r, now, err

@@ -108,6 +108,9 @@ func (s *Store) endUndermined(ctx context.Context, tx *writer.SQLTx) error {
 	inTx := ByID.In(tx.Tx)
 	for _, r := range standing {
 		why := r.Undermined(tx.Settings.Policy, approvers)
+		if tx.Settings.Deactivated[r.Action.Holder] {
+			why = "The person whose agent it was given to has been deactivated."
+		}
 		if why == "" {
 			continue
 		}

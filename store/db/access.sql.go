@@ -11,17 +11,21 @@ import (
 )
 
 const addAPIKey = `-- name: AddAPIKey :exec
-INSERT INTO api_keys (id, agent_id, hash, scopes, created_by, created_at, expires_at) VALUES ($1, $2, $3, $4, $5, $6, $7)
+INSERT INTO api_keys (id, agent_id, hash, scopes, created_by, created_at, expires_at, label, personal, provider_session)
+VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)
 `
 
 type AddAPIKeyParams struct {
-	ID        string
-	AgentID   string
-	Hash      []byte
-	Scopes    []string
-	CreatedBy string
-	CreatedAt time.Time
-	ExpiresAt *time.Time
+	ID              string
+	AgentID         string
+	Hash            []byte
+	Scopes          []string
+	CreatedBy       string
+	CreatedAt       time.Time
+	ExpiresAt       *time.Time
+	Label           string
+	Personal        bool
+	ProviderSession string
 }
 
 func (q *Queries) AddAPIKey(ctx context.Context, arg AddAPIKeyParams) error {
@@ -33,6 +37,9 @@ func (q *Queries) AddAPIKey(ctx context.Context, arg AddAPIKeyParams) error {
 		arg.CreatedBy,
 		arg.CreatedAt,
 		arg.ExpiresAt,
+		arg.Label,
+		arg.Personal,
+		arg.ProviderSession,
 	)
 	return err
 }
@@ -160,7 +167,7 @@ func (q *Queries) ForgetOldBrowserSessions(ctx context.Context) error {
 }
 
 const getBrowserSession = `-- name: GetBrowserSession :one
-SELECT people.id, people.issuer, people.subject, people.name, people.email, people.email_verified, people.username, people.groups, people.handles, people.last_sign_in_at, people.deactivated, people.superseded, s.auth_time, s.created_at, (db_now() - s.active_at > interval '10 seconds')::boolean AS stale,
+SELECT people.id, people.issuer, people.subject, people.name, people.email, people.email_verified, people.username, people.groups, people.handles, people.last_sign_in_at, people.deactivated, people.superseded, s.auth_time, s.created_at, s.provider_session, (db_now() - s.active_at > interval '10 seconds')::boolean AS stale,
     (SELECT settings_version FROM ledger_head) AS settings_version
 FROM live_browser_sessions s JOIN people ON people.id = s.person_id
 WHERE s.hash = $1
@@ -170,6 +177,7 @@ type GetBrowserSessionRow struct {
 	Person          Person
 	AuthTime        *time.Time
 	CreatedAt       time.Time
+	ProviderSession string
 	Stale           bool
 	SettingsVersion int64
 }
@@ -192,6 +200,7 @@ func (q *Queries) GetBrowserSession(ctx context.Context, hash []byte) (GetBrowse
 		&i.Person.Superseded,
 		&i.AuthTime,
 		&i.CreatedAt,
+		&i.ProviderSession,
 		&i.Stale,
 		&i.SettingsVersion,
 	)
@@ -210,25 +219,29 @@ func (q *Queries) GetBrowserSessionClaims(ctx context.Context, hash []byte) ([]b
 }
 
 const listAPIKeys = `-- name: ListAPIKeys :many
-SELECT k.id, k.scopes, k.created_at, k.expires_at,
+SELECT k.id, k.agent_id, k.label, k.personal, k.scopes, k.created_at, k.expires_at, u.used_at,
     coalesce(nullif(p.name, ''), nullif(p.email, ''), p.subject, '')::text AS creator,
     (CASE WHEN k.revoked_at IS NOT NULL THEN 'revoked' WHEN k.expires_at <= db_now() THEN 'expired' ELSE 'active' END)::text AS status
-FROM api_keys k LEFT JOIN people p ON p.id = k.created_by
-WHERE k.agent_id = $1
+FROM api_keys k LEFT JOIN people p ON p.id = k.created_by LEFT JOIN key_uses u ON u.key_id = k.id
+WHERE $1::text IN ('', k.agent_id) AND ($2::text = '' OR k.personal AND k.created_by = $2)
 ORDER BY k.created_at DESC, k.id
 `
 
 type ListAPIKeysRow struct {
 	ID        string
+	AgentID   string
+	Label     string
+	Personal  bool
 	Scopes    []string
 	CreatedAt time.Time
 	ExpiresAt *time.Time
+	UsedAt    *time.Time
 	Creator   string
 	Status    string
 }
 
-func (q *Queries) ListAPIKeys(ctx context.Context, agentID string) ([]ListAPIKeysRow, error) {
-	rows, err := q.db.Query(ctx, listAPIKeys, agentID)
+func (q *Queries) ListAPIKeys(ctx context.Context, agent string, holder string) ([]ListAPIKeysRow, error) {
+	rows, err := q.db.Query(ctx, listAPIKeys, agent, holder)
 	if err != nil {
 		return nil, err
 	}
@@ -238,9 +251,13 @@ func (q *Queries) ListAPIKeys(ctx context.Context, agentID string) ([]ListAPIKey
 		var i ListAPIKeysRow
 		if err := rows.Scan(
 			&i.ID,
+			&i.AgentID,
+			&i.Label,
+			&i.Personal,
 			&i.Scopes,
 			&i.CreatedAt,
 			&i.ExpiresAt,
+			&i.UsedAt,
 			&i.Creator,
 			&i.Status,
 		); err != nil {
@@ -255,7 +272,7 @@ func (q *Queries) ListAPIKeys(ctx context.Context, agentID string) ([]ListAPIKey
 }
 
 const listAgents = `-- name: ListAgents :many
-SELECT a.id, a.owner, a.stopped, a.pending, a.created_at, a.stopped_by, (SELECT count(*) FROM api_keys k WHERE k.agent_id = a.id AND revoked_at IS NULL AND (expires_at IS NULL OR expires_at > db_now())) AS keys
+SELECT a.id, a.owner, a.stopped, a.pending, a.created_at, a.stopped_by, a.groups, a.plain_keys, (SELECT count(*) FROM api_keys k WHERE k.agent_id = a.id AND revoked_at IS NULL AND (expires_at IS NULL OR expires_at > db_now())) AS keys
 FROM agents a
 WHERE $1::text IN ('', a.id)
 ORDER BY a.id
@@ -268,6 +285,8 @@ type ListAgentsRow struct {
 	Pending   int32
 	CreatedAt time.Time
 	StoppedBy string
+	Groups    []string
+	PlainKeys bool
 	Keys      int64
 }
 
@@ -287,6 +306,8 @@ func (q *Queries) ListAgents(ctx context.Context, agent string) ([]ListAgentsRow
 			&i.Pending,
 			&i.CreatedAt,
 			&i.StoppedBy,
+			&i.Groups,
+			&i.PlainKeys,
 			&i.Keys,
 		); err != nil {
 			return nil, err
@@ -342,18 +363,19 @@ func (q *Queries) MarkPublicKeysSaved(ctx context.Context) (int64, error) {
 }
 
 const openBrowserSession = `-- name: OpenBrowserSession :exec
-INSERT INTO browser_sessions (hash, person_id, claims, auth_time, created_at, active_at, idle_seconds, ends_at)
-VALUES ($1, $2, $3, $4, $5, $5, $6, $7)
+INSERT INTO browser_sessions (hash, person_id, claims, auth_time, created_at, active_at, idle_seconds, ends_at, provider_session)
+VALUES ($1, $2, $3, $4, $5, $5, $6, $7, $8)
 `
 
 type OpenBrowserSessionParams struct {
-	Hash        []byte
-	PersonID    string
-	Claims      []byte
-	AuthTime    *time.Time
-	Now         time.Time
-	IdleSeconds int64
-	EndsAt      time.Time
+	Hash            []byte
+	PersonID        string
+	Claims          []byte
+	AuthTime        *time.Time
+	Now             time.Time
+	IdleSeconds     int64
+	EndsAt          time.Time
+	ProviderSession string
 }
 
 func (q *Queries) OpenBrowserSession(ctx context.Context, arg OpenBrowserSessionParams) error {
@@ -365,6 +387,7 @@ func (q *Queries) OpenBrowserSession(ctx context.Context, arg OpenBrowserSession
 		arg.Now,
 		arg.IdleSeconds,
 		arg.EndsAt,
+		arg.ProviderSession,
 	)
 	return err
 }

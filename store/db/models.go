@@ -6,6 +6,8 @@ package db
 
 import (
 	"time"
+
+	"github.com/countersign-desk/countersign/internal/keyring"
 )
 
 type Alert struct {
@@ -129,6 +131,20 @@ type Hold struct {
 	Reason     []byte
 	ReleasedAt *time.Time
 	KeptUntil  time.Time
+}
+
+type Login struct {
+	ID              string
+	Hash            []byte
+	UserCode        string
+	AgentID         string
+	Machine         string
+	Address         string
+	ExpiresAt       time.Time
+	TriesLeft       int32
+	PersonID        string
+	ProviderSession string
+	Seal            *keyring.Tag
 }
 
 type Person struct {

@@ -86,7 +86,7 @@ func (q *Queries) SetPurgesStopped(ctx context.Context, purgesStopped bool) erro
 }
 
 const settingsAgents = `-- name: SettingsAgents :many
-SELECT id, owner, stopped, stopped_by FROM agents ORDER BY id
+SELECT id, owner, stopped, stopped_by, groups, plain_keys FROM agents ORDER BY id
 `
 
 type SettingsAgentsRow struct {
@@ -94,6 +94,8 @@ type SettingsAgentsRow struct {
 	Owner     string
 	Stopped   bool
 	StoppedBy string
+	Groups    []string
+	PlainKeys bool
 }
 
 func (q *Queries) SettingsAgents(ctx context.Context) ([]SettingsAgentsRow, error) {
@@ -110,6 +112,8 @@ func (q *Queries) SettingsAgents(ctx context.Context) ([]SettingsAgentsRow, erro
 			&i.Owner,
 			&i.Stopped,
 			&i.StoppedBy,
+			&i.Groups,
+			&i.PlainKeys,
 		); err != nil {
 			return nil, err
 		}
@@ -175,8 +179,49 @@ func (q *Queries) SettingsGrants(ctx context.Context) ([]SettingsGrantsRow, erro
 	return items, nil
 }
 
+const settingsHolders = `-- name: SettingsHolders :many
+SELECT id, subject, name, email, email_verified, groups FROM people
+WHERE id IN (SELECT created_by FROM api_keys WHERE personal AND revoked_at IS NULL) ORDER BY id
+`
+
+type SettingsHoldersRow struct {
+	ID            string
+	Subject       string
+	Name          string
+	Email         string
+	EmailVerified bool
+	Groups        []string
+}
+
+func (q *Queries) SettingsHolders(ctx context.Context) ([]SettingsHoldersRow, error) {
+	rows, err := q.db.Query(ctx, settingsHolders)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []SettingsHoldersRow
+	for rows.Next() {
+		var i SettingsHoldersRow
+		if err := rows.Scan(
+			&i.ID,
+			&i.Subject,
+			&i.Name,
+			&i.Email,
+			&i.EmailVerified,
+			&i.Groups,
+		); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
 const settingsKeys = `-- name: SettingsKeys :many
-SELECT k.id, agent_id, hash, scopes, created_by, expires_at, coalesce(nullif(p.email, ''), p.name, '')::text AS creator_name
+SELECT k.id, agent_id, hash, scopes, created_by, expires_at, personal, coalesce(nullif(p.email, ''), p.name, '')::text AS creator_name
 FROM api_keys k LEFT JOIN people p ON p.id = k.created_by WHERE revoked_at IS NULL ORDER BY k.id
 `
 
@@ -187,6 +232,7 @@ type SettingsKeysRow struct {
 	Scopes      []string
 	CreatedBy   string
 	ExpiresAt   *time.Time
+	Personal    bool
 	CreatorName string
 }
 
@@ -206,6 +252,7 @@ func (q *Queries) SettingsKeys(ctx context.Context) ([]SettingsKeysRow, error) {
 			&i.Scopes,
 			&i.CreatedBy,
 			&i.ExpiresAt,
+			&i.Personal,
 			&i.CreatorName,
 		); err != nil {
 			return nil, err

@@ -3,6 +3,7 @@ package desk
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/countersign-desk/countersign/internal/identity"
@@ -11,7 +12,7 @@ import (
 // Setup is how far a new admin has come.
 type Setup struct {
 	Reviewers     bool // someone is granted the role
-	Agents        bool // an agent has a key
+	Agents        bool // an agent can ask
 	Policy        bool
 	PublicKeys    bool // an admin has saved every one, which a rotation undoes
 	AgentsStopped bool
@@ -33,10 +34,15 @@ func (s *Store) Setup(ctx context.Context) (Setup, error) {
 	if err != nil {
 		return Setup{}, fmt.Errorf("read the checklist: %w", err)
 	}
+	now, err := s.db.Now(ctx)
+	if err != nil {
+		return Setup{}, err
+	}
+	canAsk := func(agent string) bool { return !set.Stopped(agent) && set.CanAsk(agent, now) }
 	short, err := s.ShortRoles(ctx)
 	return Setup{
 		Reviewers: slices.ContainsFunc(set.Grants, func(g identity.Grant) bool { return g.Role == identity.Reviewer }),
-		Agents:    len(set.APIKeys) > 0, Policy: set.PolicyVersion > 0, PublicKeys: unsaved == 0,
+		Agents:    slices.ContainsFunc(slices.Collect(maps.Keys(set.Agents)), canAsk), Policy: set.PolicyVersion > 0, PublicKeys: unsaved == 0,
 		AgentsStopped: set.Switches.AgentsStopped, Halted: head.Halted, ShortRoles: short,
 	}, err
 }

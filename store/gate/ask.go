@@ -30,17 +30,12 @@ type actor struct {
 }
 
 func (s *Store) newActor(key identity.Key, sessionID string, call policy.Call) actor {
-	a := actor{key: key, call: asSentBy(key, call), sessionID: sessionID, sessionKey: s.sessions.Key(key.Agent, sessionID)}
+	a := actor{key: key, call: call, sessionID: sessionID, sessionKey: s.sessions.Key(key.Agent, sessionID)}
 	if call.Hook == audit.AgentInvocation {
 		a.callee.Session = lineage.Session{AgentID: call.Callee, SessionID: cmp.Or(call.CalleeSessionID, sessionID)}
 		a.callee.Key = s.graph.SessionKey(a.callee.Session)
 	}
 	return a
-}
-
-func asSentBy(key identity.Key, call policy.Call) policy.Call {
-	call.Groups, call.Personal = key.Groups(), key.Personal()
-	return call
 }
 
 // name is the tool, or what stands for one with another hook.
@@ -111,6 +106,7 @@ func (a actor) goAhead(tx *writer.Tx, b snapshot, v policy.Verdict, index int64)
 }
 
 func (a actor) keep(tx *writer.Tx, own sessions.State, index int64) {
+	own.Holder = cmp.Or(own.Holder, a.holder(tx.Settings))
 	sessions.Put(tx, a.sessionKey, own, sessions.Use{AgentID: a.key.Agent, SessionID: a.sessionID, Index: index})
 }
 
@@ -142,7 +138,7 @@ func (s *Store) newAsk(key identity.Key, in Call) (*ask, error) {
 	if err := checkCall(in.Call); err != nil {
 		return nil, err
 	}
-	call, err := policy.ParseCall(hook, in.Input, key.Agent, strings.TrimSpace(in.RequestedBy))
+	call, err := policy.ParseCall(hook, in.Input, key.Agent, key.Requester(strings.TrimSpace(in.RequestedBy)))
 	if err != nil {
 		return nil, err
 	}

@@ -20,7 +20,7 @@ import (
 // Claim spends an approval, once, and returns what to run. input is canonical.
 func (s *Store) Claim(ctx context.Context, key identity.Key, id string, input []byte, idempotencyKey string) (client.Claim, error) {
 	r, err := s.approvals.Request(ctx, id)
-	if err == nil && r.Action.AgentID != key.Agent {
+	if err == nil && !r.AskedWith(key) {
 		err = approvals.ErrNoRequest
 	}
 	if err != nil {
@@ -98,7 +98,7 @@ func (s *Store) planClaim(c *claim, key identity.Key, input []byte, b snapshot) 
 	if err != nil || c.asked != action.Asked {
 		return
 	}
-	c.verdict = b.judge(asSentBy(key, call), c.answers)
+	c.verdict = b.judge(b.verified(call, key), c.answers)
 	offered := c.verdict.Input(call)
 	if len(c.request.Edits) == 0 || b.settings.Stopped(key.Agent) {
 		if c.forbidden = c.request.Forbids(c.verdict); c.forbidden != nil {
@@ -114,11 +114,11 @@ func (s *Store) planClaim(c *claim, key identity.Key, input []byte, b snapshot) 
 		return
 	}
 	if len(c.request.Edits) > 0 {
-		if c.verdict = b.judge(asSentBy(key, call), c.answers); !bytes.Equal(c.verdict.Input(call), run) {
+		if c.verdict = b.judge(b.verified(call, key), c.answers); !bytes.Equal(c.verdict.Input(call), run) {
 			return
 		}
 	}
-	c.actor, c.forbidden = s.newActor(key, action.SessionID, call), c.request.Forbids(c.verdict)
+	c.actor, c.forbidden = s.newActor(key, action.SessionID, b.verified(call, key)), c.request.Forbids(c.verdict)
 	c.content = b.settings.Policy.Content(call)
 	if action.Hook == audit.SessionReset && b.session.Taint > action.Level {
 		c.forbidden = approval.ErrBlocked.Saying("The session has read %s data since this reset was asked for. Ask again.", b.session.Taint)
@@ -127,7 +127,7 @@ func (s *Store) planClaim(c *claim, key identity.Key, input []byte, b snapshot) 
 
 // applyClaim returns a refusal, which has been recorded, or an error, which has changed nothing.
 func (s *Store) applyClaim(tx *writer.Tx, c *claim, b snapshot) (refusal, err error) {
-	if err := tx.CheckKey(c.key); err != nil {
+	if err := tx.CheckGateKey(c.key); err != nil {
 		return nil, err
 	}
 	again, err := c.replay.Recall(tx, &c.answer)

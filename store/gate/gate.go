@@ -60,7 +60,7 @@ type gatePlan struct {
 
 func (s *Store) planGate(ctx context.Context, a *ask, b snapshot) (p *gatePlan, err error) {
 	b = a.lessons.teach(b)
-	b.cited = a.cited
+	b.cited, a.call = a.cited, b.verified(a.call, a.key)
 	p = &gatePlan{ask: a, snapshot: b, verdict: b.judge(a.call, a.answers)}
 	if p.retried = p.verdict; a.first != nil || b.used != nil {
 		p.retried = b.forRetry(a.first).judge(a.call, a.answers)
@@ -97,7 +97,7 @@ func (p *gatePlan) bytes() int {
 
 // applyCall records the call under the lock.
 func (s *Store) applyCall(ctx context.Context, tx *writer.Tx, p *gatePlan) (answer client.Answer, err error) {
-	if err := tx.CheckKey(p.key); err != nil {
+	if err := cmp.Or(tx.CheckGateKey(p.key), p.checkHolder(tx)); err != nil {
 		return answer, err
 	}
 	if tx.Settings.Agents[p.key.Agent].Owner == "" {

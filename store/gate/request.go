@@ -28,7 +28,8 @@ func (s *Store) planRequest(ctx context.Context, p *gatePlan) (*plannedRequest, 
 	v, rules := p.verdict, p.snapshot.settings.Policy
 	r := approval.Request{ID: database.NewID("req"), Correlation: p.sent.Correlation, Action: approval.Action{
 		ID: p.actionID, AgentID: p.key.Agent, KeyID: p.key.ID, SessionID: p.sessionID, RequestedBy: p.call.RequestedBy, Hook: p.call.Hook,
-		Name: p.name(), Level: max(p.snapshot.session.Taint, v.Class.Level), RecordIDs: p.recordIDs(),
+		Holder: p.key.HolderID(),
+		Name:   p.name(), Level: max(p.snapshot.session.Taint, v.Class.Level), RecordIDs: p.recordIDs(),
 		AcceptsEdits: p.sent.AcceptsEdits, Asked: s.inputTag(p.call.Input), Offered: s.inputTag(v.Input(p.call)),
 		Groups: p.call.Groups, Like: s.likeness(p),
 	}}

@@ -2,6 +2,7 @@ package integrity
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	"github.com/countersign-desk/countersign/internal/approval"
@@ -59,5 +60,5 @@ func (s *Store) endLive(ctx context.Context, tx *writer.SQLTx, why string, recor
 	for _, r := range live {
 		s.approvals.Put(tx.Tx, r, identity.Command())
 	}
-	return tx.Q.EndAllBrowserSessions(ctx)
+	return errors.Join(tx.Q.EndAllBrowserSessions(ctx), tx.Q.EndAllLogins(ctx))
 }

@@ -134,17 +134,30 @@ func (s *Store) simulate(ctx context.Context, progress *db.SaveSimulationParams)
 	if sim.Days > 0 {
 		period.From = sim.StartedAt.AddDate(0, 0, -int(sim.Days))
 	}
-	calls := search.Records().With(search.Source, identity.ActorGate).During(period)
+	calls := gateCalls(period)
 	if progress.Total, err = s.index.CountEntries(ctx, calls); err != nil {
 		return none, err
 	}
+	return s.forecast(ctx, draft, calls, 0, func(done int64) error {
+		progress.Done = done
+		return s.db.Q.SaveSimulation(ctx, *progress)
+	})
+}
+
+func gateCalls(period search.Period) search.Filter {
+	return search.Records().With(search.Source, identity.ActorGate).During(period)
+}
+
+// forecast runs a draft over the calls from an index on, and says now and then how many it has done.
+func (s *Store) forecast(ctx context.Context, draft *policy.Policy, calls search.Filter, from int64, report func(done int64) error) (policy.Forecast, error) {
+	var done int64
 	run, withClaims := draft.Simulate(), calls.With(search.Kind, string(ledger.KindAudit), string(ledger.KindClaim))
-	err = s.index.EachMatch(ctx, withClaims, 0, math.MaxInt64, func(entries []ledger.Entry) error {
+	err := s.index.EachMatch(ctx, withClaims, from, math.MaxInt64, func(entries []ledger.Entry) error {
 		calls, err := s.replay(ctx, draft, run, entries)
-		if progress.Done += calls; err != nil {
+		if done += calls; err != nil {
 			return err
 		}
-		return s.db.Q.SaveSimulation(ctx, *progress)
+		return report(done)
 	})
 	return run.Forecast(), err
 }

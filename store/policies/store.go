@@ -2,6 +2,8 @@
 package policies
 
 import (
+	"sync"
+
 	"github.com/countersign-desk/countersign/store/approvals"
 	"github.com/countersign-desk/countersign/store/database"
 	"github.com/countersign-desk/countersign/store/index"
@@ -14,6 +16,8 @@ type Store struct {
 	writer    *writer.Writer
 	index     *index.Store
 	approvals *approvals.Store
+
+	examining sync.Mutex
 }
 
 // New builds it from the parts below it.

@@ -13,11 +13,11 @@ WHERE strpos(lower(name || ' ' || email || ' ' || username || ' ' || subject), l
 ORDER BY last_sign_in_at DESC LIMIT @max_rows;
 
 -- name: OpenBrowserSession :exec
-INSERT INTO browser_sessions (hash, person_id, claims, auth_time, created_at, active_at, idle_seconds, ends_at)
-VALUES (@hash, @person_id, @claims, @auth_time, @now, @now, @idle_seconds, @ends_at);
+INSERT INTO browser_sessions (hash, person_id, claims, auth_time, created_at, active_at, idle_seconds, ends_at, provider_session)
+VALUES (@hash, @person_id, @claims, @auth_time, @now, @now, @idle_seconds, @ends_at, @provider_session);
 
 -- name: GetBrowserSession :one
-SELECT sqlc.embed(people), s.auth_time, s.created_at, (db_now() - s.active_at > interval '10 seconds')::boolean AS stale,
+SELECT sqlc.embed(people), s.auth_time, s.created_at, s.provider_session, (db_now() - s.active_at > interval '10 seconds')::boolean AS stale,
     (SELECT settings_version FROM ledger_head) AS settings_version
 FROM live_browser_sessions s JOIN people ON people.id = s.person_id
 WHERE s.hash = $1;
@@ -59,14 +59,15 @@ WHERE @agent::text IN ('', a.id)
 ORDER BY a.id;
 
 -- name: AddAPIKey :exec
-INSERT INTO api_keys (id, agent_id, hash, scopes, created_by, created_at, expires_at) VALUES ($1, $2, $3, $4, $5, $6, $7);
+INSERT INTO api_keys (id, agent_id, hash, scopes, created_by, created_at, expires_at, label, personal, provider_session)
+VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10);
 
 -- name: ListAPIKeys :many
-SELECT k.id, k.scopes, k.created_at, k.expires_at,
+SELECT k.id, k.agent_id, k.label, k.personal, k.scopes, k.created_at, k.expires_at, u.used_at,
     coalesce(nullif(p.name, ''), nullif(p.email, ''), p.subject, '')::text AS creator,
     (CASE WHEN k.revoked_at IS NOT NULL THEN 'revoked' WHEN k.expires_at <= db_now() THEN 'expired' ELSE 'active' END)::text AS status
-FROM api_keys k LEFT JOIN people p ON p.id = k.created_by
-WHERE k.agent_id = $1
+FROM api_keys k LEFT JOIN people p ON p.id = k.created_by LEFT JOIN key_uses u ON u.key_id = k.id
+WHERE @agent::text IN ('', k.agent_id) AND (@holder::text = '' OR k.personal AND k.created_by = @holder)
 ORDER BY k.created_at DESC, k.id;
 
 -- name: RevokeAPIKey :one

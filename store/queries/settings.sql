@@ -5,11 +5,15 @@ SELECT settings_version, db_now()::timestamptz AS now FROM ledger_head;
 SELECT version, source FROM policies ORDER BY version DESC LIMIT 1;
 
 -- name: SettingsAgents :many
-SELECT id, owner, stopped, stopped_by FROM agents ORDER BY id;
+SELECT id, owner, stopped, stopped_by, groups, plain_keys FROM agents ORDER BY id;
 
 -- name: SettingsKeys :many
-SELECT k.id, agent_id, hash, scopes, created_by, expires_at, coalesce(nullif(p.email, ''), p.name, '')::text AS creator_name
+SELECT k.id, agent_id, hash, scopes, created_by, expires_at, personal, coalesce(nullif(p.email, ''), p.name, '')::text AS creator_name
 FROM api_keys k LEFT JOIN people p ON p.id = k.created_by WHERE revoked_at IS NULL ORDER BY k.id;
+
+-- name: SettingsHolders :many
+SELECT id, subject, name, email, email_verified, groups FROM people
+WHERE id IN (SELECT created_by FROM api_keys WHERE personal AND revoked_at IS NULL) ORDER BY id;
 
 -- name: SettingsGrants :many
 SELECT role, kind, value FROM grants ORDER BY role, kind, value;

@@ -34,6 +34,7 @@ func New(digests *keyring.Key, key identity.Key, route, idempotencyKey string, b
 	if idempotencyKey == "" {
 		return nil
 	}
+	route += key.HolderID() // people who share an agent do not share its answers
 	return &Replay{
 		key:  digests.Tag("replay key", []byte(key.Agent), []byte(route), []byte(idempotencyKey)),
 		body: digests.Tag("replay body", body...),

@@ -26,6 +26,7 @@ type State struct {
 	Depth    int         `json:"depth,omitzero"`     // the most steps in which any of them did
 	Makers   []Maker     `json:"makers,omitempty"`   // inherited from them
 	Callees  []Callee    `json:"callees,omitempty"`  // the sessions that it delegated to, until they answer
+	Holder   string      `json:"holder,omitempty"`   // whose it is, under an agent that people log in to
 	ResetAt  int64       `json:"reset_at,omitzero"`  // the entry of its last reset
 	RaisedAt int64       `json:"raised_at,omitzero"` // the entry that raised its taint to what it is
 	Reads    int         `json:"reads,omitzero"`     // since its last reset
@@ -44,10 +45,13 @@ type Maker struct {
 	Handle string `json:"handle"`
 }
 
-// KeyCreator returns whoever made the key on the admin page, if anyone did.
+// KeyCreator returns whoever holds the key or made it on the admin page, if anyone did.
 func KeyCreator(key identity.Key) []Maker {
-	if key.CreatedBy == "" {
+	switch {
+	case key.CreatedBy == "":
 		return nil
+	case key.Personal():
+		return []Maker{{approval.Maker{Part: approval.PartRequester, Name: key.Requester("")}, key.CreatedBy}}
 	}
 	return []Maker{{approval.Maker{Part: approval.PartKeyCreator, Name: cmp.Or(key.CreatorName, key.CreatedBy)}, key.CreatedBy}}
 }

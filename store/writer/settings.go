@@ -7,21 +7,15 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
-	"net/http"
 	"reflect"
 
 	"github.com/jackc/pgx/v5"
 
-	"github.com/countersign-desk/countersign/internal/fault"
 	"github.com/countersign-desk/countersign/internal/identity"
 	"github.com/countersign-desk/countersign/internal/keyring"
 	"github.com/countersign-desk/countersign/internal/policy"
-	"github.com/countersign-desk/countersign/store/database"
 	"github.com/countersign-desk/countersign/store/db"
 )
-
-// ErrBadKey refuses an API key without saying whether it ever existed.
-var ErrBadKey = fault.New(http.StatusUnauthorized, "invalid_key", "The API key is unknown, expired or revoked.")
 
 // Settings is what admins have set, as of one version. It is never changed. Work outside
 // the lock may assume the cached one; Tx.Settings is the one that holds.
@@ -46,13 +40,14 @@ type settingRows struct {
 	Agents      []db.SettingsAgentsRow
 	APIKeys     []db.SettingsKeysRow
 	Grants      []db.SettingsGrantsRow
+	Holders     []db.SettingsHoldersRow
 	Deactivated []string
 	Switches    db.Switch
 	ServerKeys  []db.ServerKey
 }
 
 func readSettingRows(ctx context.Context, q *db.Queries) (rows settingRows, err error) {
-	var errs [7]error
+	var errs [8]error
 	if rows.Policy, errs[0] = q.SettingsPolicy(ctx); errors.Is(errs[0], pgx.ErrNoRows) {
 		errs[0] = nil
 	}
@@ -62,6 +57,7 @@ func readSettingRows(ctx context.Context, q *db.Queries) (rows settingRows, err 
 	rows.Switches, errs[4] = q.SettingsSwitches(ctx)
 	rows.ServerKeys, errs[5] = q.ServerKeys(ctx)
 	rows.Deactivated, errs[6] = q.SettingsDeactivated(ctx)
+	rows.Holders, errs[7] = q.SettingsHolders(ctx)
 	if err := errors.Join(errs[:]...); err != nil {
 		return rows, fmt.Errorf("read the settings: %w", err)
 	}
@@ -129,13 +125,7 @@ func (w *Writer) settingsOf(rows settingRows, version int64) (set *Settings, err
 	for _, agent := range rows.Agents {
 		set.Agents[agent.ID] = agent
 	}
-	for _, row := range rows.APIKeys {
-		key := identity.Key{
-			ID: row.ID, Agent: row.AgentID, Scopes: row.Scopes, CreatedBy: row.CreatedBy, CreatorName: row.CreatorName,
-			ExpiresAt: database.TimeOrZero(row.ExpiresAt),
-		}
-		set.keysByHash[[sha256.Size]byte(row.Hash)], set.APIKeys[key.ID] = key, key
-	}
+	set.addKeys(rows)
 	for _, grant := range rows.Grants {
 		set.Grants = append(set.Grants, identity.Grant(grant))
 	}
@@ -155,40 +145,4 @@ func (set *Settings) WithRoles(p identity.Person) identity.Person {
 // Stopped reports whether the stop switch covers an agent.
 func (set *Settings) Stopped(agentID string) bool {
 	return set.Switches.AgentsStopped || set.Agents[agentID].Stopped
-}
-
-// Authenticate returns the key whose secret is token, if it is good now.
-func (w *Writer) Authenticate(ctx context.Context, token string) (identity.Key, error) {
-	now, err := w.db.Q.SettingsVersion(ctx)
-	if err != nil {
-		return identity.Key{}, Unavailable(err)
-	}
-	set, err := w.SettingsAt(ctx, w.db.Q, now.SettingsVersion)
-	if err != nil {
-		return identity.Key{}, err
-	}
-	key, known := set.keysByHash[sha256.Sum256([]byte(token))]
-	if !known || key.ExpiredAt(now.Now) {
-		return identity.Key{}, ErrBadKey
-	}
-	return key, nil
-}
-
-// AuthenticateWriter is Authenticate from the cache, for calls that answer only
-// after the writer has checked the key again under the lock.
-func (w *Writer) AuthenticateWriter(ctx context.Context, token string) (identity.Key, error) {
-	if cached := w.cached.Load(); cached != nil {
-		if key, known := cached.keysByHash[sha256.Sum256([]byte(token))]; known {
-			return key, nil
-		}
-	}
-	return w.Authenticate(ctx, token)
-}
-
-// CheckKey refuses a key that does not hold under the lock.
-func (tx *Tx) CheckKey(key identity.Key) error {
-	if key, known := tx.Settings.APIKeys[key.ID]; !known || key.ExpiredAt(tx.Now) {
-		return ErrBadKey
-	}
-	return nil
 }

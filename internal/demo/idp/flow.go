@@ -12,6 +12,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"golang.org/x/oauth2"
 
+	"github.com/countersign-desk/countersign/internal/identity"
 	"github.com/countersign-desk/countersign/views"
 )
 
@@ -85,6 +86,11 @@ func (p *Provider) idToken(granted authorization) (string, error) {
 	claims["aud"], claims["nonce"] = ClientID, granted.request.Get("nonce")
 	claims["iat"], claims["exp"] = time.Now().Unix(), time.Now().Add(10*time.Minute).Unix()
 	granted.account.override(claims)
+	return p.Sign(claims)
+}
+
+// Sign returns a token of the provider's with these claims.
+func (p *Provider) Sign(claims identity.Claims) (string, error) {
 	payload, err := json.Marshal(claims)
 	if err != nil {
 		return "", err

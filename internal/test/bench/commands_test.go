@@ -4,6 +4,7 @@ package bench
 
 import (
 	"maps"
+	"net/http"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -48,6 +49,12 @@ func (l *large) timeCommands() map[string]time.Duration {
 	run(agent, `{"hook_event_name":"BeforeTool","session_id":"s","tool_name":"get_order","tool_input":{}}`, "hook", "gemini")
 	run(agent, `{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"get_order"}}`+"\n", "mcp", "--", "head", "-n", "1")
 	run(live, "", "keys create", "--agent", "bench")
+	run(live, "", "keys list")
+	run(live, "", "keys revoke", l.Agent("revoked").For(l.b).Get("/v1/whoami").Text("key_id"))
+	run(l.Agent("ci", identity.ScopePropose).Env(), "", "policy propose", policy)
+	developer := []string{"HOME=" + dir, "XDG_CONFIG_HOME=" + dir}
+	times["login"] = l.timeLogin(developer)
+	run(developer, "", "logout")
 	run(live, "", "admins list")
 	run(live, "", "migrate")
 	run(live, "", "ledger check")
@@ -74,6 +81,20 @@ func (l *large) timeCommands() map[string]time.Duration {
 	l.process = l.Spawn()
 	times["serve"] = time.Since(start) // until it listens
 	return times
+}
+
+// timeLogin includes the two seconds that the command waits before it first asks.
+func (l *large) timeLogin(env []string) time.Duration {
+	l.OpenAgent("coder", "reviewer")
+	person, cmd := l.SignIn("reviewer"), testkit.Command(l.b, "login", "--url", l.URL, "--agent", "coder")
+	cmd.Env = append(cmd.Env, env...)
+	start := time.Now()
+	login := testkit.Spawn(l.b, cmd)
+	person.Submit(login.Await(`Open (\S+)\n`), "code", login.Await(`code (\S+)\n`)).Want(http.StatusSeeOther)
+	if login.Wait() != 0 {
+		l.b.Fatal("login: ", login.Output())
+	}
+	return time.Since(start)
 }
 
 func reportCommands(b *testing.B, small, large map[string]time.Duration) {

@@ -13,18 +13,21 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/go-json-experiment/json"
 
 	"github.com/countersign-desk/countersign/client"
+	"github.com/countersign-desk/countersign/internal/demo/idp"
 	"github.com/countersign-desk/countersign/internal/event"
+	"github.com/countersign-desk/countersign/internal/identity"
 	"github.com/countersign-desk/countersign/internal/sink"
 	"github.com/countersign-desk/countersign/internal/test/testkit"
 )
 
 var errands = []errand{
 	{manyRounds, signInAndOut}, {manyRounds, decideRequests}, {manyRounds, endRequests}, {manyRounds, sendData},
-	{manyRounds, manageAgents}, {manyRounds, manageAccess}, {manyRounds, managePolicy}, {manyRounds, manageDestinations},
+	{manyRounds, manageAgents}, {manyRounds, logIn}, {5, proposePolicy}, {manyRounds, manageAccess}, {manyRounds, managePolicy}, {manyRounds, manageDestinations},
 	{manyRounds, manageHolds}, {manyRounds, manageSchedules}, {10, exportASession}, {10, raiseAnAlert}, {5, simulate},
 }
 
@@ -89,6 +92,32 @@ func manageAgents(v *visit) {
 	post(v.admin, agent+"/stop", "action", "stop")
 	post(v.admin, "/admin/stop", "action", "stop")
 	post(v.admin, "/admin/stop", "action", "resume")
+}
+
+func logIn(v *visit) {
+	agent := post(v.admin, "/admin/agents", "name", v.name, "owner", "maker@example.com")
+	post(v.admin, agent+"/groups", "group", "reviewer")
+	post(v.admin, agent+"/shared-keys", "action", "allow")
+	get(v.reviewer, v.Stranger().StartLogin(v.name).Page)
+	first, second := v.reviewer.Login(v.name), v.reviewer.Login(v.name)
+	get(v.reviewer, "/credentials")
+	post(v.reviewer, "/credentials/"+get(first, "/v1/whoami").Text("key_id")+"/revoke")
+	second.Post("/v1/logout", nil).Want(http.StatusOK)
+	post(v.admin, agent+"/groups/remove", "group", "reviewer")
+
+	token, err := v.Provider.Sign(identity.Claims{
+		"iss": v.Provider.Issuer, "aud": idp.ClientID, "sub": "senior", "jti": v.name, "exp": time.Now().Add(time.Minute).Unix(),
+		"events": map[string]any{"http://schemas.openid.net/event/backchannel-logout": struct{}{}},
+	})
+	testkit.Check(v.b, err)
+	v.timed(v.Stranger()).Submit("/auth/backchannel-logout", "logout_token", token).Want(http.StatusOK)
+}
+
+func proposePolicy(v *visit) {
+	proposal := client.PolicyProposal{Source: errandPolicy() + "# " + v.name}
+	id := v.timed(v.Agent("ci", identity.ScopePropose)).Post("/v1/policy/proposals", proposal).Want(http.StatusOK).Text("request", "id")
+	v.admin.Reject(id, "Only timed.").Want(http.StatusSeeOther)
+	get(v.agent, "/v1/requests?outcome=rejected")
 }
 
 func manageAccess(v *visit) {

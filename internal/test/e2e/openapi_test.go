@@ -90,11 +90,14 @@ func (a *describedAPI) call(as *testkit.Caller, status int, line, id, body strin
 			a.t.Errorf("%s does not describe %s", name, parameter)
 		}
 	}
-	if status == http.StatusOK && body != "" {
+	var headers []string
+	if strings.HasPrefix(path, "/v1/login/") {
+		headers = []string{"Content-Type", "application/x-www-form-urlencoded"}
+	} else if status == http.StatusOK && body != "" {
 		a.validate(pointer+"/requestBody/content/application~1json/schema", []byte(body))
 	}
 
-	got := as.Do(method, pathParameter.ReplaceAllString(path, id)+"?"+query, []byte(body)).Want(status)
+	got := as.Do(method, pathParameter.ReplaceAllString(path, id)+"?"+query, []byte(body), headers...).Want(status)
 	a.succeeded[name] = a.succeeded[name] || status == http.StatusOK
 	key := fmt.Sprint(status)
 	if operation.Responses.Value(key) == nil {
@@ -127,7 +130,7 @@ func TestOpenAPIDescribesEveryRouteAndWhoMayUseIt(t *testing.T) {
 	}
 
 	callers := map[string]*testkit.Caller{"no key": a.Stranger()}
-	for _, scope := range []string{identity.ScopeGate, identity.ScopeIngest, identity.ScopeRead} {
+	for _, scope := range []string{identity.ScopeGate, identity.ScopeIngest, identity.ScopeRead, identity.ScopePropose} {
 		callers[scope] = a.Agent(scope, scope)
 	}
 	for name, operation := range a.operations {
@@ -139,6 +142,11 @@ func TestOpenAPIDescribesEveryRouteAndWhoMayUseIt(t *testing.T) {
 			if admitted := got.Status != http.StatusUnauthorized && got.Status != http.StatusForbidden; admitted != described {
 				t.Errorf("%s with %s: status %d", name, scope, got.Status)
 			}
+		}
+	}
+	for _, name := range search.RequestParameters() {
+		if a.operations["GET /v1/requests"].Parameters.GetByInAndName("query", name) == nil {
+			t.Errorf("the filter %s of requests is not described", name)
 		}
 	}
 	for _, field := range search.Fields {
@@ -198,6 +206,16 @@ func TestOpenAPIMatchesRealAnswers(t *testing.T) {
 	a.call(agent, ok, "GET /v1/ledger/entries/{index}", output, "")
 	a.call(agent, ok, "GET /v1/ledger/proof/{index}?size=5", "1", "")
 	a.call(agent, ok, "GET /v1/ledger/consistency?from=2&to=5", "", "")
+	a.call(agent, ok, "GET /v1/requests?outcome=ended&agent_id=support&limit=5&after=0", "", "")
+	a.call(a.Agent("ci", identity.ScopePropose), ok, "POST /v1/policy/proposals", "", `{"source":"default: block","reason":"Why"}`)
+	a.OpenAgent("coder", "reviewer")
+	login := a.call(a.Stranger(), ok, "POST /v1/login/device", "", "agent=coder&machine=laptop")
+	poll := "grant_type=urn:ietf:params:oauth:grant-type:device_code&device_code=" + login.Text("device_code")
+	a.call(a.Stranger(), http.StatusBadRequest, "POST /v1/login/token", "", poll)
+	reviewer.Submit(login.Text("verification_uri"), "code", login.Text("user_code")).Want(http.StatusSeeOther)
+	personal := a.WithKey(a.call(a.Stranger(), ok, "POST /v1/login/token", "", poll).Text("access_token"))
+	a.call(personal, ok, "GET /v1/whoami", "", "")
+	a.call(personal, ok, "POST /v1/logout", "", "")
 	for _, path := range []string{"/v1/ledger/checkpoint", "/v1/keys", "/v1/openapi.json"} {
 		a.call(a.Stranger(), ok, "GET "+path, "", "")
 	}

@@ -14,7 +14,7 @@ import (
 
 // The callers that the route table is tried with. The request at hand belongs to "gate-key" and needs a senior.
 const (
-	allKeys   = "gate-key other-gate-key ingest-key read-key"
+	allKeys   = "gate-key other-gate-key ingest-key read-key propose-key personal-key"
 	allRoles  = "reviewer senior compliance admin override"
 	allPeople = allRoles + " owner no-role senior-only"
 	everyone  = allPeople + " " + allKeys + " stranger bad-key"
@@ -26,6 +26,8 @@ const (
 var rights = []struct{ routes, who string }{
 	{`GET /(healthz|readyz|static/.*|auth/(login|callback|signed-out)|(ai-agent-approval-event|evidence-bundle)/.*)`, everyone},
 	{`GET /v1/(keys|ledger/checkpoint|openapi\.json)`, everyone},
+	{`POST /(v1/login/.*|auth/backchannel-logout)`, everyone},
+	{`\w+ /(login|credentials)(/.*)?`, allPeople},
 	{`\w+ /verify`, allRoles + " senior-only"},
 	{`POST /auth/logout`, allPeople},
 	{`GET /`, allRoles + " senior-only"},
@@ -40,10 +42,12 @@ var rights = []struct{ routes, who string }{
 	{`\w+ /compliance/(holds|alerts)(/.*)?`, "compliance admin"},
 	{`\w+ /compliance(/.*)?`, "compliance"},
 	{`GET /admin/policy/versions/:version`, "admin compliance"}, // a trace cites it
-	{`GET /admin/alert-rules`, "admin compliance"}, // who may also add one, but not open another
+	{`GET /admin/alert-rules`, "admin compliance"},              // who may also add one, but not open another
 	{`\w+ /admin(/.*)?`, "admin"},
 
-	{`POST /v1/gate`, "gate-key other-gate-key"},
+	{`POST /v1/(gate|logout)|GET /v1/whoami`, "gate-key other-gate-key personal-key"},
+	{`POST /v1/policy/proposals`, "propose-key"},
+	{`GET /v1/requests`, "read-key compliance"},
 	{`POST /v1/requests/:id/(claim|cancel|appeal)`, "gate-key"},
 	{`GET /v1/requests/:id(/.*)?`, "gate-key read-key " + viewers},
 	{`POST /v1/(records|approval-events|lineage)`, "ingest-key"},
@@ -54,7 +58,7 @@ var rights = []struct{ routes, who string }{
 
 func mayUse(method, path string) []string {
 	for _, right := range rights {
-		if regexp.MustCompile("^" + right.routes + "$").MatchString(method + " " + path) {
+		if regexp.MustCompile("^(" + right.routes + ")$").MatchString(method + " " + path) {
 			return strings.Fields(right.who)
 		}
 	}
@@ -74,6 +78,9 @@ func TestEveryRouteAdmitsOnlyThoseItShould(t *testing.T) {
 	for role := range strings.FieldsSeq(allRoles) {
 		callers[role] = s.SignIn(role)
 	}
+	callers["admin"].Submit("/admin/agents/asker/groups", "group", "developers").Want(http.StatusSeeOther)
+	callers["admin"].Submit("/admin/agents/asker/shared-keys", "action", "allow").Want(http.StatusSeeOther)
+	callers["personal-key"], callers["propose-key"] = s.Member("developer", "developers").Login("asker"), s.Agent("asker", "propose")
 	request := callers["gate-key"].Ask("s", "refund", "{}").Request.ID
 	// A complete form and claim, so that nothing but the caller's rights can be the reason for a refusal.
 	form := url.Values{

@@ -30,9 +30,14 @@ func start(t *testing.T) (s *testkit.Server, issuer string) {
 			Scopes: []string{"profile", "email"}, GroupsClaim: "realm_access.roles",
 		}
 	})
-	script := peers.Script(t, peers.NPM(t, "oidc-provider@9.16.1"), "testdata/provider.mjs")
-	peers.Serve(t, exec.Command("node", script, issuer, s.URL+"/auth/callback"), address)
+	serveProvider(t, issuer, address, s.URL)
 	return s, issuer
+}
+
+func serveProvider(t *testing.T, issuer, address, serverURL string) {
+	script := peers.Script(t, peers.NPM(t, "oidc-provider@9.16.1"), "testdata/provider.mjs")
+	_, port, _ := strings.Cut(address, ":")
+	peers.Serve(t, exec.Command("node", script, issuer, port, serverURL), address)
 }
 
 // authorize fills in the provider's login and consent forms, and returns the callback address.

@@ -1,10 +1,10 @@
 // Runs oidc-provider with one client. Its development pages accept any password.
-// Usage: node provider.mjs ISSUER REDIRECT_URI...
+// Usage: node provider.mjs ISSUER PORT SERVER_URL
 import { generateKeyPairSync, sign } from 'node:crypto';
 import Provider from 'oidc-provider';
 
 /** @type {string[]} */
-const [issuer, ...redirectURIs] = process.argv.slice(2);
+const [issuer, port, server] = process.argv.slice(2);
 
 /**
  * @param {string} id
@@ -22,7 +22,18 @@ function claimsOf(id) {
 const { privateKey } = generateKeyPairSync('rsa', { modulusLength: 2048 });
 
 const provider = new Provider(issuer, {
-  clients: [{ client_id: 'countersign', client_secret: 'interop', redirect_uris: redirectURIs }],
+  clients: [
+    {
+      client_id: 'countersign',
+      client_secret: 'interop',
+      redirect_uris: [`${server}/auth/callback`],
+      backchannel_logout_uri: `${server}/auth/backchannel-logout`,
+      backchannel_logout_session_required: true,
+    },
+  ],
+  features: { backchannelLogout: { enabled: true } },
+  // The provider's own dispatcher calls no loopback address, which is where the test's server is.
+  fetch: (/** @type {string} */ url, /** @type {object} */ options) => fetch(url, { ...options, dispatcher: undefined }),
   // By default these reach the client through UserInfo only, not in the ID token.
   claims: { email: ['email', 'email_verified'], profile: ['realm_access'] },
   jwks: { keys: [privateKey.export({ format: 'jwk' })] },
@@ -51,4 +62,6 @@ provider.use(async (/** @type {{body?: {id_token?: string}}} */ ctx, /** @type {
   await next();
   if (ctx.body?.id_token) ctx.body.id_token = misissue(ctx.body.id_token);
 });
-provider.listen(Number(new URL(issuer).port), '127.0.0.1');
+provider.on('backchannel.error', (/** @type {unknown} */ _, /** @type {Error} */ error) => console.error(error));
+provider.proxy = true;
+provider.listen(Number(port), '127.0.0.1');
