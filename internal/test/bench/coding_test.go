@@ -28,7 +28,16 @@ type codingCall struct {
 
 // members is the call as the hook sends it, with prefix before the tool's name.
 func (c codingCall) members(prefix string) []byte {
-	return fmt.Appendf(nil, `"summary": %q, "input": %s`, "Claude Code, working in "+c.Folder, testkit.ToolInput(prefix+c.Tool, string(c.Arguments)))
+	home := strings.Join(strings.SplitN(c.Project, "/", 4)[:3], "/")
+	return fmt.Appendf(nil, `"summary": %q, "input": {"tool_name": %q, "arguments": %s, `+
+		`"context": {"project": %q, "folder": %q, "home": %q, "temp": "/tmp", "branch": "work", "main_branch": "main"}}`,
+		"Claude Code, working in "+c.Folder, prefix+c.Tool, c.Arguments, c.Project, c.Folder, home)
+}
+
+// claim is the body that claims the call's approval.
+func (c codingCall) claim() []byte {
+	_, input, _ := bytes.Cut(c.members(""), []byte(`"input": `))
+	return fmt.Appendf(nil, `{"input": %s}`, input)
 }
 
 // newCodingRig is a server under the coding starter, with those of every fifth recorded call that it allows.
@@ -53,7 +62,7 @@ func newCodingRig(b *testing.B) (*rig, []codingCall) {
 		}
 		return 1, err
 	}), len(untried))
-	if len(allowed) < len(lines)/5/4 {
+	if len(allowed) < len(lines)/5/2 {
 		b.Fatalf("the starter allows only %d calls", len(allowed))
 	}
 	return r, allowed
@@ -107,7 +116,7 @@ func benchmarkDisk(b *testing.B) {
 			answer, err := agent.call(http.MethodPost, "/v1/gate", p.asked(g, session), http.StatusOK)
 			report := p.reported(g, session, answer)
 			if held && err == nil {
-				err = approveAndClaim(agent, desk, answer, fmt.Appendf(nil, `{"input": %s}`, testkit.ToolInput(call.Tool, string(call.Arguments))))
+				err = approveAndClaim(agent, desk, answer, call.claim())
 			}
 			if err == nil {
 				_, err = agent.allowed(report)

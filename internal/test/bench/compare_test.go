@@ -54,8 +54,10 @@ func compare(work string, ours side, others ...side) {
 		for i, s := range sides {
 			begun := operations.Load()
 			rates[i] = append(rates[i], s.rate())
-			after := awaitQuiet() // what a turn leaves to background jobs is its own cost, and not the next one's
-			spent[i], done[i], before = spent[i].plus(before, after), done[i]+operations.Load()-begun, after
+			load := readProcessorTime().load // the waiting that follows is not the load's work
+			after := awaitQuiet()            // what a turn leaves to background jobs is its own cost, and not the next one's
+			spent[i] = spent[i].plus(before, processorTime{after.server, after.database, load})
+			done[i], before = done[i]+operations.Load()-begun, after
 		}
 	}
 	for i, other := range others {

@@ -25,6 +25,7 @@ func BenchmarkRatios(b *testing.B) {
 	b.Run("replicas", benchmarkReplicas)
 	b.Run("fairness", benchmarkFairness)
 	b.Run("starter", benchmarkStarter)
+	b.Run("facts", benchmarkFacts)
 	b.Run("disk", benchmarkDisk)
 	b.Run("single", func(b *testing.B) {
 		r := newRig(b)
