@@ -13,6 +13,8 @@ type ToolCall struct {
 	Server    string          `json:"server,omitempty"`
 	ToolName  string          `json:"tool_name"`
 	Arguments json.RawMessage `json:"arguments,omitzero"`
+	// Context says where a coding agent works: its project, branch and links. The hooks fill it in.
+	Context json.RawMessage `json:"context,omitzero"`
 }
 
 // ToolResult is the input of POST_TOOL_RESPONSE.

@@ -91,7 +91,7 @@ func readPolicy(path string) ([]byte, *policy.Policy, error) {
 }
 
 type policyInitCommand struct {
-	Kind string `arg:"" enum:"generic,claude-code" help:"Which starter: generic or claude-code."`
+	Kind string `arg:"" enum:"generic,claude-code,codex,gemini" help:"Which starter: generic, claude-code, codex or gemini."`
 	Out  string `env:"-" placeholder:"FILE" help:"Write to this new file instead of standard output."`
 }
 

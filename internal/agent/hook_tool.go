@@ -88,7 +88,7 @@ func (h Hook) authorize(ctx context.Context, event hookEvent) (ruling callRuling
 
 // toolCall is the call as policy sees it.
 func (h Hook) toolCall(event hookEvent) client.ToolCall {
-	return client.ToolCall{ToolName: event.ToolName, Arguments: []byte(event.ToolInput)}
+	return client.ToolCall{ToolName: event.ToolName, Arguments: []byte(event.ToolInput), Context: h.workContext(event)}
 }
 
 func (h Hook) afterTool(ctx context.Context, event hookEvent) (hookReply, error) {

@@ -29,7 +29,8 @@ var conditionEnv = sync.OnceValue(func() *cel.Env {
 		cel.Function("level", cel.Overload("level_string", []*cel.Type{cel.StringType}, cel.IntType, cel.UnaryBinding(rankOfLevel))),
 		cel.CrossTypeNumericComparisons(true),
 		cel.OptionalTypes(),
-		cel.ASTValidators(cel.ValidateRegexLiterals(), cel.ValidateDurationLiterals(), cel.ValidateTimestampLiterals(), levelCheck{}),
+		cel.ASTValidators(cel.ValidateRegexLiterals(), cel.ValidateDurationLiterals(), cel.ValidateTimestampLiterals(), levelCheck{}, effectCheck{}),
+		hasAny(),
 		ext.Strings(),
 	)...))
 })

@@ -13,6 +13,7 @@ import (
 
 	"github.com/countersign-desk/countersign/internal/audit"
 	"github.com/countersign-desk/countersign/internal/mask"
+	"github.com/countersign-desk/countersign/internal/shell"
 )
 
 // scope is what the expressions of one call see, and what they have spent.
@@ -20,7 +21,8 @@ type scope struct {
 	policy  *Policy
 	call    Call
 	session Session
-	values  []ref.Val // of the variables, each worked out when an expression first needs it
+	values  []ref.Val    // of the variables, each worked out when an expression first needs it
+	work    []shell.Step // of a coding agent's call, once an expression has needed them
 	spent   uint64
 
 	running  *expression

@@ -22,6 +22,8 @@ var variables = []variable{
 	{"groups", cel.ListType(cel.StringType), (*scope).groups},
 	{"taint", cel.StringType, func(s *scope) any { return s.session.Taint.String() }},
 	{"now", cel.TimestampType, (*scope).now},
+	{"does", cel.ListType(cel.StringType), (*scope).does},
+	{"steps", cel.ListType(objectType), (*scope).steps},
 	{"response", nil, func(s *scope) any { return s.call.response() }},
 	{"item", nil, func(*scope) any { return nil }},
 	{"facts", nil, (*scope).factTables},

@@ -42,7 +42,7 @@ type places struct{ project, start, home, temp string }
 func newPlaces(c Context) places {
 	p := places{project: portable(c.Project), home: cmp.Or(portable(c.Home), "/$HOME"), temp: portable(c.Temp)}
 	p.start = path.Clean(cmp.Or(portable(c.Folder), p.project, "/$PROJECT"))
-	p.project, p.home = path.Clean(cmp.Or(p.project, p.start)), path.Clean(p.home)
+	p.project, p.home = path.Clean(cmp.Or(p.project, "/$PROJECT")), path.Clean(p.home)
 	return p
 }
 
@@ -124,17 +124,36 @@ func (r *reader) mention(w word, s *state) {
 		return
 	}
 	if !strings.ContainsAny(w.text, "=:@,") {
-		r.file(w, mentions, s)
+		r.file(w, mentionOf(w.text), s)
 		return
 	}
 	for part := range strings.FieldsFuncSeq(w.text, func(c rune) bool { return strings.ContainsRune("=:@,", c) }) {
-		r.file(word{text: r.tilde(part, true, s)}, mentions, s)
+		part = r.tilde(part, true, s)
+		r.file(word{text: part}, mentionOf(part), s)
 	}
+}
+
+// mentionOf takes a word that can hardly be anything but a path for one.
+func mentionOf(text string) access {
+	if strings.HasPrefix(text, "../") || path.IsAbs(text) && !strings.HasPrefix(text, "//") {
+		return looks
+	}
+	return mentions
 }
 
 // file judges an access to a path, in every folder in which the step may run.
 func (r *reader) file(w word, use access, s *state) {
-	if w.text == "" || w.text == "-" || use == lists || isStream(w.text) {
+	isCode := use == builds || use == runs
+	switch {
+	case w.text == "" || use == lists:
+		return
+	case w.text == "-" || isStream(w.text):
+		if isCode && w.text != "/dev/null" {
+			r.does(Hidden)
+		}
+		return
+	case isCode && strings.Contains(w.text, "://"):
+		r.does(Network | Hidden)
 		return
 	}
 	for _, folder := range s.folders {
@@ -216,8 +235,11 @@ func (r *reader) wildcard(w word, name, pattern string, use access) {
 	r.does(couldMatch(strings.ToLower(pattern), resolved, use))
 	if root, _, deep := strings.Cut(pattern, "/**"); deep && use != mentions {
 		rootUse := searches
-		if use >= writes {
-			rootUse = changes
+		switch {
+		case use >= deletes && path.Base(pattern) == "*":
+			rootUse = purges
+		case use >= writes:
+			rootUse = writes
 		}
 		r.plainFile(cmp.Or(unescape(root, ""), "/"), rootUse)
 	}

@@ -58,6 +58,9 @@ func (r *reader) gitPush(c *invocation) {
 	if len(c.operands) > 0 && deployRemotes.hasAny(wordsOf(c.operands[0].text)) {
 		r.does(Deploy)
 	}
+	if strings.Contains(joined(c.values("-o", "--push-option")).text, "merge_when") {
+		r.does(Merge)
+	}
 	for _, refspec := range refspecs {
 		target := strings.TrimPrefix(refspec.text[strings.LastIndexByte(refspec.text, ':')+1:], "+")
 		if target == "HEAD" || target == "@" {

@@ -67,7 +67,7 @@ func isCredential(name string) bool {
 	return dataEndings[ending] && (credentialWords.hasAny(words) || strings.Contains(closed, "/secrets/") || keyFile().MatchString(base))
 }
 
-var keyFile = lazyPattern(`service.account|(api|private|access|sa|gcp).?keys?\.`)
+var keyFile = lazyPattern(`service.?account|(api|private|access|sa|gcp).?keys?\.`)
 
 func isKeyName(base string) bool {
 	return slices.ContainsFunc([]string{"id_rsa", "id_dsa", "id_ecdsa", "id_ed25519"}, func(key string) bool { return strings.HasPrefix(base, key) }) ||

@@ -146,6 +146,9 @@ func cloudEffects(operands []word) Effects {
 	does := Infrastructure
 	var all []string
 	for i, w := range operands {
+		if kind, _, ok := strings.Cut(w.text, "/"); ok && secretWords[kind] {
+			all = append(all, kind)
+		}
 		if strings.ContainsAny(w.text, "/=") {
 			continue
 		}

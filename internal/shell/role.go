@@ -121,7 +121,7 @@ func (r *reader) takeRest(ro role, words []word, s *state) {
 	case ro == roleRest:
 	case ro == roleLine:
 		r.take(roleScript, joined(words), s)
-	case ro == roleRun:
+	case ro == roleRun, first.text == "-":
 		r.runFile(first, words[1:], s)
 	case ro == roleCommand, !first.fixed():
 		r.run(words, s)
@@ -149,6 +149,12 @@ func (r *reader) runFile(file word, args []word, s *state) {
 		return
 	}
 	r.file(file, runs, s)
+	if path.Base(file.text) == "countersign" {
+		r.does(Countersign)
+	}
+	if modulePath().MatchString(file.text) {
+		r.does(Install)
+	}
 	if name := path.Base(file.text); !isTestName(name) {
 		r.does(taskEffects(name))
 	}
@@ -165,6 +171,8 @@ func (r *reader) runFile(file word, args []word, s *state) {
 	}
 	r.spelled(args, s)
 }
+
+var modulePath = lazyPattern(`^[\w-]+\.[a-z]+/.*@`) // go run example.com/tool@latest
 
 // task judges the name of a task, or a setting given to one.
 func (r *reader) task(w word, s *state) {
@@ -191,13 +199,16 @@ var (
 	checkWords   = setOf("test tests spec lint check build validate verify compile bench typecheck fmt format assemble bundle notes")
 	deployWords  = setOf("deploy deployment redeploy rollout rollback promote ship provision")
 	releaseWords = setOf("release publish unpublish")
-	systemWords  = setOf("migrate destroy teardown terraform tf infra k8s kube helm")
+	systemWords  = setOf("migrate apply destroy teardown terraform tf infra k8s kube helm")
 	storeWords   = setOf("db database ecto schema migration migrations")
 	changeWords  = setOf("drop reset push seed wipe purge truncate up down run apply restore load fresh setup")
 	sendWords    = setOf("push upload send notify")
 )
 
 func taskEffects(name string) (does Effects) {
+	if strings.HasPrefix(name, ":") { // Gradle's :project:task
+		name = name[strings.LastIndexByte(name, ':'):]
+	}
 	words := wordsOf(name)
 	if len(words) == 0 || checkWords[words[0]] && !deployWords.hasAny(words) && !slices.Contains(words, "publish") && !sendWords.hasAny(words) {
 		return 0
@@ -213,6 +224,9 @@ func taskEffects(name string) (does Effects) {
 	}
 	if sendWords.hasAny(words) {
 		does |= Send
+	}
+	if slices.Contains(words, "prod") || slices.Contains(words, "production") {
+		does |= UnknownProgram
 	}
 	return does
 }

@@ -192,6 +192,7 @@ func TestTools(t *testing.T) {
 		{"WebFetch", `{"url": "https://example.com"}`, Network},
 		{"Novel", `{}`, UnknownProgram},
 		{"Bash", `{}`, Hidden},
+		{"Bash", `{"command": "echo a\r#; rm x"}`, Hidden},
 		{"PowerShell", `{"command": "ls"}`, Hidden},
 		{"apply_patch", `{"command": "*** Begin Patch\n*** Update File: a.go\n+*** Add File: /x\n*** End Patch"}`, 0},
 		{"apply_patch", `{"command": "*** Update File: a.go\r\n*** Move to: .git/hooks/pre-push\r\n"}`, Controls | Discard},
@@ -248,7 +249,7 @@ func TestPlaces(t *testing.T) {
 }
 
 func TestEveryRowBuilds(t *testing.T) {
-	specials := setOf("shell interpreter env xargs dd tar jq patch printenv ps chmod push checkout branch config restore api http cloud secrets sql container find")
+	specials := setOf("shell interpreter env xargs dd tar jq patch printenv ps chmod push checkout branch config restore api http cloud link head kill repl secrets sql container find")
 	var check func(name string, u *usage)
 	check = func(name string, u *usage) {
 		if u.special != "" && !specials[u.special] {

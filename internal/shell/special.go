@@ -37,9 +37,9 @@ func (r *reader) special(c *invocation) {
 			r.does(Credentials) // it shows each process's environment
 		}
 	case "chmod":
-		if len(c.operands) > 0 && setsID().MatchString(c.operands[0].text) {
-			r.does(Admin)
-		}
+		r.chmod(c)
+	case "link":
+		r.link(c)
 	case "push":
 		r.gitPush(c)
 	case "checkout":
@@ -48,6 +48,19 @@ func (r *reader) special(c *invocation) {
 		r.gitBranch(c)
 	case "config":
 		r.gitConfig(c)
+	case "head":
+		if len(c.operands) > 1 {
+			r.does(Discard)
+			r.switchTo(Unknown, false)
+		}
+	case "kill":
+		if strings.Contains(strings.ToLower(joined(c.args).text), "countersign") {
+			r.does(Countersign)
+		}
+	case "repl":
+		if len(c.operands) == 0 && !c.runs {
+			r.does(Hidden)
+		}
 	case "restore":
 		if !c.has("--staged", "-S") || c.has("--worktree", "-W") {
 			r.does(Discard)
@@ -69,7 +82,33 @@ func (r *reader) special(c *invocation) {
 	}
 }
 
-var setsID = lazyPattern(`\+\w*s|^0?[2467][0-7]{3}$`)
+var (
+	fileMode = lazyPattern(`^([0-7]+|[ugoa]*[-+=][-+=,ugoarwxXst]*)$`)
+	setsID   = lazyPattern(`[+=]\w*s|^0?[2-7][0-7]{3}$`)
+)
+
+// chmod tells the mode by its form, since one such as -x looks like an option.
+func (r *reader) chmod(c *invocation) {
+	for i, w := range c.operands {
+		switch {
+		case i > 0 || !fileMode().MatchString(w.text):
+			r.file(w, writes, c.state)
+		case setsID().MatchString(w.text):
+			r.does(Admin)
+		}
+	}
+}
+
+// link judges a relative target from where the link will be, as the system reads it.
+func (r *reader) link(c *invocation) {
+	if len(c.operands) < 2 || !c.has("-s", "--symbolic") {
+		return
+	}
+	folder := path.Dir(c.operands[len(c.operands)-1].text)
+	for _, target := range c.operands[:len(c.operands)-1] {
+		r.file(word{text: absolute(target.text, folder)}, moves, c.state)
+	}
+}
 
 // childScript reads text that another shell runs.
 func (r *reader) childScript(text word, args []word, s *state) {
@@ -83,6 +122,7 @@ func (r *reader) shell(c *invocation) {
 	switch {
 	case len(c.operands) > 0 && strings.HasPrefix(c.operands[0].text, "+"):
 		r.does(Hidden)
+	case c.has("-n") && !c.has("-i"): // only checks the syntax
 	case c.has("-c") && len(c.operands) > 0:
 		r.childScript(c.operands[0], c.operands[min(2, len(c.operands)):], c.state)
 	case len(c.operands) > 0 && !c.has("-s"):

@@ -20,11 +20,11 @@ var (
 	// These change nothing outside the conversation. A subagent's own calls come to the gate too.
 	quietTools = setOf(`Task Agent TaskCreate TaskUpdate TaskGet TaskList TaskOutput TaskStop BashOutput KillShell KillBash TodoWrite TodoRead
 		AskUserQuestion EnterPlanMode ExitPlanMode EnterWorktree Skill SlashCommand ToolSearch WebSearch SendMessage StructuredOutput
-		ListMcpResourcesTool ReadMcpResourceTool
+		ListAgents ReportFindings ScheduleWakeup CronList CronDelete ListMcpResourcesTool ReadMcpResourceTool
 		update_plan request_user_input web_search tool_search spawn_agent send_input wait_agent wait close_agent resume_agent
 		list_mcp_resources list_mcp_resource_templates read_mcp_resource
 		write_todos ask_user enter_plan_mode exit_plan_mode activate_skill google_web_search get_internal_docs codebase_investigator
-		cli_help delegate_to_agent invoke_agent complete_task update_topic`)
+		cli_help delegate_to_agent invoke_agent complete_task update_topic list_background_processes read_background_output`)
 
 	pathArguments    = strings.Fields("file_path filePath notebook_path absolute_path path dir_path paths")
 	patternArguments = strings.Fields("glob include include_pattern")
@@ -50,6 +50,10 @@ func (r *reader) tool(c Call) {
 		r.does(addressEffects(textOf(c.Arguments, "url", "prompt")))
 	case c.Tool == "PowerShell", c.Tool == "write_stdin" && textOf(c.Arguments, "chars") != "":
 		r.does(Hidden) // another language, or input for whatever is running
+	case c.Tool == "ExitWorktree":
+		if textOf(c.Arguments, "action") != "keep" {
+			r.does(Discard)
+		}
 	case !quietTools[c.Tool] && c.Tool != "write_stdin":
 		r.does(UnknownProgram)
 		r.otherArguments(c.Arguments, writes, s)

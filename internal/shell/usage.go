@@ -53,9 +53,12 @@ func (r *reader) program(words []word, s *state) {
 	}
 	switch {
 	case folder != "" && !r.isProgramFolder(path.Clean(folder)):
-		r.runFile(first, args, s)
-		// ./gradlew is read as gradlew too. That can only add effects.
-		if u != nil {
+		if u == nil || u.marks&markBuilds == 0 {
+			r.runFile(first, args, s)
+		} else {
+			r.runFile(first, nil, s)
+		}
+		if u != nil { // ./gradlew is read as gradlew too
 			r.invoke(name, u, args, s)
 		}
 		r.output = unknownWord

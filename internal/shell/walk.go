@@ -13,8 +13,8 @@ import (
 var parsers = sync.Pool{New: func() any { return syntax.NewParser(syntax.Variant(syntax.LangBash)) }}
 
 func parse(text string) (*syntax.File, bool) {
-	// The parser drops these, and a shell does not.
-	if len(text) > MaxCommandBytes || strings.Contains(text, "\x00") || strings.Contains(text, "\\\r") {
+	// The parser takes a carriage return for a space, and drops NUL. A shell does neither.
+	if len(text) > MaxCommandBytes || strings.ContainsAny(text, "\x00\r") {
 		return nil, false
 	}
 	parser := parsers.Get().(*syntax.Parser)

@@ -311,9 +311,7 @@ func (r *reader) substitute(part syntax.WordPart, s **state) word {
 			r.inside(p.X, s)
 		}
 	case *syntax.ExtGlob:
-		if strings.ContainsAny(p.Pattern.Value, "$`<>") {
-			r.does(Hidden)
-		}
+		r.does(Hidden) // to zsh, *(e:…:) is a command
 	}
 	return unknownWord
 }

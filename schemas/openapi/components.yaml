@@ -48,7 +48,7 @@ components:
         input:
           type: object
           description: >-
-            PRE_TOOL_CALL (the default): tool_name, arguments. MCP_TOOL_CALL: also server.
+            PRE_TOOL_CALL (the default): tool_name, arguments, and from a coding agent's hook, context. MCP_TOOL_CALL: also server.
             POST_TOOL_RESPONSE: tool_name, response, and optionally action_id, response_classification, records, error.
             PRE_CONTEXT_INJECTION: source, content. PRE_OUTPUT: target_channel, recipient, content, and optionally lineage_ids.
             SECRET_ACCESS: secret_name. AGENT_INVOCATION: callee_agent_id, task, and optionally callee_session_id. SESSION_RESET needs none.

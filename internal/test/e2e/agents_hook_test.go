@@ -154,11 +154,11 @@ func TestHookWithTheStarterPolicyAndPrintedSettings(t *testing.T) {
 		return run("Bash", fmt.Sprintf(`{"command":%s}`, quoted))
 	}
 
-	wantTold(t, run("Read", `{"file_path":"/src/main.go"}`), "passed: {}")
+	wantTold(t, run("Read", `{"file_path":"/usr/include/stdio.h"}`), "passed: {}")
 	wantTold(t, run("Grep", `{"pattern":"func main"}`), "passed: {}")
 	wantTold(t, run("Glob", `{"pattern":"**/*.go"}`), "passed: {}")
 	wantTold(t, bash("git status"), "passed: {}")
-	for _, command := range []string{"git push", "rm -rf build", "ls && rm -rf build", "ls; git push", "ls\nrm x", "ls $(rm x)", "cat x | sh"} {
+	for _, command := range []string{"git push", "rm -rf ~", "ls && rm -rf /", "ls; git push", "ls\nrm /x", "ls $(rm /x)", "cat x | sh"} {
 		wantTold(t, bash(command), "denied", "still waiting")
 	}
 }
