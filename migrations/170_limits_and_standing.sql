@@ -7,7 +7,10 @@ CREATE TABLE totals (
     -- When the last amount leaves the window.
     expires_at timestamptz NOT NULL,
     -- JSON: the amounts and their times.
-    state      bytea NOT NULL
+    state      bytea NOT NULL,
+    -- The last entry that added to it.
+    last_idx   bigint NOT NULL,
+    seal       uuid
 ) WITH (fillfactor = 70);
 
 -- When the standing approval that a request gave runs out. Null once it has ended otherwise.

@@ -98,7 +98,7 @@ func build(conns *database.DB, w *writer.Writer) *Store {
 	s.Trace = trace.New(conns, w, s.Index, nodes, s.Policies)
 	s.Purge = purge.New(conns, w, s.Index, states, s.Approvals, s.Dashboard, s.Trace)
 	s.Desk = desk.New(conns, w, s.Approvals, s.Purge)
-	s.Integrity = integrity.New(conns, w, s.Index, s.Approvals)
+	s.Integrity = integrity.New(conns, w, states, nodes, s.Index, s.Approvals)
 	s.Exports = exports.New(conns, w, s.Index, s.Approvals, s.Trace, s.Purge, s.Desk)
 	return s
 }

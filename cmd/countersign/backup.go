@@ -57,6 +57,9 @@ func (c *restoreCommand) Run(ctx context.Context) error {
 	place := backup.Place{DataDir: storage.DataDir, DatabaseURL: storage.DatabaseURL}
 	storage.Restoring = true
 	settle := func(made backup.Manifest) error {
+		if err := writer.AllowTakeOver(storage.DataDir); err != nil {
+			return err
+		}
 		return workOn(ctx, storage, func(s *store.Store) error { return settleRestored(ctx, s, made) })
 	}
 	if err := backup.Restore(ctx, place, backup.Restoration{File: c.File, Identities: identities, Replace: c.Replace, Settle: settle}); err != nil {

@@ -113,6 +113,22 @@ func (d Database) Pool(ctx context.Context, size int32) (*pgxpool.Pool, error) {
 	return pgxpool.NewWithConfig(ctx, config)
 }
 
+// planOnce keeps a statement that takes an array from being planned at each use, which costs several times
+// its run. A plan that is kept must not be the table scan that suited the table while it was empty.
+const planOnce = "SET plan_cache_mode = force_generic_plan; SET enable_seqscan = off; SET jit = off"
+
+// KeyedPool is Pool for statements that look rows up by key.
+func (d Database) KeyedPool(ctx context.Context, size int32) (*pgxpool.Pool, error) {
+	if !d.Pooled {
+		d.config = d.config.Copy()
+		d.config.AfterConnect = func(ctx context.Context, conn *pgx.Conn) error {
+			_, err := conn.Exec(ctx, planOnce)
+			return err
+		}
+	}
+	return d.Pool(ctx, size)
+}
+
 // Sentinel opens a pool of one connection, which is made now and never replaced on the quiet. A fault
 // that takes all connections therefore takes this one, and its user sees that.
 func (d Database) Sentinel(ctx context.Context) (*pgxpool.Pool, error) {

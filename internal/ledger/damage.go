@@ -33,13 +33,19 @@ var explanations = map[string]string{
 	KeysChanged:    "the table of keys does not match the key entries",
 }
 
-// Damage is one thing wrong with a range of entries.
+// Damage is one thing wrong with a range of entries, or with a working table.
 type Damage struct {
 	Range
 	Problem string `json:"problem"`
+	// In place of the range, for a working table.
+	Table string `json:"table,omitempty"`
+	Row   string `json:"row,omitempty"`
 }
 
 func (d Damage) String() string {
+	if d.Table != "" {
+		return Tampering{d.Table, d.Row, d.Problem}.Error()
+	}
 	if d.From == d.To {
 		return fmt.Sprintf("entry %d: %s", d.From, explanations[d.Problem])
 	}
@@ -64,7 +70,7 @@ func (f Findings) List() []Damage {
 	var all []Damage
 	for problem, ranges := range f {
 		for _, r := range ranges {
-			all = append(all, Damage{r, problem})
+			all = append(all, Damage{Range: r, Problem: problem})
 		}
 	}
 	slices.SortFunc(all, func(a, b Damage) int { return cmp.Or(cmp.Compare(a.From, b.From), cmp.Compare(a.Problem, b.Problem)) })

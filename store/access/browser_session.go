@@ -11,6 +11,8 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/jackc/pgx/v5"
 
+	"cmp"
+
 	"github.com/countersign-desk/countersign/internal/canon"
 	"github.com/countersign-desk/countersign/internal/identity"
 	"github.com/countersign-desk/countersign/internal/ledger"
@@ -35,6 +37,7 @@ type signInRecord struct {
 	EmailVerified bool       `json:"email_verified"`
 	Roles         []string   `json:"roles"`
 	AuthTime      canon.Time `json:"auth_time,omitzero"`
+	EndsAt        canon.Time `json:"ends_at"`
 }
 
 // SignIn records that the provider vouched for p with claims, and returns the token of a new browser session.
@@ -48,13 +51,13 @@ func (s *Store) SignIn(ctx context.Context, p identity.Person, claims identity.C
 		if tx.Settings.Deactivated[p.ID] {
 			return ErrDeactivated
 		}
-		session := db.OpenBrowserSessionParams{
-			Hash: hashSecret(token), PersonID: p.ID, Claims: claimsJSON,
-			Now: tx.Now, IdleSeconds: int64(life.Idle.Seconds()), EndsAt: tx.Now.Add(life.Max), ProviderSession: p.ProviderSession,
+		session := db.BrowserSession{
+			Hash: hashSecret(token), PersonID: p.ID, Idx: new(tx.Next()), ProviderSession: p.ProviderSession,
+			CreatedAt: tx.Now, ActiveAt: tx.Now, IdleSeconds: int64(life.Idle.Seconds()), EndsAt: tx.Now.Add(life.Max),
 		}
 		record := signInRecord{
 			UserID: p.ID, Issuer: p.Issuer, Subject: p.Subject, Email: p.Email, EmailVerified: p.EmailVerified,
-			Roles: p.Under(tx.Settings.Grants).Roles,
+			Roles: p.Under(tx.Settings.Grants).Roles, EndsAt: canon.At(session.EndsAt),
 		}
 		if !p.AuthTime.IsZero() {
 			// A provider whose clock runs ahead must not keep a login fresh for longer.
@@ -66,25 +69,30 @@ func (s *Store) SignIn(ctx context.Context, p identity.Person, claims identity.C
 		}
 		tx.Record(ledger.KindSignIn, p.Actor(), record)
 		_ = tx.Later.ForgetOldBrowserSessions(ctx)
-		_ = tx.Later.OpenBrowserSession(ctx, session)
-		return savePerson(ctx, tx, p)
+		_ = tx.Later.OpenBrowserSession(ctx, db.OpenBrowserSessionParams{
+			Hash: session.Hash, PersonID: p.ID, Claims: claimsJSON, ProviderSession: p.ProviderSession, AuthTime: session.AuthTime, Now: tx.Now,
+			IdleSeconds: session.IdleSeconds, EndsAt: session.EndsAt, Idx: session.Idx, Seal: new(tx.Seal(sealedSignIns, sealedOf(session)...)),
+		})
+		if err := people.Save(ctx, tx, p); err != nil {
+			return err
+		}
+		if err := revokeUnfit(ctx, tx, identity.System()); err != nil || !p.Under(tx.Settings.Grants).Has(identity.Admin) {
+			return err
+		}
+		return noticeTwoAdmins(ctx, tx)
 	})
 }
 
-// savePerson keeps what the provider now says of p, and draws the consequences.
-func savePerson(ctx context.Context, tx *writer.SQLTx, p identity.Person) error {
-	err := tx.Q.SavePerson(ctx, db.SavePersonParams{
-		ID: p.ID, Issuer: p.Issuer, Subject: p.Subject, Name: p.Name, Email: p.Email, EmailVerified: p.EmailVerified,
-		Username: p.Username, Groups: p.Groups, Handles: p.Handles, Now: tx.Now,
-	})
-	if err == nil {
-		err = revokeUnfit(ctx, tx, identity.System())
-	}
-	if err != nil || !p.Under(tx.Settings.Grants).Has(identity.Admin) {
-		return err
-	}
-	return noticeTwoAdmins(ctx, tx)
+var sealedSignIns = writer.DeclareSealed(writer.Sealed{Table: "browser_sessions", Columns: []string{
+	"person_id", "hash", "idx", "provider_session", "auth_time", "created_at", "active_at", "idle_seconds", "ends_at",
+}})
+
+func sealedOf(s db.BrowserSession) []any {
+	return []any{s.PersonID, s.Hash, s.Idx, s.ProviderSession, s.AuthTime, s.CreatedAt, s.ActiveAt, s.IdleSeconds, s.EndsAt}
 }
+
+// touchInterval is how often activity is written down.
+const touchInterval = 10 * time.Second
 
 // SessionPerson returns whose live session token is, with the roles that they hold now.
 // Activity postpones the session's idle end.
@@ -92,22 +100,26 @@ func (s *Store) SessionPerson(ctx context.Context, token string, activity bool) 
 	row, err := s.db.Q.GetBrowserSession(ctx, hashSecret(token))
 	if errors.Is(err, pgx.ErrNoRows) {
 		return identity.Person{}, false, nil
-	}
-	if err == nil && activity && row.Stale {
-		err = s.db.Q.TouchBrowserSession(ctx, hashSecret(token))
-	}
-	if err != nil {
+	} else if err != nil {
 		return identity.Person{}, false, fmt.Errorf("read the browser session: %w", err)
 	}
-	set, err := s.writer.SettingsAt(ctx, s.db.Q, row.SettingsVersion)
+	session, idle := row.BrowserSession, row.Now.Sub(row.BrowserSession.ActiveAt)
+	forged := cmp.Or(s.writer.CheckSeal(sealedSignIns, session.Seal, sealedOf(session)...), people.Check(s.writer, row.Person))
+	if forged != nil || !row.Now.Before(session.EndsAt) || idle >= time.Duration(session.IdleSeconds)*time.Second {
+		return identity.Person{}, false, nil // signing in again makes both rows afresh
+	}
+	if activity && idle > touchInterval {
+		session.ActiveAt = row.Now
+		if err := s.db.Q.TouchBrowserSession(ctx, session.Hash, row.Now, new(s.writer.Seal(sealedSignIns, sealedOf(session)...))); err != nil {
+			return identity.Person{}, false, fmt.Errorf("keep the browser session alive: %w", err)
+		}
+	}
+	set, err := s.writer.SettingsAt(ctx, row.SettingsID)
 	if err != nil {
 		return identity.Person{}, false, err
 	}
-	p := people.Of(row.Person).Under(set.Grants)
-	p.SignedInAt, p.ProviderSession = row.CreatedAt, row.ProviderSession
-	if row.AuthTime != nil {
-		p.AuthTime = *row.AuthTime
-	}
+	p := set.WithRoles(people.Of(row.Person))
+	p.SignedInAt, p.AuthTime, p.ProviderSession = session.CreatedAt, database.TimeOrZero(session.AuthTime), session.ProviderSession
 	return p, true, nil
 }
 
@@ -121,12 +133,45 @@ func (s *Store) SessionClaims(ctx context.Context, token string) (claims identit
 	return claims, err
 }
 
-// SignOut ends one session. It needs no ledger, so it works while that is halted.
+// SignOutRecord is the record of a sign_out entry.
+type SignOutRecord struct {
+	UserID string `json:"user_id,omitempty"`      // absent when it is everyone
+	SignIn *int64 `json:"sign_in_index,omitzero"` // absent when it ends all of theirs
+}
+
+// SignOut ends one session, even if that cannot be recorded.
 func (s *Store) SignOut(ctx context.Context, token string) error {
-	if err := s.db.Q.EndBrowserSession(ctx, hashSecret(token)); err != nil {
+	if token == "" {
+		return nil
+	}
+	err := s.writer.Change(ctx, func(tx *writer.SQLTx) error {
+		ended, err := tx.Q.EndBrowserSession(ctx, hashSecret(token))
+		for _, session := range ended {
+			recordSignOut(tx, identity.Actor{Type: identity.ActorPerson, ID: session.PersonID}, session.PersonID, session.Idx)
+		}
+		return err
+	})
+	if errors.Is(err, writer.ErrHalted) {
+		_, err = s.db.Q.EndBrowserSession(ctx, hashSecret(token))
+	}
+	if err != nil {
 		return fmt.Errorf("end the browser session: %w", err)
 	}
 	return nil
+}
+
+// recordSignOut names entry 0 for a session of the first release, which did not note its own.
+func recordSignOut(tx *writer.SQLTx, by identity.Actor, personID string, signIn *int64) {
+	tx.Record(ledger.KindSignOut, by, SignOutRecord{personID, cmp.Or(signIn, new(int64))})
+}
+
+// signOutEverywhere returns how many sessions it has ended.
+func signOutEverywhere(ctx context.Context, tx *writer.SQLTx, by identity.Actor, personID string) (int64, error) {
+	ended, err := tx.Q.EndBrowserSessionsOf(ctx, personID)
+	if ended > 0 {
+		tx.Record(ledger.KindSignOut, by, SignOutRecord{UserID: personID})
+	}
+	return ended, err
 }
 
 // hashSecret needs no salt or stretching: the secrets are long and random.

@@ -11,6 +11,7 @@ import (
 	"github.com/countersign-desk/countersign/internal/approval"
 	"github.com/countersign-desk/countersign/internal/fault"
 	"github.com/countersign-desk/countersign/internal/identity"
+	"github.com/countersign-desk/countersign/internal/list"
 	"github.com/countersign-desk/countersign/store/approvals"
 	"github.com/countersign-desk/countersign/store/people"
 	"github.com/countersign-desk/countersign/store/writer"
@@ -64,7 +65,7 @@ func (s *Store) Deactivate(ctx context.Context, by identity.Person, id string) (
 
 func deactivate(ctx context.Context, tx *writer.SQLTx, by identity.Actor, id string) error {
 	recordAccess(tx, by, accessChange{Change: "person_deactivated", UserID: id})
-	if _, err := tx.Q.EndBrowserSessionsOf(ctx, id); err != nil {
+	if _, err := signOutEverywhere(ctx, tx, by, id); err != nil {
 		return err
 	}
 	if err := tx.Q.SetDeactivated(ctx, id, true); err != nil {
@@ -129,7 +130,12 @@ func (s *Store) FollowLogout(ctx context.Context, l Logout) error {
 			return err
 		}
 		signedOut, sessionsErr := tx.Q.EndProviderSession(ctx, l.PersonID, l.Session)
-		for _, id := range signedOut {
+		var whose []string
+		for _, session := range signedOut {
+			recordSignOut(tx, identity.System(), session.PersonID, session.Idx)
+			whose = list.Union(whose, session.PersonID)
+		}
+		for _, id := range whose {
 			recordAccess(tx, identity.System(), accessChange{Change: "logged_out_by_provider", UserID: id})
 		}
 		revoked, keysErr := tx.Q.RevokeCredentialsOfSession(ctx, l.PersonID, l.Session)

@@ -190,7 +190,7 @@ func (s *Store) RedeemLogin(ctx context.Context, deviceCode string, life time.Du
 
 // spendLogin returns who confirmed the login, if they may still have a credential.
 func spendLogin(ctx context.Context, tx *writer.SQLTx, login db.Login) (identity.Person, error) {
-	p, personErr := people.Get(ctx, tx.Q, login.PersonID)
+	p, personErr := people.Trusted(ctx, tx, login.PersonID)
 	spent, spendErr := tx.Q.EndLogin(ctx, login.ID)
 	held := 0
 	for _, key := range tx.Settings.APIKeys {

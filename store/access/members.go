@@ -45,7 +45,7 @@ func (s *Store) RevokeSessions(ctx context.Context, by identity.Person, personID
 		return err
 	}
 	return s.writer.Change(ctx, func(tx *writer.SQLTx) error {
-		ended, err := tx.Q.EndBrowserSessionsOf(ctx, personID)
+		ended, err := signOutEverywhere(ctx, tx, by.Actor(), personID)
 		if ended > 0 {
 			recordAccess(tx, by.Actor(), accessChange{Change: "sessions_revoked", UserID: personID})
 		}

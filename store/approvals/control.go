@@ -6,6 +6,8 @@ import (
 
 	"github.com/go-json-experiment/json"
 
+	"slices"
+
 	"github.com/countersign-desk/countersign/client"
 	"github.com/countersign-desk/countersign/internal/approval"
 	"github.com/countersign-desk/countersign/internal/canon"
@@ -191,7 +193,7 @@ func (s *Store) FourEyes(ctx context.Context) (bool, error) {
 
 // voidOvertaken ends the pending proposals that a change has overtaken, so that undoing it does not bring them back.
 func (s *Store) voidOvertaken(ctx context.Context, tx *writer.SQLTx) error {
-	proposals, err := pendingProposals(ctx, tx)
+	proposals, err := s.pendingProposals(ctx, tx)
 	for _, r := range proposals {
 		if _, err := s.voidIfOvertaken(ctx, tx, r); err != nil {
 			return err
@@ -201,22 +203,9 @@ func (s *Store) voidOvertaken(ctx context.Context, tx *writer.SQLTx) error {
 }
 
 // pendingProposals returns them as tx has left them, ready for Put.
-func pendingProposals(ctx context.Context, tx *writer.SQLTx) (pending []approval.Request, _ error) {
-	states, err := tx.Q.PendingControls(ctx, tx.Now)
-	if err != nil {
-		return nil, fmt.Errorf("read the pending proposals: %w", err)
-	}
-	proposals, err := DecodeAll(states)
-	inTx := ByID.In(tx.Tx)
-	for _, stored := range proposals {
-		if _, read := inTx[stored.ID]; !read {
-			inTx[stored.ID] = stored
-		}
-		if r := inTx[stored.ID]; r.Status == approval.Pending {
-			pending = append(pending, r)
-		}
-	}
-	return pending, err
+func (s *Store) pendingProposals(ctx context.Context, tx *writer.SQLTx) ([]approval.Request, error) {
+	proposals, err := s.load(ctx, tx, `status = 'pending' AND kind = 'control' AND expires_at > $1 ORDER BY idx`, tx.Now)
+	return slices.DeleteFunc(proposals, func(r approval.Request) bool { return r.Status != approval.Pending }), err
 }
 
 func (s *Store) voidIfOvertaken(ctx context.Context, tx *writer.SQLTx, r approval.Request) (why *fault.Error, err error) {
@@ -248,7 +237,7 @@ func proposerIsEntitled(ctx context.Context, tx *writer.SQLTx, r approval.Reques
 	if r.Control.KeyID != "" {
 		return tx.CheckKey(identity.Key{ID: r.Control.KeyID}) == nil, nil
 	}
-	p, err := people.Get(ctx, tx.Q, r.History[0].By.ID)
+	p, err := people.Trusted(ctx, tx, r.History[0].By.ID)
 	if fault.From(err) != nil {
 		return false, nil
 	}

@@ -19,7 +19,7 @@ func ProposeWithKey[P any](ctx context.Context, s *Store, key identity.Key, c Co
 	by := proposer{source: key.Actor(identity.ActorAgent), makers: append(sessions.KeyCreator(key), sessions.Maker{Maker: named, Handle: key.ID})}
 	err = s.writer.Change(ctx, func(tx *writer.SQLTx) error {
 		asked, askErr := c.ask(ctx, tx, p)
-		pending, pendingErr := pendingProposals(ctx, tx)
+		pending, pendingErr := s.pendingProposals(ctx, tx)
 		if err := cmp.Or(tx.CheckKey(key), askErr, pendingErr); err != nil {
 			return err
 		}

@@ -14,12 +14,13 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"cmp"
+
 	"github.com/countersign-desk/countersign/internal/approval"
 	"github.com/countersign-desk/countersign/internal/audit"
 	"github.com/countersign-desk/countersign/internal/canon"
 	"github.com/countersign-desk/countersign/internal/fault"
 	"github.com/countersign-desk/countersign/internal/identity"
-	"github.com/countersign-desk/countersign/store/database"
 	"github.com/countersign-desk/countersign/store/writer"
 )
 
@@ -38,19 +39,38 @@ func (s *Store) Request(ctx context.Context, id string) (approval.Request, error
 	return r, err
 }
 
+// latelyBytes is the budget for the approvals that this server remembers.
+const latelyBytes = 4 << 20
+
+func (s *Store) noteLately(r approval.Request, bytes int) {
+	if r.Decision == approval.Approved && r.ClaimedAt.IsZero() {
+		s.lately.Put(r.ID, r, bytes)
+	} else {
+		s.lately.Forget(r.ID)
+	}
+}
+
+// Guess is Request for an op that will check it under the lock. An approval that this server gave costs no read.
+func (s *Store) Guess(ctx context.Context, id string) (approval.Request, error) {
+	if r, known := s.lately.Get(id); known {
+		return r, nil
+	}
+	return s.Request(ctx, id)
+}
+
 func (s *Store) requestNow(ctx context.Context, id string) (approval.Request, time.Time, error) {
 	if audit.CheckID("", id) != nil {
 		return approval.Request{}, time.Time{}, ErrNoRequest
 	}
-	row, err := s.db.Q.GetRequest(ctx, id)
-	if err != nil {
-		return approval.Request{}, time.Time{}, database.OrNotFound(err, "request")
+	row, found, err := withClock.Get(ctx, s.writer, id)
+	if !found {
+		return approval.Request{}, time.Time{}, cmp.Or[error](err, ErrNoRequest)
 	}
-	r, err := Decode(row.State)
-	if err == nil && r.Status == approval.Pending && !row.Now.Before(r.DueAt()) {
+	r := row.Request
+	if r.Status == approval.Pending && !row.now.Before(r.DueAt()) {
 		r, err = s.change(ctx, id, func(_ requestTx, r approval.Request) (approval.Request, error) { return r, nil })
 	}
-	return r, row.Now, err
+	return r, row.now, err
 }
 
 // Requests returns those of ids that exist, as they were last saved.

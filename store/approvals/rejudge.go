@@ -30,7 +30,7 @@ func (s *Store) rejudge(ctx context.Context, rules *policy.Policy, a approval.Ac
 	known := policy.Session{Taint: state.Taint, Chain: state.Chain, Facts: state.Facts, Now: now}
 	v := rules.Evaluate(call, known)
 	if len(v.Charges) > 0 {
-		known.Used, err = totals.Of(s.writer.DigestKey(), v).LastCommitted(ctx, s.db.Quick, now)
+		known.Used, err = totals.Of(s.writer.DigestKey(), v).LastCommitted(ctx, s.writer, now)
 		v = rules.Evaluate(call, known)
 	}
 	return judged{v, rules.Explain(call, known, v)}, err

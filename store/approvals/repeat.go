@@ -6,12 +6,6 @@ import (
 	"github.com/countersign-desk/countersign/store/writer"
 )
 
-// RefusalOfSubject is the last request for each SubjectKey that was rejected or revoked, or whose appeal was approved.
-// Its Rebuffs says whether a repeat is blocked.
-var RefusalOfSubject = writer.Table[keyring.Tag, approval.Request]{Scan: scanRequest[keyring.Tag], Select: `SELECT key, state
-	FROM unnest($1::uuid[]) key, LATERAL (SELECT state FROM requests WHERE subject_key = key
-		AND (decision = 'rejected' OR revoked OR (appeal AND decision = 'approved')) ORDER BY idx DESC LIMIT 1) latest`}
-
 // SubjectKey is equal for the same input in the same session, whoever it is asked for and whatever the rules.
 func (s *Store) SubjectKey(a approval.Action) keyring.Tag {
 	return s.writer.DigestKey().Tag("subject", []byte(a.AgentID), []byte(a.SessionID), []byte(a.Hook), a.Asked[:])

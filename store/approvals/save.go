@@ -7,7 +7,6 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
-	"github.com/jackc/pgx/v5"
 
 	"github.com/countersign-desk/countersign/internal/approval"
 	"github.com/countersign-desk/countersign/internal/canon"
@@ -18,18 +17,8 @@ import (
 	"github.com/countersign-desk/countersign/store/database"
 	"github.com/countersign-desk/countersign/store/db"
 	"github.com/countersign-desk/countersign/store/index"
+	"github.com/countersign-desk/countersign/store/totals"
 	"github.com/countersign-desk/countersign/store/writer"
-)
-
-// What an op can read with the lock.
-var (
-	// ByID is the requests. An op that calls Put for one that exists has read it here.
-	ByID = writer.Table[string, approval.Request]{Select: `SELECT id, state FROM requests WHERE id = ANY($1)`, Scan: scanRequest[string]}
-	// LatestOfAction is the last request that was opened for each action.
-	LatestOfAction = writer.Table[keyring.Tag, approval.Request]{Scan: scanRequest[keyring.Tag], Select: `SELECT key, state
-		FROM unnest($1::uuid[]) key, LATERAL (SELECT state FROM requests WHERE action_key = key ORDER BY idx DESC LIMIT 1) latest`}
-	// PendingOfAgent is how many requests each agent has pending.
-	PendingOfAgent = writer.Table[string, int64]{Select: `SELECT id, pending FROM agents WHERE id = ANY($1)`, Scan: writer.ScanPair[string, int64]}
 )
 
 // changes is what a commit has done to requests.
@@ -37,14 +26,6 @@ type changes struct {
 	ids     []string         // in the order of their opening, for those that are new, since they are numbered as they are saved
 	pending map[string]int32 // by agent
 	linked  []string         // those that are new, or that name other records than before
-}
-
-func scanRequest[K any](row pgx.Row, key *K, r *approval.Request) (err error) {
-	var state []byte
-	if err = row.Scan(key, &state); err == nil {
-		*r, err = Decode(state)
-	}
-	return err
 }
 
 // Decode reads the state column of requests.
@@ -76,10 +57,11 @@ type StepRecord struct {
 	approval.Step
 	Rules []string `json:"rules"`
 	// Of a claim.
-	TaintBefore   string `json:"taint_before,omitempty"`
-	TaintAfter    string `json:"taint_after,omitempty"`
-	PolicyVersion int32  `json:"policy_version,omitzero"`
-	LineageID     string `json:"lineage_id,omitempty"`
+	TaintBefore   string           `json:"taint_before,omitempty"`
+	TaintAfter    string           `json:"taint_after,omitempty"`
+	PolicyVersion int32            `json:"policy_version,omitzero"`
+	LineageID     string           `json:"lineage_id,omitempty"`
+	Counted       []totals.Counted `json:"counted,omitempty"`
 }
 
 // EventRecord is the record of an event entry.
@@ -219,6 +201,8 @@ func (s *Store) save(ctx context.Context, tx *writer.Tx, c changes) {
 	for _, id := range c.ids {
 		row, err := s.requestRow(ByID.In(tx)[id])
 		tx.Fail(err)
+		row.Seal = sealOf(tx, row)
+		s.noteLately(ByID.In(tx)[id], len(row.State))
 		_ = tx.Later.SaveRequest(ctx, row)
 		saveStanding(ctx, tx, ByID.In(tx)[id])
 	}

@@ -16,26 +16,22 @@ import (
 )
 
 // OpenOfSubject is the last request for each SubjectKey that is pending, or approved and unclaimed.
-var OpenOfSubject = writer.Table[keyring.Tag, approval.Request]{Scan: scanRequest[keyring.Tag], Select: `SELECT key, state
-	FROM unnest($1::uuid[]) key, LATERAL (SELECT state FROM requests WHERE subject_key = key
-		AND claimed_at IS NULL AND (status = 'pending' OR decision = 'approved') ORDER BY idx DESC LIMIT 1) latest`}
+var OpenOfSubject = latestWhere(`subject_key = key AND claimed_at IS NULL AND (status = 'pending' OR decision = 'approved')`)
+
+const inForce = `standing_until > (SELECT db_now())`
 
 // FindStanding returns the id of a request whose standing approval covers a call, as last committed, or "".
 func (s *Store) FindStanding(
 	ctx context.Context, set *writer.Settings, key keyring.Tag, session sessions.State, call approval.Likeness, except []string,
 ) (string, error) {
-	states, err := s.db.Q.StandingInSession(ctx, key)
-	if err != nil {
-		return "", fmt.Errorf("read the session's standing approvals: %w", err)
-	}
-	standing, err := DecodeAll(states)
+	standing, err := s.readTrusted(ctx, s.db.Quick, inForce+` AND session_key = $1 ORDER BY idx`, key)
 	for _, r := range standing {
 		// The query has looked at the time, and the lock will again.
 		if !r.Covers(call) || !r.StandsIn(session.Taint, session.ResetAt, time.Time{}) || slices.Contains(except, r.ID) {
 			continue
 		}
 		// A sign-in can take a group away, and with it a role, without any change to the settings.
-		approvers, err := approversOf(ctx, s.db.Q, set, r)
+		approvers, err := s.approversOf(ctx, s.db.Q, set, r)
 		if err != nil || r.Undermined(set.Policy, approvers) == "" {
 			return r.ID, err
 		}
@@ -43,7 +39,7 @@ func (s *Store) FindStanding(
 	return "", err
 }
 
-func approversOf(ctx context.Context, q *db.Queries, set *writer.Settings, requests ...approval.Request) ([]identity.Person, error) {
+func (s *Store) approversOf(ctx context.Context, q *db.Queries, set *writer.Settings, requests ...approval.Request) ([]identity.Person, error) {
 	var ids []string
 	for _, r := range requests {
 		ids = append(ids, r.Reviewers()...)
@@ -55,9 +51,11 @@ func approversOf(ctx context.Context, q *db.Queries, set *writer.Settings, reque
 	if err != nil {
 		return nil, fmt.Errorf("read the approvers: %w", err)
 	}
-	approvers := make([]identity.Person, len(rows))
-	for i, row := range rows {
-		approvers[i] = people.Of(row).Under(set.Grants)
+	var approvers []identity.Person
+	for _, row := range rows {
+		if people.Check(s.writer, row) == nil {
+			approvers = append(approvers, set.WithRoles(people.Of(row)))
+		}
 	}
 	return approvers, nil
 }
@@ -90,21 +88,17 @@ func (s *Store) RevokeStanding(ctx context.Context, by identity.Person, id, comm
 }
 
 // readStanding returns the requests whose standing approval has time and uses left, newest first, with their approvers.
-func readStanding(ctx context.Context, q *db.Queries, set *writer.Settings) (all []approval.Request, approvers []identity.Person, err error) {
-	states, err := q.StandingRequests(ctx)
-	if err != nil {
-		return nil, nil, fmt.Errorf("read the standing approvals: %w", err)
-	}
-	if all, err = DecodeAll(states); err != nil {
+func (s *Store) readStanding(ctx context.Context, conn db.DBTX, set *writer.Settings) (all []approval.Request, approvers []identity.Person, err error) {
+	if all, err = s.readTrusted(ctx, conn, inForce+` ORDER BY idx DESC`); err != nil {
 		return nil, nil, err
 	}
-	approvers, err = approversOf(ctx, q, set, all...)
+	approvers, err = s.approversOf(ctx, db.New(conn), set, all...)
 	return all, approvers, err
 }
 
 // endUndermined ends the standing approvals whose rules or approvers a change has taken away, so that undoing it does not bring them back.
 func (s *Store) endUndermined(ctx context.Context, tx *writer.SQLTx) error {
-	standing, approvers, err := readStanding(ctx, tx.Q, tx.Settings)
+	standing, approvers, err := s.readStanding(ctx, tx.Conn, tx.Settings)
 	inTx := ByID.In(tx.Tx)
 	for _, r := range standing {
 		why := r.Undermined(tx.Settings.Policy, approvers)
@@ -125,12 +119,12 @@ func (s *Store) endUndermined(ctx context.Context, tx *writer.SQLTx) error {
 }
 
 // StandingApprovals returns those in force that a person may see, newest first.
-func (s *Store) StandingApprovals(ctx context.Context, viewer identity.Person) (inForce []approval.Request, err error) {
+func (s *Store) StandingApprovals(ctx context.Context, viewer identity.Person) (shown []approval.Request, err error) {
 	set, err := s.writer.FreshSettings(ctx)
 	if err != nil {
 		return nil, err
 	}
-	standing, approvers, err := readStanding(ctx, s.db.Q, set)
+	standing, approvers, err := s.readStanding(ctx, s.db.Quick, set)
 	for _, r := range standing {
 		if r = WithPresentOwner(set, r); !r.VisibleTo(viewer) || r.Undermined(set.Policy, approvers) != "" {
 			continue
@@ -140,8 +134,8 @@ func (s *Store) StandingApprovals(ctx context.Context, viewer identity.Person) (
 			return nil, err
 		}
 		if r.StandsIn(session.Taint, session.ResetAt, time.Time{}) {
-			inForce = append(inForce, r)
+			shown = append(shown, r)
 		}
 	}
-	return inForce, err
+	return shown, err
 }

@@ -68,7 +68,7 @@ func (s *Store) AwaitRequest(ctx context.Context, key identity.Key, id string, w
 	defer remove()
 	deadline := time.After(wait)
 	for {
-		r, now, err := s.requestForKey(ctx, key, id)
+		r, now, err := s.requestForKey(context.WithoutCancel(ctx), key, id) // a shutdown ends the wait, not the answer
 		if err != nil || r.Status != approval.Pending {
 			return r, err
 		}
@@ -86,9 +86,14 @@ func (s *Store) AwaitRequest(ctx context.Context, key identity.Key, id string, w
 	}
 }
 
+var endedIDs = writer.Buffer[[]string]{Save: func(_ context.Context, tx *writer.Tx, ids []string) {
+	tx.Queue("SELECT count(pg_notify('"+endedChannel+"', id)) FROM unnest($1::text[]) id", ids)
+}}
+
 // announceEnd wakes this server's waiters after the commit, and hints to the other replicas.
 func (s *Store) announceEnd(tx *writer.Tx, r approval.Request) {
-	tx.Queue("SELECT pg_notify('"+endedChannel+"', $1)", r.ID)
+	ids := endedIDs.In(tx)
+	*ids = append(*ids, r.ID)
 	tx.AfterCommit(func() { s.waiters.wake(r.ID, &r) })
 }
 

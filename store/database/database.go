@@ -61,7 +61,7 @@ func Open(ctx context.Context, urls URLs, log *slog.Logger) (_ *DB, err error) {
 			return nil, fmt.Errorf("the read replica: %w", err)
 		}
 	}
-	if d.Quick, err = d.Primary.Pool(ctx, quickConnections); err != nil {
+	if d.Quick, err = d.Primary.KeyedPool(ctx, quickConnections); err != nil {
 		return nil, err
 	}
 	if d.Slow, err = reads.Pool(ctx, slowConnections); err != nil {

@@ -8,6 +8,8 @@ package db
 import (
 	"context"
 	"time"
+
+	"github.com/countersign-desk/countersign/internal/keyring"
 )
 
 const addAPIKey = `-- name: AddAPIKey :exec
@@ -90,13 +92,33 @@ func (q *Queries) CountUnsavedPublicKeys(ctx context.Context) (int64, error) {
 	return count, err
 }
 
-const endBrowserSession = `-- name: EndBrowserSession :exec
-DELETE FROM browser_sessions WHERE hash = $1
+const endBrowserSession = `-- name: EndBrowserSession :many
+DELETE FROM browser_sessions WHERE hash = $1 RETURNING person_id, idx
 `
 
-func (q *Queries) EndBrowserSession(ctx context.Context, hash []byte) error {
-	_, err := q.db.Exec(ctx, endBrowserSession, hash)
-	return err
+type EndBrowserSessionRow struct {
+	PersonID string
+	Idx      *int64
+}
+
+func (q *Queries) EndBrowserSession(ctx context.Context, hash []byte) ([]EndBrowserSessionRow, error) {
+	rows, err := q.db.Query(ctx, endBrowserSession, hash)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []EndBrowserSessionRow
+	for rows.Next() {
+		var i EndBrowserSessionRow
+		if err := rows.Scan(&i.PersonID, &i.Idx); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
 }
 
 const endBrowserSessionsOf = `-- name: EndBrowserSessionsOf :execrows
@@ -112,7 +134,7 @@ func (q *Queries) EndBrowserSessionsOf(ctx context.Context, personID string) (in
 }
 
 const findPeople = `-- name: FindPeople :many
-SELECT people.id, people.issuer, people.subject, people.name, people.email, people.email_verified, people.username, people.groups, people.handles, people.last_sign_in_at, people.deactivated, people.superseded, (SELECT count(*) FROM live_browser_sessions s WHERE s.person_id = people.id) AS sessions
+SELECT people.id, people.issuer, people.subject, people.name, people.email, people.email_verified, people.username, people.groups, people.handles, people.last_sign_in_at, people.seal, people.deactivated, people.superseded, (SELECT count(*) FROM live_browser_sessions s WHERE s.person_id = people.id) AS sessions
 FROM people
 WHERE strpos(lower(name || ' ' || email || ' ' || username || ' ' || subject), lower($1::text)) > 0
 ORDER BY last_sign_in_at DESC LIMIT $2
@@ -143,6 +165,7 @@ func (q *Queries) FindPeople(ctx context.Context, text string, maxRows int32) ([
 			&i.Person.Groups,
 			&i.Person.Handles,
 			&i.Person.LastSignInAt,
+			&i.Person.Seal,
 			&i.Person.Deactivated,
 			&i.Person.Superseded,
 			&i.Sessions,
@@ -167,19 +190,16 @@ func (q *Queries) ForgetOldBrowserSessions(ctx context.Context) error {
 }
 
 const getBrowserSession = `-- name: GetBrowserSession :one
-SELECT people.id, people.issuer, people.subject, people.name, people.email, people.email_verified, people.username, people.groups, people.handles, people.last_sign_in_at, people.deactivated, people.superseded, s.auth_time, s.created_at, s.provider_session, (db_now() - s.active_at > interval '10 seconds')::boolean AS stale,
-    (SELECT settings_version FROM ledger_head) AS settings_version
-FROM live_browser_sessions s JOIN people ON people.id = s.person_id
+SELECT people.id, people.issuer, people.subject, people.name, people.email, people.email_verified, people.username, people.groups, people.handles, people.last_sign_in_at, people.seal, people.deactivated, people.superseded, s.hash, s.person_id, s.claims, s.auth_time, s.created_at, s.active_at, s.idle_seconds, s.ends_at, s.seal, s.idx, s.provider_session, db_now()::timestamptz AS now, (SELECT settings_id FROM ledger_head) AS settings_id
+FROM browser_sessions s JOIN people ON people.id = s.person_id
 WHERE s.hash = $1
 `
 
 type GetBrowserSessionRow struct {
-	Person          Person
-	AuthTime        *time.Time
-	CreatedAt       time.Time
-	ProviderSession string
-	Stale           bool
-	SettingsVersion int64
+	Person         Person
+	BrowserSession BrowserSession
+	Now            time.Time
+	SettingsID     int64
 }
 
 func (q *Queries) GetBrowserSession(ctx context.Context, hash []byte) (GetBrowserSessionRow, error) {
@@ -196,13 +216,22 @@ func (q *Queries) GetBrowserSession(ctx context.Context, hash []byte) (GetBrowse
 		&i.Person.Groups,
 		&i.Person.Handles,
 		&i.Person.LastSignInAt,
+		&i.Person.Seal,
 		&i.Person.Deactivated,
 		&i.Person.Superseded,
-		&i.AuthTime,
-		&i.CreatedAt,
-		&i.ProviderSession,
-		&i.Stale,
-		&i.SettingsVersion,
+		&i.BrowserSession.Hash,
+		&i.BrowserSession.PersonID,
+		&i.BrowserSession.Claims,
+		&i.BrowserSession.AuthTime,
+		&i.BrowserSession.CreatedAt,
+		&i.BrowserSession.ActiveAt,
+		&i.BrowserSession.IdleSeconds,
+		&i.BrowserSession.EndsAt,
+		&i.BrowserSession.Seal,
+		&i.BrowserSession.Idx,
+		&i.BrowserSession.ProviderSession,
+		&i.Now,
+		&i.SettingsID,
 	)
 	return i, err
 }
@@ -363,8 +392,8 @@ func (q *Queries) MarkPublicKeysSaved(ctx context.Context) (int64, error) {
 }
 
 const openBrowserSession = `-- name: OpenBrowserSession :exec
-INSERT INTO browser_sessions (hash, person_id, claims, auth_time, created_at, active_at, idle_seconds, ends_at, provider_session)
-VALUES ($1, $2, $3, $4, $5, $5, $6, $7, $8)
+INSERT INTO browser_sessions (hash, person_id, claims, auth_time, created_at, active_at, idle_seconds, ends_at, provider_session, idx, seal)
+VALUES ($1, $2, $3, $4, $5, $5, $6, $7, $8, $9, $10)
 `
 
 type OpenBrowserSessionParams struct {
@@ -376,6 +405,8 @@ type OpenBrowserSessionParams struct {
 	IdleSeconds     int64
 	EndsAt          time.Time
 	ProviderSession string
+	Idx             *int64
+	Seal            *keyring.Tag
 }
 
 func (q *Queries) OpenBrowserSession(ctx context.Context, arg OpenBrowserSessionParams) error {
@@ -388,6 +419,8 @@ func (q *Queries) OpenBrowserSession(ctx context.Context, arg OpenBrowserSession
 		arg.IdleSeconds,
 		arg.EndsAt,
 		arg.ProviderSession,
+		arg.Idx,
+		arg.Seal,
 	)
 	return err
 }
@@ -416,12 +449,12 @@ func (q *Queries) RevokeAPIKey(ctx context.Context, id string) (string, error) {
 }
 
 const savePerson = `-- name: SavePerson :exec
-INSERT INTO people (id, issuer, subject, name, email, email_verified, username, groups, handles, last_sign_in_at)
-VALUES ($1, $2, $3, $4, $5, $6, $7, coalesce($8::text[], '{}'), $9, $10)
+INSERT INTO people (id, issuer, subject, name, email, email_verified, username, groups, handles, last_sign_in_at, seal)
+VALUES ($1, $2, $3, $4, $5, $6, $7, coalesce($8::text[], '{}'), $9, $10, $11)
 ON CONFLICT (id) DO UPDATE SET
     name = excluded.name, email = excluded.email, email_verified = excluded.email_verified,
     username = excluded.username, groups = excluded.groups, last_sign_in_at = excluded.last_sign_in_at, superseded = false,
-    handles = ARRAY(SELECT DISTINCT unnest(people.handles || excluded.handles) ORDER BY 1)
+    issuer = excluded.issuer, subject = excluded.subject, handles = excluded.handles, seal = excluded.seal
 `
 
 type SavePersonParams struct {
@@ -435,6 +468,7 @@ type SavePersonParams struct {
 	Groups        []string
 	Handles       []string
 	Now           time.Time
+	Seal          *keyring.Tag
 }
 
 func (q *Queries) SavePerson(ctx context.Context, arg SavePersonParams) error {
@@ -449,6 +483,7 @@ func (q *Queries) SavePerson(ctx context.Context, arg SavePersonParams) error {
 		arg.Groups,
 		arg.Handles,
 		arg.Now,
+		arg.Seal,
 	)
 	return err
 }
@@ -463,10 +498,10 @@ func (q *Queries) SetAgentOwner(ctx context.Context, iD string, owner string) er
 }
 
 const touchBrowserSession = `-- name: TouchBrowserSession :exec
-UPDATE browser_sessions SET active_at = db_now() WHERE hash = $1
+UPDATE browser_sessions SET active_at = $2, seal = $3 WHERE hash = $1
 `
 
-func (q *Queries) TouchBrowserSession(ctx context.Context, hash []byte) error {
-	_, err := q.db.Exec(ctx, touchBrowserSession, hash)
+func (q *Queries) TouchBrowserSession(ctx context.Context, hash []byte, activeAt time.Time, seal *keyring.Tag) error {
+	_, err := q.db.Exec(ctx, touchBrowserSession, hash, activeAt, seal)
 	return err
 }

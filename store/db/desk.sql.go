@@ -54,7 +54,7 @@ func (q *Queries) DeskMoment(ctx context.Context) (DeskMomentRow, error) {
 }
 
 const deskPeople = `-- name: DeskPeople :many
-SELECT id, issuer, subject, name, email, email_verified, username, groups, handles, last_sign_in_at, deactivated, superseded FROM people p
+SELECT id, issuer, subject, name, email, email_verified, username, groups, handles, last_sign_in_at, seal, deactivated, superseded FROM people p
 WHERE EXISTS (
     SELECT FROM grants g WHERE g.role = ANY($1::text[])
     AND (g.value = ANY(p.groups) OR g.value = p.subject OR lower(btrim(g.value)) = lower(btrim(p.email)))
@@ -83,6 +83,7 @@ func (q *Queries) DeskPeople(ctx context.Context, roles []string) ([]Person, err
 			&i.Groups,
 			&i.Handles,
 			&i.LastSignInAt,
+			&i.Seal,
 			&i.Deactivated,
 			&i.Superseded,
 		); err != nil {
@@ -155,7 +156,7 @@ func (q *Queries) DeskQueue(ctx context.Context, arg DeskQueueParams) ([]DeskQue
 
 const deskQueueAmong = `-- name: DeskQueueAmong :many
 SELECT r.number, r.idx, r.expires_at, r.assigned_to
-FROM unnest($1::bigint[]) wanted, LATERAL (SELECT id, idx, number, kind, agent_id, session_id, session_key, action_key, tool, rules, status, decision, open_roles, makers, reviewers, barred, terms, assigned_to, overridden, revoked, requested_at, expires_at, due_at, decided_at, claim_by, claimed_at, state, subject_key, appeal, standing_until FROM requests WHERE number = wanted OFFSET 0) r
+FROM unnest($1::bigint[]) wanted, LATERAL (SELECT id, idx, number, kind, agent_id, session_id, session_key, action_key, tool, rules, status, decision, open_roles, makers, reviewers, barred, terms, assigned_to, overridden, revoked, requested_at, expires_at, due_at, decided_at, claim_by, claimed_at, state, subject_key, appeal, seal, standing_until FROM requests WHERE number = wanted OFFSET 0) r
 WHERE (r.expires_at, r.idx) > ($2::timestamptz, $3::bigint)
 ORDER BY r.expires_at, r.idx LIMIT $4
 `
@@ -264,7 +265,7 @@ func (q *Queries) DeskRequests(ctx context.Context, numbers []int64) ([][]byte, 
 
 const deskSamples = `-- name: DeskSamples :many
 SELECT DISTINCT ON (kind, rules, open_roles, makers, barred) state
-FROM (SELECT id, idx, number, kind, agent_id, session_id, session_key, action_key, tool, rules, status, decision, open_roles, makers, reviewers, barred, terms, assigned_to, overridden, revoked, requested_at, expires_at, due_at, decided_at, claim_by, claimed_at, state, subject_key, appeal, standing_until FROM requests WHERE status = 'pending' AND expires_at > db_now() ORDER BY expires_at, idx LIMIT $1) AS first
+FROM (SELECT id, idx, number, kind, agent_id, session_id, session_key, action_key, tool, rules, status, decision, open_roles, makers, reviewers, barred, terms, assigned_to, overridden, revoked, requested_at, expires_at, due_at, decided_at, claim_by, claimed_at, state, subject_key, appeal, seal, standing_until FROM requests WHERE status = 'pending' AND expires_at > db_now() ORDER BY expires_at, idx LIMIT $1) AS first
 `
 
 // One of each sort among the pending requests that expire first.

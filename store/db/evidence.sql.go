@@ -23,10 +23,10 @@ func (q *Queries) AddTopics(ctx context.Context, topics []keyring.Tag, requestId
 
 const latestSteps = `-- name: LatestSteps :one
 WITH latest AS (
-    SELECT idx, response_idx, call, response FROM session_steps WHERE session_key = $1 ORDER BY idx DESC LIMIT $2::int + 1
+    SELECT idx, response_idx, call, response, call_seal, response_seal FROM session_steps WHERE session_key = $1 ORDER BY idx DESC LIMIT $2::int + 1
 ), fitting AS (
-    SELECT idx, response_idx, call, response, place, bytes FROM (
-        SELECT idx, response_idx, call, response, row_number() OVER newest_first AS place, sum(octet_length(call) + coalesce(octet_length(response), 0)) OVER newest_first AS bytes
+    SELECT idx, response_idx, call, response, call_seal, response_seal, place, bytes FROM (
+        SELECT idx, response_idx, call, response, call_seal, response_seal, row_number() OVER newest_first AS place, sum(octet_length(call) + coalesce(octet_length(response), 0)) OVER newest_first AS bytes
         FROM latest WINDOW newest_first AS (ORDER BY idx DESC)
     ) measured WHERE place <= $2::int AND bytes <= $3::bigint
 ), leaves AS (
@@ -35,6 +35,8 @@ WITH latest AS (
 )
 SELECT ARRAY(SELECT call FROM fitting ORDER BY idx)::bytea[] AS calls,
        ARRAY(SELECT coalesce(response, '') FROM fitting ORDER BY idx)::bytea[] AS responses,
+       ARRAY(SELECT coalesce(call_seal, $1::uuid) FROM fitting ORDER BY idx)::uuid[] AS call_seals,
+       ARRAY(SELECT coalesce(response_seal, $1::uuid) FROM fitting ORDER BY idx)::uuid[] AS response_seals,
        (SELECT count(*) FROM latest) AS found,
        EXISTS (SELECT FROM sessions s WHERE s.key = $1 AND s.expired_idx IS NOT NULL) AS expired,
        ARRAY(SELECT idx FROM leaves ORDER BY idx)::bigint[] AS entries,
@@ -43,13 +45,15 @@ SELECT ARRAY(SELECT call FROM fitting ORDER BY idx)::bytea[] AS calls,
 `
 
 type LatestStepsRow struct {
-	Calls     [][]byte
-	Responses [][]byte
-	Found     int64
-	Expired   bool
-	Entries   []int64
-	Digest    []byte
-	Now       time.Time
+	Calls         [][]byte
+	Responses     [][]byte
+	CallSeals     []keyring.Tag
+	ResponseSeals []keyring.Tag
+	Found         int64
+	Expired       bool
+	Entries       []int64
+	Digest        []byte
+	Now           time.Time
 }
 
 // As many of a session's latest steps as fit in max_bytes, oldest first, and a digest of their entries' leaves.
@@ -59,6 +63,8 @@ func (q *Queries) LatestSteps(ctx context.Context, sessionKey keyring.Tag, maxSt
 	err := row.Scan(
 		&i.Calls,
 		&i.Responses,
+		&i.CallSeals,
+		&i.ResponseSeals,
 		&i.Found,
 		&i.Expired,
 		&i.Entries,

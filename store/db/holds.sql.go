@@ -448,7 +448,7 @@ func (q *Queries) ListHolds(ctx context.Context) ([]Hold, error) {
 }
 
 const peopleByID = `-- name: PeopleByID :many
-SELECT id, issuer, subject, name, email, email_verified, username, groups, handles, last_sign_in_at, deactivated, superseded FROM people WHERE id = ANY ($1::text[])
+SELECT id, issuer, subject, name, email, email_verified, username, groups, handles, last_sign_in_at, seal, deactivated, superseded FROM people WHERE id = ANY ($1::text[])
 `
 
 func (q *Queries) PeopleByID(ctx context.Context, ids []string) ([]Person, error) {
@@ -471,6 +471,7 @@ func (q *Queries) PeopleByID(ctx context.Context, ids []string) ([]Person, error
 			&i.Groups,
 			&i.Handles,
 			&i.LastSignInAt,
+			&i.Seal,
 			&i.Deactivated,
 			&i.Superseded,
 		); err != nil {

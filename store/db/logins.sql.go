@@ -73,28 +73,33 @@ const endProviderSession = `-- name: EndProviderSession :many
 WITH browsers AS (
     DELETE FROM browser_sessions s
     WHERE $1::text IN ('', s.person_id) AND ($2::text IN ('', s.provider_session) OR $1 <> '' AND s.provider_session = '')
-    RETURNING s.person_id
+    RETURNING s.person_id, s.idx
 ), unredeemed AS (
     DELETE FROM logins l
     WHERE l.person_id <> '' AND $1 IN ('', l.person_id) AND ($2 IN ('', l.provider_session) OR $1 <> '' AND l.provider_session = '')
 )
-SELECT DISTINCT person_id FROM browsers
+SELECT person_id, idx FROM browsers
 `
 
+type EndProviderSessionRow struct {
+	PersonID string
+	Idx      *int64
+}
+
 // Either may be empty. What a named person began without a sid may be of the session that has ended.
-func (q *Queries) EndProviderSession(ctx context.Context, person string, sid string) ([]string, error) {
+func (q *Queries) EndProviderSession(ctx context.Context, person string, sid string) ([]EndProviderSessionRow, error) {
 	rows, err := q.db.Query(ctx, endProviderSession, person, sid)
 	if err != nil {
 		return nil, err
 	}
 	defer rows.Close()
-	var items []string
+	var items []EndProviderSessionRow
 	for rows.Next() {
-		var person_id string
-		if err := rows.Scan(&person_id); err != nil {
+		var i EndProviderSessionRow
+		if err := rows.Scan(&i.PersonID, &i.Idx); err != nil {
 			return nil, err
 		}
-		items = append(items, person_id)
+		items = append(items, i)
 	}
 	if err := rows.Err(); err != nil {
 		return nil, err

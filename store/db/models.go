@@ -44,6 +44,20 @@ type AlertRuleFailure struct {
 	LatestIdx int64
 }
 
+type BrowserSession struct {
+	Hash            []byte
+	PersonID        string
+	Claims          []byte
+	AuthTime        *time.Time
+	CreatedAt       time.Time
+	ActiveAt        time.Time
+	IdleSeconds     int64
+	EndsAt          time.Time
+	Seal            *keyring.Tag
+	Idx             *int64
+	ProviderSession string
+}
+
 type Destination struct {
 	ID                 string
 	Purpose            string
@@ -158,6 +172,7 @@ type Person struct {
 	Groups        []string
 	Handles       []string
 	LastSignInAt  time.Time
+	Seal          *keyring.Tag
 	Deactivated   bool
 	Superseded    bool
 }

@@ -130,12 +130,13 @@ WITH steps_gone AS (
 ), without_record AS (
     DELETE FROM sessions s USING entries e WHERE s.key = ANY ($1::uuid[]) AND e.idx = s.last_idx AND e.body IS NULL
 )
-UPDATE sessions s SET agent_id = NULL, session_id = NULL, state = NULL, expired_idx = s.last_idx
-FROM entries e WHERE s.key = ANY ($1::uuid[]) AND e.idx = s.last_idx AND e.body IS NOT NULL
+UPDATE sessions s SET agent_id = NULL, session_id = NULL, state = NULL, expired_idx = s.last_idx, taint = kept.taint, seal = kept.seal
+FROM entries e, (SELECT unnest($1::uuid[]) AS key, unnest($2::smallint[]) AS taint, unnest($3::uuid[]) AS seal) kept
+WHERE s.key = kept.key AND e.idx = s.last_idx AND e.body IS NOT NULL
 `
 
-func (q *Queries) ExpireSessions(ctx context.Context, keys []keyring.Tag) error {
-	_, err := q.db.Exec(ctx, expireSessions, keys)
+func (q *Queries) ExpireSessions(ctx context.Context, keys []keyring.Tag, taints []int16, seals []keyring.Tag) error {
+	_, err := q.db.Exec(ctx, expireSessions, keys, taints, seals)
 	return err
 }
 

@@ -28,9 +28,9 @@ func (q *Queries) ForgetReplays(ctx context.Context) (int64, error) {
 }
 
 const saveReplays = `-- name: SaveReplays :exec
-INSERT INTO replays (key, body_hash, created_at, answer)
-SELECT unnest($1::uuid[]), unnest($2::uuid[]), $3, unnest($4::bytea[])
-ON CONFLICT (key) DO UPDATE SET body_hash = excluded.body_hash, created_at = excluded.created_at, answer = excluded.answer
+INSERT INTO replays (key, body_hash, created_at, answer, seal)
+SELECT unnest($1::uuid[]), unnest($2::uuid[]), $3, unnest($4::bytea[]), unnest($5::uuid[])
+ON CONFLICT (key) DO UPDATE SET body_hash = excluded.body_hash, created_at = excluded.created_at, answer = excluded.answer, seal = excluded.seal
 `
 
 type SaveReplaysParams struct {
@@ -38,6 +38,7 @@ type SaveReplaysParams struct {
 	BodyHashes []keyring.Tag
 	CreatedAt  time.Time
 	Answers    [][]byte
+	Seals      []keyring.Tag
 }
 
 func (q *Queries) SaveReplays(ctx context.Context, arg SaveReplaysParams) error {
@@ -46,6 +47,7 @@ func (q *Queries) SaveReplays(ctx context.Context, arg SaveReplaysParams) error 
 		arg.BodyHashes,
 		arg.CreatedAt,
 		arg.Answers,
+		arg.Seals,
 	)
 	return err
 }

@@ -85,22 +85,6 @@ func (q *Queries) EndedBetween(ctx context.Context, first int64, beforeIdx int64
 	return items, nil
 }
 
-const getRequest = `-- name: GetRequest :one
-SELECT state, db_now()::timestamptz AS now FROM requests WHERE id = $1
-`
-
-type GetRequestRow struct {
-	State []byte
-	Now   time.Time
-}
-
-func (q *Queries) GetRequest(ctx context.Context, id string) (GetRequestRow, error) {
-	row := q.db.QueryRow(ctx, getRequest, id)
-	var i GetRequestRow
-	err := row.Scan(&i.State, &i.Now)
-	return i, err
-}
-
 const getRequests = `-- name: GetRequests :many
 SELECT state FROM requests WHERE id = ANY($1::text[]) ORDER BY idx
 `
@@ -125,65 +109,15 @@ func (q *Queries) GetRequests(ctx context.Context, ids []string) ([][]byte, erro
 	return items, nil
 }
 
-const liveRequests = `-- name: LiveRequests :many
-SELECT state FROM requests
-WHERE due_at IS NOT NULL OR (claim_by > (SELECT db_now()) AND claimed_at IS NULL AND NOT revoked)
-   OR standing_until > (SELECT db_now())
-`
-
-func (q *Queries) LiveRequests(ctx context.Context) ([][]byte, error) {
-	rows, err := q.db.Query(ctx, liveRequests)
-	if err != nil {
-		return nil, err
-	}
-	defer rows.Close()
-	var items [][]byte
-	for rows.Next() {
-		var state []byte
-		if err := rows.Scan(&state); err != nil {
-			return nil, err
-		}
-		items = append(items, state)
-	}
-	if err := rows.Err(); err != nil {
-		return nil, err
-	}
-	return items, nil
-}
-
-const pendingControls = `-- name: PendingControls :many
-SELECT state FROM requests WHERE status = 'pending' AND kind = 'control' AND expires_at > $1 ORDER BY idx
-`
-
-func (q *Queries) PendingControls(ctx context.Context, now time.Time) ([][]byte, error) {
-	rows, err := q.db.Query(ctx, pendingControls, now)
-	if err != nil {
-		return nil, err
-	}
-	defer rows.Close()
-	var items [][]byte
-	for rows.Next() {
-		var state []byte
-		if err := rows.Scan(&state); err != nil {
-			return nil, err
-		}
-		items = append(items, state)
-	}
-	if err := rows.Err(); err != nil {
-		return nil, err
-	}
-	return items, nil
-}
-
 const saveRequest = `-- name: SaveRequest :exec
 INSERT INTO requests (id, idx, kind, agent_id, session_id, session_key, action_key, tool, rules, status, decision,
     open_roles, makers, reviewers, barred, terms, assigned_to, overridden, revoked, requested_at, expires_at,
-    due_at, decided_at, claim_by, claimed_at, state, subject_key, appeal, number)
+    due_at, decided_at, claim_by, claimed_at, state, subject_key, appeal, seal, number)
 VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20, $21, $22, $23,
-    $24, $25, $26, $27, $28, (SELECT coalesce(max(number) + 1, 0) FROM requests))
+    $24, $25, $26, $27, $28, $29, (SELECT coalesce(max(number) + 1, 0) FROM requests))
 ON CONFLICT (id) DO UPDATE SET rules = $9, status = $10, decision = $11, open_roles = $12, makers = $13,
     reviewers = $14, barred = $15, terms = $16, assigned_to = $17, overridden = $18, revoked = $19, expires_at = $21,
-    due_at = $22, decided_at = $23, claim_by = $24, claimed_at = $25, state = $26, subject_key = $27, appeal = $28
+    due_at = $22, decided_at = $23, claim_by = $24, claimed_at = $25, state = $26, subject_key = $27, appeal = $28, seal = $29
 `
 
 type SaveRequestParams struct {
@@ -215,6 +149,7 @@ type SaveRequestParams struct {
 	State       []byte
 	SubjectKey  *keyring.Tag
 	Appeal      bool
+	Seal        *keyring.Tag
 }
 
 func (q *Queries) SaveRequest(ctx context.Context, arg SaveRequestParams) error {
@@ -247,6 +182,7 @@ func (q *Queries) SaveRequest(ctx context.Context, arg SaveRequestParams) error 
 		arg.State,
 		arg.SubjectKey,
 		arg.Appeal,
+		arg.Seal,
 	)
 	return err
 }

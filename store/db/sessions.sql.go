@@ -12,72 +12,68 @@ import (
 	"github.com/countersign-desk/countersign/internal/keyring"
 )
 
-const addStep = `-- name: AddStep :exec
-INSERT INTO session_steps (session_key, idx, action_id, tool, open, call) VALUES ($1, $2, $3, $4, $5, $6)
+const addSteps = `-- name: AddSteps :exec
+INSERT INTO session_steps (session_key, idx, action_id, tool, open, call, call_seal)
+SELECT unnest($1::uuid[]), unnest($2::bigint[]), unnest($3::text[]), unnest($4::text[]),
+       unnest($5::boolean[]), unnest($6::bytea[]), unnest($7::uuid[])
 `
 
-type AddStepParams struct {
-	SessionKey keyring.Tag
-	Idx        int64
-	ActionID   string
-	Tool       string
-	Open       bool
-	Call       []byte
+type AddStepsParams struct {
+	SessionKeys []keyring.Tag
+	Idxs        []int64
+	ActionIds   []string
+	Tools       []string
+	Open        []bool
+	Calls       [][]byte
+	Seals       []keyring.Tag
 }
 
-func (q *Queries) AddStep(ctx context.Context, arg AddStepParams) error {
-	_, err := q.db.Exec(ctx, addStep,
-		arg.SessionKey,
-		arg.Idx,
-		arg.ActionID,
-		arg.Tool,
+func (q *Queries) AddSteps(ctx context.Context, arg AddStepsParams) error {
+	_, err := q.db.Exec(ctx, addSteps,
+		arg.SessionKeys,
+		arg.Idxs,
+		arg.ActionIds,
+		arg.Tools,
 		arg.Open,
-		arg.Call,
+		arg.Calls,
+		arg.Seals,
 	)
 	return err
 }
 
-const answerStep = `-- name: AnswerStep :exec
-WITH answered AS (
-    UPDATE session_steps s SET open = false, response = $6::bytea, response_idx = $2::bigint
-    WHERE s.session_key = $1::uuid AND s.idx = $7::bigint AND s.open RETURNING 1
-)
-INSERT INTO session_steps (session_key, idx, action_id, tool, open, call)
-SELECT $1::uuid, $2::bigint, $3::text, $4::text, false, $5::bytea
-WHERE NOT EXISTS (SELECT FROM answered)
+const answerSteps = `-- name: AnswerSteps :exec
+UPDATE session_steps s SET open = false, response = new.response, response_idx = new.idx, response_seal = new.seal
+FROM (SELECT unnest($1::uuid[]) AS session_key, unnest($2::bigint[]) AS call_idx,
+             unnest($3::bigint[]) AS idx, unnest($4::bytea[]) AS response, unnest($5::uuid[]) AS seal) new
+WHERE s.session_key = new.session_key AND s.idx = new.call_idx
 `
 
-type AnswerStepParams struct {
-	SessionKey keyring.Tag
-	Idx        int64
-	ActionID   string
-	Tool       string
-	Call       []byte
-	Response   []byte
-	CallIdx    int64
+type AnswerStepsParams struct {
+	SessionKeys []keyring.Tag
+	CallIdxs    []int64
+	Idxs        []int64
+	Responses   [][]byte
+	Seals       []keyring.Tag
 }
 
-// A response whose call has been answered meanwhile becomes a step of its own.
-func (q *Queries) AnswerStep(ctx context.Context, arg AnswerStepParams) error {
-	_, err := q.db.Exec(ctx, answerStep,
-		arg.SessionKey,
-		arg.Idx,
-		arg.ActionID,
-		arg.Tool,
-		arg.Call,
-		arg.Response,
-		arg.CallIdx,
+func (q *Queries) AnswerSteps(ctx context.Context, arg AnswerStepsParams) error {
+	_, err := q.db.Exec(ctx, answerSteps,
+		arg.SessionKeys,
+		arg.CallIdxs,
+		arg.Idxs,
+		arg.Responses,
+		arg.Seals,
 	)
 	return err
 }
 
 const openSteps = `-- name: OpenSteps :many
-SELECT open, call FROM session_steps WHERE session_key = $1 AND tool = $2 AND open ORDER BY idx DESC LIMIT 8
+SELECT call, call_seal FROM session_steps WHERE session_key = $1 AND tool = $2 AND open ORDER BY idx DESC LIMIT 8
 `
 
 type OpenStepsRow struct {
-	Open bool
-	Call []byte
+	Call     []byte
+	CallSeal *keyring.Tag
 }
 
 func (q *Queries) OpenSteps(ctx context.Context, sessionKey keyring.Tag, tool string) ([]OpenStepsRow, error) {
@@ -89,7 +85,7 @@ func (q *Queries) OpenSteps(ctx context.Context, sessionKey keyring.Tag, tool st
 	var items []OpenStepsRow
 	for rows.Next() {
 		var i OpenStepsRow
-		if err := rows.Scan(&i.Open, &i.Call); err != nil {
+		if err := rows.Scan(&i.Call, &i.CallSeal); err != nil {
 			return nil, err
 		}
 		items = append(items, i)
@@ -101,11 +97,11 @@ func (q *Queries) OpenSteps(ctx context.Context, sessionKey keyring.Tag, tool st
 }
 
 const saveSessions = `-- name: SaveSessions :exec
-INSERT INTO sessions (key, last_idx, used_at, taint, agent_id, session_id, state)
+INSERT INTO sessions (key, last_idx, used_at, taint, agent_id, session_id, state, seal)
 SELECT unnest($1::uuid[]), unnest($2::bigint[]), $3, unnest($4::smallint[]),
-       unnest($5::text[]), unnest($6::text[]), unnest($7::bytea[])
+       unnest($5::text[]), unnest($6::text[]), unnest($7::bytea[]), unnest($8::uuid[])
 ON CONFLICT (key) DO UPDATE SET last_idx = excluded.last_idx, used_at = excluded.used_at, taint = excluded.taint,
-    agent_id = excluded.agent_id, session_id = excluded.session_id, state = excluded.state
+    agent_id = excluded.agent_id, session_id = excluded.session_id, state = excluded.state, seal = excluded.seal
 `
 
 type SaveSessionsParams struct {
@@ -116,6 +112,7 @@ type SaveSessionsParams struct {
 	AgentIds   []string
 	SessionIds []string
 	States     [][]byte
+	Seals      []keyring.Tag
 }
 
 func (q *Queries) SaveSessions(ctx context.Context, arg SaveSessionsParams) error {
@@ -127,17 +124,56 @@ func (q *Queries) SaveSessions(ctx context.Context, arg SaveSessionsParams) erro
 		arg.AgentIds,
 		arg.SessionIds,
 		arg.States,
+		arg.Seals,
 	)
 	return err
 }
 
+const sessionsByKey = `-- name: SessionsByKey :many
+SELECT key, last_idx, taint, state, seal FROM sessions WHERE key = ANY($1::uuid[])
+`
+
+type SessionsByKeyRow struct {
+	Key     keyring.Tag
+	LastIdx int64
+	Taint   int16
+	State   []byte
+	Seal    *keyring.Tag
+}
+
+func (q *Queries) SessionsByKey(ctx context.Context, keys []keyring.Tag) ([]SessionsByKeyRow, error) {
+	rows, err := q.db.Query(ctx, sessionsByKey, keys)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []SessionsByKeyRow
+	for rows.Next() {
+		var i SessionsByKeyRow
+		if err := rows.Scan(
+			&i.Key,
+			&i.LastIdx,
+			&i.Taint,
+			&i.State,
+			&i.Seal,
+		); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
 const stepByAction = `-- name: StepByAction :many
-SELECT open, call FROM session_steps WHERE action_id = $1 AND session_key::text = ($2::uuid)::text
+SELECT call, call_seal FROM session_steps WHERE action_id = $1 AND session_key::text = ($2::uuid)::text
 `
 
 type StepByActionRow struct {
-	Open bool
-	Call []byte
+	Call     []byte
+	CallSeal *keyring.Tag
 }
 
 func (q *Queries) StepByAction(ctx context.Context, actionID string, sessionKey keyring.Tag) ([]StepByActionRow, error) {
@@ -149,7 +185,7 @@ func (q *Queries) StepByAction(ctx context.Context, actionID string, sessionKey 
 	var items []StepByActionRow
 	for rows.Next() {
 		var i StepByActionRow
-		if err := rows.Scan(&i.Open, &i.Call); err != nil {
+		if err := rows.Scan(&i.Call, &i.CallSeal); err != nil {
 			return nil, err
 		}
 		items = append(items, i)

@@ -8,10 +8,12 @@ package db
 import (
 	"context"
 	"time"
+
+	"github.com/countersign-desk/countersign/internal/keyring"
 )
 
 const everyone = `-- name: Everyone :many
-SELECT id, issuer, subject, name, email, email_verified, username, groups, handles, last_sign_in_at, deactivated, superseded FROM people ORDER BY lower(name), id
+SELECT id, issuer, subject, name, email, email_verified, username, groups, handles, last_sign_in_at, seal, deactivated, superseded FROM people ORDER BY lower(name), id
 `
 
 func (q *Queries) Everyone(ctx context.Context) ([]Person, error) {
@@ -34,6 +36,7 @@ func (q *Queries) Everyone(ctx context.Context) ([]Person, error) {
 			&i.Groups,
 			&i.Handles,
 			&i.LastSignInAt,
+			&i.Seal,
 			&i.Deactivated,
 			&i.Superseded,
 		); err != nil {
@@ -47,6 +50,29 @@ func (q *Queries) Everyone(ctx context.Context) ([]Person, error) {
 	return items, nil
 }
 
+const getBinding = `-- name: GetBinding :one
+SELECT checkpoint, settings_id, settings, seal FROM ledger_head
+`
+
+type GetBindingRow struct {
+	Checkpoint []byte
+	SettingsID int64
+	Settings   []byte
+	Seal       *keyring.Tag
+}
+
+func (q *Queries) GetBinding(ctx context.Context) (GetBindingRow, error) {
+	row := q.db.QueryRow(ctx, getBinding)
+	var i GetBindingRow
+	err := row.Scan(
+		&i.Checkpoint,
+		&i.SettingsID,
+		&i.Settings,
+		&i.Seal,
+	)
+	return i, err
+}
+
 const pendingOfAgents = `-- name: PendingOfAgents :one
 SELECT coalesce(sum(pending), 0)::bigint FROM agents
 `
@@ -56,6 +82,15 @@ func (q *Queries) PendingOfAgents(ctx context.Context) (int64, error) {
 	var column_1 int64
 	err := row.Scan(&column_1)
 	return column_1, err
+}
+
+const sealHead = `-- name: SealHead :exec
+UPDATE ledger_head SET settings = $1, seal = $2
+`
+
+func (q *Queries) SealHead(ctx context.Context, settings []byte, seal *keyring.Tag) error {
+	_, err := q.db.Exec(ctx, sealHead, settings, seal)
+	return err
 }
 
 const setAgentStopped = `-- name: SetAgentStopped :exec
@@ -220,20 +255,47 @@ func (q *Queries) SettingsHolders(ctx context.Context) ([]SettingsHoldersRow, er
 	return items, nil
 }
 
+const settingsKeyCreators = `-- name: SettingsKeyCreators :many
+SELECT id, coalesce(nullif(email, ''), name)::text AS name FROM people WHERE id IN (SELECT created_by FROM api_keys WHERE revoked_at IS NULL)
+`
+
+type SettingsKeyCreatorsRow struct {
+	ID   string
+	Name string
+}
+
+func (q *Queries) SettingsKeyCreators(ctx context.Context) ([]SettingsKeyCreatorsRow, error) {
+	rows, err := q.db.Query(ctx, settingsKeyCreators)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []SettingsKeyCreatorsRow
+	for rows.Next() {
+		var i SettingsKeyCreatorsRow
+		if err := rows.Scan(&i.ID, &i.Name); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
 const settingsKeys = `-- name: SettingsKeys :many
-SELECT k.id, agent_id, hash, scopes, created_by, expires_at, personal, coalesce(nullif(p.email, ''), p.name, '')::text AS creator_name
-FROM api_keys k LEFT JOIN people p ON p.id = k.created_by WHERE revoked_at IS NULL ORDER BY k.id
+SELECT id, agent_id, hash, scopes, created_by, expires_at, personal FROM api_keys WHERE revoked_at IS NULL ORDER BY id
 `
 
 type SettingsKeysRow struct {
-	ID          string
-	AgentID     string
-	Hash        []byte
-	Scopes      []string
-	CreatedBy   string
-	ExpiresAt   *time.Time
-	Personal    bool
-	CreatorName string
+	ID        string
+	AgentID   string
+	Hash      []byte
+	Scopes    []string
+	CreatedBy string
+	ExpiresAt *time.Time
+	Personal  bool
 }
 
 func (q *Queries) SettingsKeys(ctx context.Context) ([]SettingsKeysRow, error) {
@@ -253,7 +315,6 @@ func (q *Queries) SettingsKeys(ctx context.Context) ([]SettingsKeysRow, error) {
 			&i.CreatedBy,
 			&i.ExpiresAt,
 			&i.Personal,
-			&i.CreatorName,
 		); err != nil {
 			return nil, err
 		}
@@ -299,17 +360,17 @@ func (q *Queries) SettingsSwitches(ctx context.Context) (Switch, error) {
 }
 
 const settingsVersion = `-- name: SettingsVersion :one
-SELECT settings_version, db_now()::timestamptz AS now FROM ledger_head
+SELECT settings_id, db_now()::timestamptz AS now FROM ledger_head
 `
 
 type SettingsVersionRow struct {
-	SettingsVersion int64
-	Now             time.Time
+	SettingsID int64
+	Now        time.Time
 }
 
 func (q *Queries) SettingsVersion(ctx context.Context) (SettingsVersionRow, error) {
 	row := q.db.QueryRow(ctx, settingsVersion)
 	var i SettingsVersionRow
-	err := row.Scan(&i.SettingsVersion, &i.Now)
+	err := row.Scan(&i.SettingsID, &i.Now)
 	return i, err
 }

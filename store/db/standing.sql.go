@@ -8,8 +8,6 @@ package db
 import (
 	"context"
 	"time"
-
-	"github.com/countersign-desk/countersign/internal/keyring"
 )
 
 const setStanding = `-- name: SetStanding :exec
@@ -19,52 +17,4 @@ UPDATE requests SET standing_until = $2 WHERE id = $1
 func (q *Queries) SetStanding(ctx context.Context, iD string, standingUntil *time.Time) error {
 	_, err := q.db.Exec(ctx, setStanding, iD, standingUntil)
 	return err
-}
-
-const standingInSession = `-- name: StandingInSession :many
-SELECT state FROM requests WHERE standing_until > (SELECT db_now()) AND session_key = $1 ORDER BY idx
-`
-
-func (q *Queries) StandingInSession(ctx context.Context, sessionKey keyring.Tag) ([][]byte, error) {
-	rows, err := q.db.Query(ctx, standingInSession, sessionKey)
-	if err != nil {
-		return nil, err
-	}
-	defer rows.Close()
-	var items [][]byte
-	for rows.Next() {
-		var state []byte
-		if err := rows.Scan(&state); err != nil {
-			return nil, err
-		}
-		items = append(items, state)
-	}
-	if err := rows.Err(); err != nil {
-		return nil, err
-	}
-	return items, nil
-}
-
-const standingRequests = `-- name: StandingRequests :many
-SELECT state FROM requests WHERE standing_until > (SELECT db_now()) ORDER BY idx DESC
-`
-
-func (q *Queries) StandingRequests(ctx context.Context) ([][]byte, error) {
-	rows, err := q.db.Query(ctx, standingRequests)
-	if err != nil {
-		return nil, err
-	}
-	defer rows.Close()
-	var items [][]byte
-	for rows.Next() {
-		var state []byte
-		if err := rows.Scan(&state); err != nil {
-			return nil, err
-		}
-		items = append(items, state)
-	}
-	if err := rows.Err(); err != nil {
-		return nil, err
-	}
-	return items, nil
 }

@@ -27,12 +27,55 @@ func (q *Queries) ForgetTotals(ctx context.Context) (int64, error) {
 }
 
 const saveTotals = `-- name: SaveTotals :exec
-INSERT INTO totals (key, expires_at, state)
-SELECT unnest($1::uuid[]), unnest($2::timestamptz[]), unnest($3::bytea[])
-ON CONFLICT (key) DO UPDATE SET expires_at = excluded.expires_at, state = excluded.state
+INSERT INTO totals (key, expires_at, state, last_idx, seal)
+SELECT unnest($1::uuid[]), unnest($2::timestamptz[]), unnest($3::bytea[]), unnest($4::bigint[]), unnest($5::uuid[])
+ON CONFLICT (key) DO UPDATE SET expires_at = excluded.expires_at, state = excluded.state, last_idx = excluded.last_idx, seal = excluded.seal
 `
 
-func (q *Queries) SaveTotals(ctx context.Context, keys []keyring.Tag, expiresAts []time.Time, states [][]byte) error {
-	_, err := q.db.Exec(ctx, saveTotals, keys, expiresAts, states)
+type SaveTotalsParams struct {
+	Keys       []keyring.Tag
+	ExpiresAts []time.Time
+	States     [][]byte
+	LastIdxs   []int64
+	Seals      []keyring.Tag
+}
+
+func (q *Queries) SaveTotals(ctx context.Context, arg SaveTotalsParams) error {
+	_, err := q.db.Exec(ctx, saveTotals,
+		arg.Keys,
+		arg.ExpiresAts,
+		arg.States,
+		arg.LastIdxs,
+		arg.Seals,
+	)
 	return err
+}
+
+const totalsByKey = `-- name: TotalsByKey :many
+SELECT key, last_idx FROM totals WHERE key = ANY($1::uuid[])
+`
+
+type TotalsByKeyRow struct {
+	Key     keyring.Tag
+	LastIdx int64
+}
+
+func (q *Queries) TotalsByKey(ctx context.Context, keys []keyring.Tag) ([]TotalsByKeyRow, error) {
+	rows, err := q.db.Query(ctx, totalsByKey, keys)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []TotalsByKeyRow
+	for rows.Next() {
+		var i TotalsByKeyRow
+		if err := rows.Scan(&i.Key, &i.LastIdx); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
 }

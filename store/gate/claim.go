@@ -19,7 +19,7 @@ import (
 
 // Claim spends an approval, once, and returns what to run. input is canonical.
 func (s *Store) Claim(ctx context.Context, key identity.Key, id string, input []byte, idempotencyKey string) (client.Claim, error) {
-	r, err := s.approvals.Request(ctx, id)
+	r, err := s.approvals.Guess(ctx, id)
 	if err == nil && !r.AskedWith(key) {
 		err = approvals.ErrNoRequest
 	}
@@ -50,8 +50,12 @@ func (s *Store) Claim(ctx context.Context, key identity.Key, id string, input []
 		c.charges = totals.Of(s.writer.DigestKey(), c.verdict)
 		reads := []writer.Read{c.reads(), approvals.ByID.Read(id), c.replay.Read(), c.charges.Read()}
 		return writer.Op{Reads: reads, Apply: func(tx *writer.Tx) (err error) {
-			if now := approvals.ByID.In(tx)[id]; now.EvidenceDigest != c.request.EvidenceDigest {
-				c.request = now // it has been edited since we read it
+			now, found := approvals.ByID.In(tx)[id]
+			if !found {
+				return approvals.ErrNoRequest
+			}
+			if approvals.LastEntry(now) != approvals.LastEntry(c.request) {
+				c.request = now // it has changed since we read it
 				return errStale
 			}
 			refusal, err = s.applyClaim(tx, c, b)
@@ -173,10 +177,11 @@ func (s *Store) applyClaim(tx *writer.Tx, c *claim, b snapshot) (refusal, err er
 	s.approvals.Put(tx, next, source, func(record *approvals.StepRecord) {
 		record.TaintBefore, record.TaintAfter = b.session.Taint.String(), c.verdict.TaintGranted.String()
 		record.PolicyVersion, record.LineageID = tx.Settings.PolicyVersion, lineageID
+		record.Counted = c.charges.Counted(tx)
 	})
 	s.recordLineage(tx, lineageID, flow)
 	c.goAhead(tx, b, c.verdict, index)
-	c.charges.Add(tx)
+	c.charges.Add(tx, index)
 	c.learn(tx, c.verdict, r.Action.ID, true, index)
 	c.answer = claimAnswer{client.Claim{ActionID: r.Action.ID, LineageID: lineageID}, taintChange{b.session.Taint, c.verdict.TaintGranted}}
 	c.replay.Remember(tx, c.answer)

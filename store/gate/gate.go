@@ -39,7 +39,7 @@ func (s *Store) Ask(ctx context.Context, key identity.Key, in Call) (answer clie
 			return writer.Op{}, writer.Unavailable(err)
 		}
 		return writer.Op{Reads: p.reads(), Bytes: p.bytes(), Apply: func(tx *writer.Tx) (err error) {
-			answer, err = s.applyCall(ctx, tx, p)
+			answer, err = s.applyCall(tx, p)
 			return err
 		}}, nil
 	})
@@ -82,6 +82,9 @@ func (p *gatePlan) reads() []writer.Read {
 		reads = append(reads, approvals.LatestOfAction.Read(p.request.Action.Key), approvals.PendingOfAgent.Read(p.key.Agent),
 			approvals.RefusalOfSubject.Read(p.request.subject))
 	}
+	if p.answers != nil {
+		reads = append(reads, sessions.StepIsOpen.Read(p.answers.ActionID))
+	}
 	if p.answers != nil && p.answers.RequestID != "" {
 		reads = append(reads, approvals.ByID.Read(p.answers.RequestID))
 	}
@@ -96,12 +99,15 @@ func (p *gatePlan) bytes() int {
 }
 
 // applyCall records the call under the lock.
-func (s *Store) applyCall(ctx context.Context, tx *writer.Tx, p *gatePlan) (answer client.Answer, err error) {
+func (s *Store) applyCall(tx *writer.Tx, p *gatePlan) (answer client.Answer, err error) {
 	if err := cmp.Or(tx.CheckGateKey(p.key), p.checkHolder(tx)); err != nil {
 		return answer, err
 	}
 	if tx.Settings.Agents[p.key.Agent].Owner == "" {
 		return answer, errNoOwner
+	}
+	if p.answers != nil {
+		p.answers.open = sessions.StepIsOpen.In(tx)[p.answers.ActionID]
 	}
 	again, err := p.replay.Recall(tx, &answer)
 	if err != nil || again && p.stillStands(answer) {
@@ -153,14 +159,14 @@ func (s *Store) applyCall(ctx context.Context, tx *writer.Tx, p *gatePlan) (answ
 
 	if v.Decision.Permits() {
 		p.goAhead(tx, p.snapshot, v, index)
-		p.charges.Add(tx)
+		p.charges.Add(tx, index)
 	} else {
 		own := sessions.ByKey.In(tx)[p.sessionKey]
 		own.Taint = v.TaintAfter
 		p.keep(tx, own, index)
 	}
 	p.learn(tx, v, p.actionID, v.Decision.Permits(), index)
-	p.keepStep(ctx, tx, v, request, index)
+	s.keepStep(tx, p, v, request, index)
 	if p.answers != nil {
 		s.recordOutcome(tx, p, index)
 	}

@@ -8,9 +8,12 @@ import (
 
 	"github.com/go-json-experiment/json"
 
+	"cmp"
+
 	"github.com/countersign-desk/countersign/internal/approval"
 	"github.com/countersign-desk/countersign/internal/canon"
 	"github.com/countersign-desk/countersign/internal/evidence"
+	"github.com/countersign-desk/countersign/internal/keyring"
 	"github.com/countersign-desk/countersign/internal/list"
 	"github.com/countersign-desk/countersign/store/db"
 )
@@ -38,11 +41,11 @@ func (s *Store) gather(ctx context.Context, a *ask, document approval.Evidence) 
 	if err != nil {
 		return document, fmt.Errorf("read the session so far: %w", err)
 	}
-	history, err := s.historyOf(ctx, steps)
+	history, err := s.historyOf(ctx, a.sessionKey, steps)
 	return evidence.Gather(document, history), err
 }
 
-func (s *Store) historyOf(ctx context.Context, steps db.LatestStepsRow) (h evidence.History, err error) {
+func (s *Store) historyOf(ctx context.Context, session keyring.Tag, steps db.LatestStepsRow) (h evidence.History, err error) {
 	h.Now, h.Older = steps.Now, len(steps.Calls) < int(steps.Found) || steps.Expired
 	if n := len(steps.Entries); n > 0 {
 		digest := canon.FormatDigest([sha256.Size]byte(steps.Digest))
@@ -51,8 +54,10 @@ func (s *Store) historyOf(ctx context.Context, steps db.LatestStepsRow) (h evide
 	var ids []string
 	for i, call := range steps.Calls {
 		var step evidence.Step
-		if err = json.Unmarshal(call, &step); err == nil && len(steps.Responses[i]) > 0 {
-			err = json.Unmarshal(steps.Responses[i], &step.Response)
+		err = json.Unmarshal(call, &step)
+		err = cmp.Or(s.sessions.CheckCall(session, step.Index, call, &steps.CallSeals[i]), err)
+		if response := steps.Responses[i]; err == nil && len(response) > 0 {
+			err = cmp.Or(s.sessions.CheckResponse(session, step.Index, response, &steps.ResponseSeals[i]), json.Unmarshal(response, &step.Response))
 		}
 		if err != nil {
 			return h, fmt.Errorf("read a step: %w", err)

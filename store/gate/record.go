@@ -7,6 +7,7 @@ import (
 	"github.com/countersign-desk/countersign/internal/identity"
 	"github.com/countersign-desk/countersign/internal/ledger"
 	"github.com/countersign-desk/countersign/internal/policy"
+	"github.com/countersign-desk/countersign/store/totals"
 	"github.com/countersign-desk/countersign/store/writer"
 )
 
@@ -40,11 +41,12 @@ type gateMetadata struct {
 	LineageID       string   `json:"lineage_id,omitempty"`
 	RecordsReturned int      `json:"records_returned,omitzero"`
 
-	CanConfirm       bool           `json:"can_confirm,omitzero"`
-	Personal         bool           `json:"personal_credential,omitzero"`
-	WouldHave        audit.Decision `json:"would_have,omitempty"`
-	StandingApproval string         `json:"standing_approval,omitempty"`
-	Ballots          []int64        `json:"ballots,omitempty"` // the entries that gave the standing approval
+	CanConfirm       bool             `json:"can_confirm,omitzero"`
+	Personal         bool             `json:"personal_credential,omitzero"`
+	WouldHave        audit.Decision   `json:"would_have,omitempty"`
+	StandingApproval string           `json:"standing_approval,omitempty"`
+	Ballots          []int64          `json:"ballots,omitempty"` // the entries that gave the standing approval
+	Counted          []totals.Counted `json:"counted,omitempty"`
 }
 
 func (p *gatePlan) record(tx *writer.Tx, flow dataFlow, lineageID string) {
@@ -61,6 +63,9 @@ func (p *gatePlan) record(tx *writer.Tx, flow dataFlow, lineageID string) {
 			CanConfirm: p.call.CanConfirm, Personal: p.call.Personal, WouldHave: v.WouldHave,
 			StandingApproval: p.shortcut.standing, Ballots: p.shortcut.ballots,
 		},
+	}
+	if v.Decision.Permits() {
+		r.Metadata.Counted = p.charges.Counted(tx)
 	}
 	if p.answers != nil {
 		r.Metadata.Answers, r.Metadata.RequestID = p.answers.ActionID, p.answers.RequestID

@@ -11,6 +11,7 @@ import (
 	"github.com/countersign-desk/countersign/internal/approval"
 	"github.com/countersign-desk/countersign/internal/audit"
 	"github.com/countersign-desk/countersign/internal/canon"
+	"github.com/countersign-desk/countersign/internal/keyring"
 	"github.com/countersign-desk/countersign/internal/ledger"
 	"github.com/countersign-desk/countersign/internal/policy"
 	"github.com/countersign-desk/countersign/store/approvals"
@@ -29,40 +30,50 @@ type step struct {
 }
 
 // keepStep adds the call to its session's steps, or a response to the step that it answers.
-func (p *gatePlan) keepStep(ctx context.Context, tx *writer.Tx, v policy.Verdict, request *approval.Request, index int64) {
-	s := step{ActionID: p.actionID, RecordIDs: p.recordIDs(), Callee: p.callee, EarlierCall: approval.EarlierCall{
+func (s *Store) keepStep(tx *writer.Tx, p *gatePlan, v policy.Verdict, request *approval.Request, index int64) {
+	kept := step{ActionID: p.actionID, RecordIDs: p.recordIDs(), Callee: p.callee, EarlierCall: approval.EarlierCall{
 		Index: index, At: canon.At(tx.Now), Hook: p.call.Hook, Name: p.name(), Decision: v.Decision,
 	}}
 	if request != nil {
-		s.RequestID = request.ID
+		kept.RequestID = request.ID
 	}
 	if len(p.stored.Input) <= policy.MaxSessionText {
-		s.Input = p.stored.Input
+		kept.Input = p.stored.Input
 	}
 	if p.call.Reads() || p.call.Hook == audit.PreOutput {
-		s.Text = &approval.Text{
+		kept.Text = &approval.Text{
 			Text: p.stored.Text, Cut: p.stored.TextCut, Size: p.stored.Content.Size, Level: v.Class.Level, Failed: p.call.Failed,
 		}
 	}
-	if p.answers == nil || !p.answers.open {
-		_ = tx.Later.AddStep(ctx, db.AddStepParams{
-			SessionKey: p.sessionKey, Idx: index, ActionID: p.actionID, Tool: p.name(), Call: tx.Encode(s),
-			Open: p.call.Hook.CallsTool() || p.call.Hook == audit.AgentInvocation,
-		})
+	if p.answers != nil && p.answers.open {
+		kept.Text.Guessed = p.answers.guessed
+		sessions.AnswerStep(tx, sessions.Step{Session: p.sessionKey, Index: p.answers.Index, ActionID: p.answers.ActionID}, index, tx.Encode(kept.Text))
+		s.openCalls.Forget(p.answers.ActionID)
 		return
 	}
-	response := *s.Text
-	response.Guessed = p.answers.guessed
-	_ = tx.Later.AnswerStep(ctx, db.AnswerStepParams{
-		SessionKey: p.sessionKey, CallIdx: p.answers.Index, Response: tx.Encode(response),
-		Idx: index, ActionID: p.actionID, Tool: p.name(), Call: tx.Encode(s),
-	})
+	row := sessions.Step{
+		Session: p.sessionKey, Index: index, ActionID: p.actionID, Tool: p.name(), Call: tx.Encode(kept),
+		Open: p.call.Hook.CallsTool() || p.call.Hook == audit.AgentInvocation,
+	}
+	sessions.AddStep(tx, row)
+	if row.Open && request == nil { // a request may yet be appealed
+		s.openCalls.Put(p.actionID, openCall{p.sessionKey, kept}, 2*len(row.Call))
+	}
 }
+
+// openCall is a call whose response this server expects, which saves reading it back.
+type openCall struct {
+	session keyring.Tag
+	step
+}
+
+// openCallBytes is the budget for those.
+const openCallBytes = 8 << 20
 
 // answeredCall is the call that a response answers.
 type answeredCall struct {
 	step
-	open    bool // no response has been reported before
+	open    bool // no response has been reported before; known only under the lock
 	guessed bool
 }
 
@@ -91,15 +102,18 @@ func (a *answeredCall) delegatedTo() sessions.Callee {
 // findAnswered returns the call that a response names or, when it names none, the latest
 // open call of its tool, preferring one that was not blocked. It returns nil when there is none.
 func (s *Store) findAnswered(ctx context.Context, a *ask) (*answeredCall, error) {
+	if call, known := s.openCalls.Get(a.call.ActionID); known && call.session == a.sessionKey {
+		return &answeredCall{step: call.step}, nil
+	}
 	rows, err := s.candidateSteps(ctx, a)
 	if err != nil {
 		return nil, fmt.Errorf("find the call that was answered: %w", err)
 	}
 	var found *answeredCall
 	for _, row := range rows {
-		candidate := &answeredCall{open: row.Open, guessed: len(rows) > 1}
-		if err := json.Unmarshal(row.Call, &candidate.step); err != nil {
-			return nil, fmt.Errorf("read a step: %w", err)
+		candidate := &answeredCall{guessed: len(rows) > 1}
+		if candidate.step, err = s.readStep(a.sessionKey, row.Call, row.CallSeal); err != nil {
+			return nil, err
 		}
 		if found == nil || found.Decision == audit.Block && candidate.Decision != audit.Block {
 			found = candidate
@@ -115,6 +129,11 @@ func (s *Store) findAnswered(ctx context.Context, a *ask) (*answeredCall, error)
 		}
 	}
 	return found, nil
+}
+
+func (s *Store) readStep(session keyring.Tag, call []byte, seal *keyring.Tag) (read step, err error) {
+	err = json.Unmarshal(call, &read)
+	return read, cmp.Or(s.sessions.CheckCall(session, read.Index, call, seal), err)
 }
 
 func (s *Store) candidateSteps(ctx context.Context, a *ask) ([]db.OpenStepsRow, error) {
@@ -133,12 +152,13 @@ func (s *Store) answeredBy(ctx context.Context, response approval.Action) (*answ
 	if response.Answers == "" {
 		return nil, nil
 	}
-	rows, err := s.db.Q.StepByAction(ctx, response.Answers, s.sessions.Key(response.AgentID, response.SessionID))
+	session := s.sessions.Key(response.AgentID, response.SessionID)
+	rows, err := s.db.Q.StepByAction(ctx, response.Answers, session)
 	if len(rows) == 0 {
 		return nil, err
 	}
 	var call answeredCall
-	err = json.Unmarshal(rows[0].Call, &call.step)
+	call.step, err = s.readStep(session, rows[0].Call, rows[0].CallSeal)
 	return &call, err
 }
 

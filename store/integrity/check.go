@@ -10,6 +10,7 @@ import (
 
 	"github.com/countersign-desk/countersign/internal/canon"
 	"github.com/countersign-desk/countersign/internal/identity"
+	"github.com/countersign-desk/countersign/internal/keyring"
 	"github.com/countersign-desk/countersign/internal/ledger"
 	"github.com/countersign-desk/countersign/store/writer"
 )
@@ -38,6 +39,10 @@ func (s *Store) CheckLedger(ctx context.Context, progress func(done, total int64
 		return Check{}, err
 	}
 	scan := &ledgerScan{store: s, size: head.Size, found: ledger.Findings{}, roots: map[int64]ledger.Hash{}, keys: map[string]writer.RecordedKey{}}
+	if scan.counts.since, err = s.db.Now(ctx); err != nil {
+		return Check{}, err
+	}
+	scan.counts.totals, scan.counts.uses = map[keyring.Tag]int64{}, map[string]int{}
 	if err := scan.trust(ctx, head, seen); err != nil {
 		return Check{}, fmt.Errorf("read the checkpoints: %w", err)
 	}
@@ -52,10 +57,16 @@ func (s *Store) CheckLedger(ctx context.Context, progress func(done, total int64
 	if err := errors.Join(scan.findStrays(ctx), scan.checkKeys(ctx), scan.checkSearchIndex(ctx)); err != nil {
 		return Check{}, err
 	}
+	damage := scan.found.List()
+	if damage == nil { // else the entries are no measure of anything
+		if damage, err = s.checkTables(ctx, scan); err != nil {
+			return Check{}, fmt.Errorf("check the working tables: %w", err)
+		}
+	}
 	now, err := s.db.Now(ctx)
 	return Check{
-		OK: len(scan.found) == 0, At: canon.At(now), Size: head.Size, Purged: scan.purged,
-		Checkpoint: string(head.Checkpoint), Damage: scan.found.List(),
+		OK: damage == nil, At: canon.At(now), Size: head.Size, Purged: scan.purged,
+		Checkpoint: string(head.Checkpoint), Damage: damage,
 	}, err
 }
 

@@ -3,13 +3,12 @@ package integrity
 import (
 	"context"
 	"errors"
-	"fmt"
 
 	"github.com/countersign-desk/countersign/internal/approval"
 	"github.com/countersign-desk/countersign/internal/canon"
 	"github.com/countersign-desk/countersign/internal/identity"
 	"github.com/countersign-desk/countersign/internal/ledger"
-	"github.com/countersign-desk/countersign/store/approvals"
+	"github.com/countersign-desk/countersign/store/access"
 	"github.com/countersign-desk/countersign/store/writer"
 )
 
@@ -37,17 +36,12 @@ func (s *Store) SettleRestore(ctx context.Context, madeAt canon.Time) (ended End
 // endLive cancels the pending requests, revokes the unclaimed approvals and signs everyone out: in the history
 // that was lost, they may have been decided, spent or ended. record puts the cause into the ledger before them.
 func (s *Store) endLive(ctx context.Context, tx *writer.SQLTx, why string, record func(Ended)) error {
-	states, err := tx.Q.LiveRequests(ctx)
-	if err != nil {
-		return fmt.Errorf("read the live requests: %w", err)
-	}
-	live, err := approvals.DecodeAll(states)
+	live, err := s.approvals.LoadLive(ctx, tx)
 	if err != nil {
 		return err
 	}
 	var ended Ended
 	for i, r := range live {
-		approvals.ByID.In(tx.Tx)[r.ID] = r
 		if cancelled, err := approval.Cancel(r, nil, why, tx.Now); err == nil {
 			live[i] = cancelled
 			ended.Cancelled++
@@ -60,5 +54,6 @@ func (s *Store) endLive(ctx context.Context, tx *writer.SQLTx, why string, recor
 	for _, r := range live {
 		s.approvals.Put(tx.Tx, r, identity.Command())
 	}
+	tx.Record(ledger.KindSignOut, identity.Command(), access.SignOutRecord{})
 	return errors.Join(tx.Q.EndAllBrowserSessions(ctx), tx.Q.EndAllLogins(ctx))
 }

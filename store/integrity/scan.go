@@ -12,6 +12,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/countersign-desk/countersign/internal/canon"
+	"github.com/countersign-desk/countersign/internal/identity"
 	"github.com/countersign-desk/countersign/internal/ledger"
 	"github.com/countersign-desk/countersign/store/writer"
 )
@@ -25,13 +26,15 @@ type ledgerScan struct {
 	roots map[int64]ledger.Hash // that the tree must have, by size
 	found ledger.Findings
 
-	tree     ledger.Tree
-	sound    int64 // the last size at which the tree had its root
-	unknown  bool  // a leaf is lost, so no root can be compared
-	departed bool
-	latest   time.Time
-	purged   int64
-	keys     map[string]writer.RecordedKey
+	tree           ledger.Tree
+	sound          int64 // the last size at which the tree had its root
+	unknown        bool  // a leaf is lost, so no root can be compared
+	departed       bool
+	latest         time.Time
+	purged         int64
+	counts         counts
+	lastPurgedCall int64
+	keys           map[string]writer.RecordedKey
 
 	hashes  []*ledger.Hash    // of the step's leaves; nil for one that is missing
 	claimed map[int64][]int64 // the step's purged entries, by the purge that they name
@@ -63,6 +66,9 @@ func (scan *ledgerScan) checkEntry(from int64, e *writer.StoredEntry) {
 	if body != nil {
 		record, source := ledger.Split(body)
 		draft.Digest, draft.Columns = sha256.Sum256(body), ledger.ColumnsOf(kind, source, record)
+		if source.Type == identity.ActorGate && (kind == ledger.KindAudit || kind == ledger.KindClaim) {
+			scan.counts.note(index, kind, record)
+		}
 		if kind == ledger.KindKey {
 			scan.noteKeys(record)
 		}
@@ -82,6 +88,9 @@ func (scan *ledgerScan) checkEntry(from int64, e *writer.StoredEntry) {
 		return
 	case body == nil:
 		scan.purged++
+		if kind == ledger.KindAudit || kind == ledger.KindClaim {
+			scan.lastPurgedCall = index
+		}
 		scan.claimed[*purgedBy] = append(scan.claimed[*purgedBy], index)
 	}
 	if !e.HasColumns(&draft.Columns) {

@@ -39,7 +39,7 @@ func (s *Store) expireSessions(ctx context.Context) error {
 		idle, err := s.db.Q.IdleSessions(ctx, stale, cutoff, now)
 		if err == nil && len(idle) > 0 {
 			err = s.purgeStep(ctx, func(tx *writer.SQLTx, cutoffs retention.Cutoffs) error {
-				return expireSessions(ctx, tx, cutoffs, stale)
+				return s.expireIdle(ctx, tx, cutoffs, stale)
 			})
 		}
 		if err != nil {
@@ -48,7 +48,7 @@ func (s *Store) expireSessions(ctx context.Context) error {
 	}
 }
 
-func expireSessions(ctx context.Context, tx *writer.SQLTx, cutoffs retention.Cutoffs, stale []keyring.Tag) error {
+func (s *Store) expireIdle(ctx context.Context, tx *writer.SQLTx, cutoffs retention.Cutoffs, stale []keyring.Tag) error {
 	idle, err := tx.Q.IdleSessions(ctx, stale, cutoffs.Sessions, tx.Now)
 	if err != nil || len(idle) == 0 {
 		return err
@@ -60,5 +60,5 @@ func expireSessions(ctx context.Context, tx *writer.SQLTx, cutoffs retention.Cut
 		keys, record.Sessions = append(keys, session.Key), append(record.Sessions, session.LastIdx)
 	}
 	tx.Record(ledger.KindPurge, identity.System(), record)
-	return tx.Q.ExpireSessions(ctx, keys)
+	return s.sessions.Expire(ctx, tx, keys)
 }

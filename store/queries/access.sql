@@ -1,10 +1,10 @@
 -- name: SavePerson :exec
-INSERT INTO people (id, issuer, subject, name, email, email_verified, username, groups, handles, last_sign_in_at)
-VALUES (@id, @issuer, @subject, @name, @email, @email_verified, @username, coalesce(@groups::text[], '{}'), @handles, @now)
+INSERT INTO people (id, issuer, subject, name, email, email_verified, username, groups, handles, last_sign_in_at, seal)
+VALUES (@id, @issuer, @subject, @name, @email, @email_verified, @username, coalesce(@groups::text[], '{}'), @handles, @now, @seal)
 ON CONFLICT (id) DO UPDATE SET
     name = excluded.name, email = excluded.email, email_verified = excluded.email_verified,
     username = excluded.username, groups = excluded.groups, last_sign_in_at = excluded.last_sign_in_at, superseded = false,
-    handles = ARRAY(SELECT DISTINCT unnest(people.handles || excluded.handles) ORDER BY 1);
+    issuer = excluded.issuer, subject = excluded.subject, handles = excluded.handles, seal = excluded.seal;
 
 -- name: FindPeople :many
 SELECT sqlc.embed(people), (SELECT count(*) FROM live_browser_sessions s WHERE s.person_id = people.id) AS sessions
@@ -13,23 +13,22 @@ WHERE strpos(lower(name || ' ' || email || ' ' || username || ' ' || subject), l
 ORDER BY last_sign_in_at DESC LIMIT @max_rows;
 
 -- name: OpenBrowserSession :exec
-INSERT INTO browser_sessions (hash, person_id, claims, auth_time, created_at, active_at, idle_seconds, ends_at, provider_session)
-VALUES (@hash, @person_id, @claims, @auth_time, @now, @now, @idle_seconds, @ends_at, @provider_session);
+INSERT INTO browser_sessions (hash, person_id, claims, auth_time, created_at, active_at, idle_seconds, ends_at, provider_session, idx, seal)
+VALUES (@hash, @person_id, @claims, @auth_time, @now, @now, @idle_seconds, @ends_at, @provider_session, @idx, @seal);
 
 -- name: GetBrowserSession :one
-SELECT sqlc.embed(people), s.auth_time, s.created_at, s.provider_session, (db_now() - s.active_at > interval '10 seconds')::boolean AS stale,
-    (SELECT settings_version FROM ledger_head) AS settings_version
-FROM live_browser_sessions s JOIN people ON people.id = s.person_id
+SELECT sqlc.embed(people), sqlc.embed(s), db_now()::timestamptz AS now, (SELECT settings_id FROM ledger_head) AS settings_id
+FROM browser_sessions s JOIN people ON people.id = s.person_id
 WHERE s.hash = $1;
 
 -- name: GetBrowserSessionClaims :one
 SELECT claims FROM live_browser_sessions WHERE hash = $1;
 
 -- name: TouchBrowserSession :exec
-UPDATE browser_sessions SET active_at = db_now() WHERE hash = $1;
+UPDATE browser_sessions SET active_at = $2, seal = $3 WHERE hash = $1;
 
--- name: EndBrowserSession :exec
-DELETE FROM browser_sessions WHERE hash = $1;
+-- name: EndBrowserSession :many
+DELETE FROM browser_sessions WHERE hash = $1 RETURNING person_id, idx;
 
 -- name: EndBrowserSessionsOf :execrows
 DELETE FROM browser_sessions WHERE person_id = $1;

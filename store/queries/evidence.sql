@@ -1,7 +1,7 @@
 -- name: LatestSteps :one
 -- As many of a session's latest steps as fit in max_bytes, oldest first, and a digest of their entries' leaves.
 WITH latest AS (
-    SELECT idx, response_idx, call, response FROM session_steps WHERE session_key = @session_key ORDER BY idx DESC LIMIT sqlc.arg(max_steps)::int + 1
+    SELECT idx, response_idx, call, response, call_seal, response_seal FROM session_steps WHERE session_key = @session_key ORDER BY idx DESC LIMIT sqlc.arg(max_steps)::int + 1
 ), fitting AS (
     SELECT * FROM (
         SELECT *, row_number() OVER newest_first AS place, sum(octet_length(call) + coalesce(octet_length(response), 0)) OVER newest_first AS bytes
@@ -13,6 +13,8 @@ WITH latest AS (
 )
 SELECT ARRAY(SELECT call FROM fitting ORDER BY idx)::bytea[] AS calls,
        ARRAY(SELECT coalesce(response, '') FROM fitting ORDER BY idx)::bytea[] AS responses,
+       ARRAY(SELECT coalesce(call_seal, @session_key::uuid) FROM fitting ORDER BY idx)::uuid[] AS call_seals,
+       ARRAY(SELECT coalesce(response_seal, @session_key::uuid) FROM fitting ORDER BY idx)::uuid[] AS response_seals,
        (SELECT count(*) FROM latest) AS found,
        EXISTS (SELECT FROM sessions s WHERE s.key = @session_key AND s.expired_idx IS NOT NULL) AS expired,
        ARRAY(SELECT idx FROM leaves ORDER BY idx)::bigint[] AS entries,

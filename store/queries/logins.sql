@@ -55,12 +55,12 @@ INSERT INTO logout_tokens (hash, expires_at) VALUES ($1, $2) ON CONFLICT DO NOTH
 WITH browsers AS (
     DELETE FROM browser_sessions s
     WHERE @person::text IN ('', s.person_id) AND (@sid::text IN ('', s.provider_session) OR @person <> '' AND s.provider_session = '')
-    RETURNING s.person_id
+    RETURNING s.person_id, s.idx
 ), unredeemed AS (
     DELETE FROM logins l
     WHERE l.person_id <> '' AND @person IN ('', l.person_id) AND (@sid IN ('', l.provider_session) OR @person <> '' AND l.provider_session = '')
 )
-SELECT DISTINCT person_id FROM browsers;
+SELECT person_id, idx FROM browsers;
 
 -- name: RevokeCredentialsOfSession :many
 UPDATE api_keys SET revoked_at = db_now()

@@ -157,8 +157,9 @@ WITH steps_gone AS (
 ), without_record AS (
     DELETE FROM sessions s USING entries e WHERE s.key = ANY (@keys::uuid[]) AND e.idx = s.last_idx AND e.body IS NULL
 )
-UPDATE sessions s SET agent_id = NULL, session_id = NULL, state = NULL, expired_idx = s.last_idx
-FROM entries e WHERE s.key = ANY (@keys::uuid[]) AND e.idx = s.last_idx AND e.body IS NOT NULL;
+UPDATE sessions s SET agent_id = NULL, session_id = NULL, state = NULL, expired_idx = s.last_idx, taint = kept.taint, seal = kept.seal
+FROM entries e, (SELECT unnest(@keys::uuid[]) AS key, unnest(@taints::smallint[]) AS taint, unnest(@seals::uuid[]) AS seal) kept
+WHERE s.key = kept.key AND e.idx = s.last_idx AND e.body IS NOT NULL;
 
 -- name: CountStaleSessions :one
 SELECT count(*) FROM sessions WHERE session_id IS NOT NULL AND used_at <= $1;

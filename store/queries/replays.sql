@@ -1,7 +1,7 @@
 -- name: SaveReplays :exec
-INSERT INTO replays (key, body_hash, created_at, answer)
-SELECT unnest(@keys::uuid[]), unnest(@body_hashes::uuid[]), @created_at, unnest(@answers::bytea[])
-ON CONFLICT (key) DO UPDATE SET body_hash = excluded.body_hash, created_at = excluded.created_at, answer = excluded.answer;
+INSERT INTO replays (key, body_hash, created_at, answer, seal)
+SELECT unnest(@keys::uuid[]), unnest(@body_hashes::uuid[]), @created_at, unnest(@answers::bytea[]), unnest(@seals::uuid[])
+ON CONFLICT (key) DO UPDATE SET body_hash = excluded.body_hash, created_at = excluded.created_at, answer = excluded.answer, seal = excluded.seal;
 
 -- name: ForgetReplays :execrows
 DELETE FROM replays WHERE key IN (

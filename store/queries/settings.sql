@@ -1,5 +1,11 @@
 -- name: SettingsVersion :one
-SELECT settings_version, db_now()::timestamptz AS now FROM ledger_head;
+SELECT settings_id, db_now()::timestamptz AS now FROM ledger_head;
+
+-- name: GetBinding :one
+SELECT checkpoint, settings_id, settings, seal FROM ledger_head;
+
+-- name: SealHead :exec
+UPDATE ledger_head SET settings = $1, seal = $2;
 
 -- name: SettingsPolicy :one
 SELECT version, source FROM policies ORDER BY version DESC LIMIT 1;
@@ -8,8 +14,10 @@ SELECT version, source FROM policies ORDER BY version DESC LIMIT 1;
 SELECT id, owner, stopped, stopped_by, groups, plain_keys FROM agents ORDER BY id;
 
 -- name: SettingsKeys :many
-SELECT k.id, agent_id, hash, scopes, created_by, expires_at, personal, coalesce(nullif(p.email, ''), p.name, '')::text AS creator_name
-FROM api_keys k LEFT JOIN people p ON p.id = k.created_by WHERE revoked_at IS NULL ORDER BY k.id;
+SELECT id, agent_id, hash, scopes, created_by, expires_at, personal FROM api_keys WHERE revoked_at IS NULL ORDER BY id;
+
+-- name: SettingsKeyCreators :many
+SELECT id, coalesce(nullif(email, ''), name)::text AS name FROM people WHERE id IN (SELECT created_by FROM api_keys WHERE revoked_at IS NULL);
 
 -- name: SettingsHolders :many
 SELECT id, subject, name, email, email_verified, groups FROM people

@@ -24,9 +24,14 @@ type stored struct {
 	answer []byte
 }
 
+var sealed = writer.DeclareSealed(writer.Sealed{Table: "replays", Columns: []string{"key", "body_hash", "created_at", "answer"}})
+
 var byKey = writer.Table[keyring.Tag, stored]{
-	Select: `SELECT key, body_hash, answer FROM replays WHERE key = ANY($1) AND created_at > (SELECT db_now()) - interval '24 hours'`,
-	Scan:   func(row pgx.Row, key *keyring.Tag, s *stored) error { return row.Scan(key, &s.body, &s.answer) },
+	Select: `SELECT ` + sealed.List() + ` FROM replays WHERE key = ANY($1) AND created_at > (SELECT db_now()) - interval '24 hours'`,
+	Scan: func(row pgx.Row, key *keyring.Tag, s *stored) error {
+		return row.Scan(key, &s.body, nil, &s.answer, nil)
+	},
+	Sealed: sealed,
 }
 
 // New returns nil when the caller gave no Idempotency-Key.
@@ -73,6 +78,7 @@ func (r *Replay) Remember(tx *writer.Tx, answer any) {
 	byKey.In(tx)[r.key] = stored{body: r.body, answer: encoded}
 	rows := unsaved.In(tx)
 	rows.Keys, rows.BodyHashes, rows.Answers = append(rows.Keys, r.key), append(rows.BodyHashes, r.body), append(rows.Answers, encoded)
+	rows.Seals = append(rows.Seals, tx.Seal(sealed, r.key, r.body, tx.Now, encoded))
 }
 
 var unsaved = writer.Buffer[db.SaveReplaysParams]{Save: func(ctx context.Context, tx *writer.Tx, rows db.SaveReplaysParams) {

@@ -3,8 +3,6 @@ package sessions
 import (
 	"cmp"
 	"context"
-	"errors"
-	"fmt"
 
 	"github.com/go-json-experiment/json"
 	"github.com/jackc/pgx/v5"
@@ -63,12 +61,14 @@ type Use struct {
 }
 
 // ByKey is the sessions.
-var ByKey = writer.Table[keyring.Tag, State]{Select: `SELECT key, taint, state FROM sessions WHERE key = ANY($1)`, Scan: scan}
+var ByKey = writer.Table[keyring.Tag, State]{Select: "SELECT " + sealed.List() + " FROM sessions WHERE key = ANY($1)", Scan: scan, Sealed: sealed}
+
+var sealed = writer.DeclareSealed(writer.Sealed{Table: "sessions", Columns: []string{"key", "last_idx", "taint", "state"}})
 
 func scan(row pgx.Row, key *keyring.Tag, into *State) error {
 	var taint int16
 	var state []byte
-	if err := row.Scan(key, &taint, &state); err != nil {
+	if err := row.Scan(key, nil, &taint, &state, nil); err != nil {
 		return err
 	}
 	into.Taint = min(max(audit.Level(taint), audit.Public), audit.Restricted)
@@ -84,12 +84,9 @@ func (s *Store) Key(agentID, sessionID string) keyring.Tag {
 }
 
 // Read returns a session as it was last committed.
-func (s *Store) Read(ctx context.Context, key keyring.Tag) (state State, err error) {
-	err = scan(s.db.Quick.QueryRow(ctx, ByKey.Select, []keyring.Tag{key}), &key, &state)
-	if err != nil && !errors.Is(err, pgx.ErrNoRows) {
-		return state, fmt.Errorf("read the session: %w", err)
-	}
-	return state, nil
+func (s *Store) Read(ctx context.Context, key keyring.Tag) (State, error) {
+	state, _, err := ByKey.Get(ctx, s.writer, key)
+	return state, err
 }
 
 // Put keeps the state of a session that the op has read.
@@ -114,7 +111,9 @@ var touched = writer.Buffer[map[keyring.Tag]Use]{Save: func(ctx context.Context,
 		rows.AgentIds = append(rows.AgentIds, use.AgentID)
 		rows.SessionIds = append(rows.SessionIds, use.SessionID)
 		rows.Taints = append(rows.Taints, int16(states[key].Taint))
-		rows.States = append(rows.States, tx.Encode(states[key]))
+		state := tx.Encode(states[key])
+		rows.States = append(rows.States, state)
+		rows.Seals = append(rows.Seals, tx.Seal(sealed, key, use.Index, int16(states[key].Taint), state))
 	}
 	_ = tx.Later.SaveSessions(ctx, rows)
 }}

@@ -3,13 +3,13 @@ package totals
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"time"
 
 	"github.com/go-json-experiment/json"
 	"github.com/jackc/pgx/v5"
 
+	"github.com/countersign-desk/countersign/internal/canon"
 	"github.com/countersign-desk/countersign/internal/keyring"
 	"github.com/countersign-desk/countersign/internal/limit"
 	"github.com/countersign-desk/countersign/internal/policy"
@@ -17,11 +17,13 @@ import (
 	"github.com/countersign-desk/countersign/store/writer"
 )
 
-var byKey = writer.Table[keyring.Tag, limit.Total]{Select: `SELECT key, state FROM totals WHERE key = ANY($1)`, Scan: scan}
+var sealed = writer.DeclareSealed(writer.Sealed{Table: "totals", Columns: []string{"key", "state", "last_idx", "expires_at"}})
+
+var byKey = writer.Table[keyring.Tag, limit.Total]{Select: "SELECT " + sealed.List() + " FROM totals WHERE key = ANY($1)", Scan: scan, Sealed: sealed}
 
 func scan(row pgx.Row, key *keyring.Tag, total *limit.Total) error {
 	var state []byte
-	if err := row.Scan(key, &state); err != nil {
+	if err := row.Scan(key, &state, nil, nil, nil); err != nil {
 		return err
 	}
 	return json.Unmarshal(state, total)
@@ -59,11 +61,11 @@ func (c Charges) Used(tx *writer.Tx) (used map[policy.Account]limit.Amount, agre
 }
 
 // LastCommitted is Used for a preview, outside the lock.
-func (c Charges) LastCommitted(ctx context.Context, conn db.DBTX, now time.Time) (map[policy.Account]limit.Amount, error) {
+func (c Charges) LastCommitted(ctx context.Context, w *writer.Writer, now time.Time) (map[policy.Account]limit.Amount, error) {
 	used := map[policy.Account]limit.Amount{}
 	for i, charge := range c.charges {
-		var total limit.Total
-		if err := scan(conn.QueryRow(ctx, byKey.Select, c.keys[i:i+1]), new(keyring.Tag), &total); err != nil && !errors.Is(err, pgx.ErrNoRows) {
+		total, _, err := byKey.Get(ctx, w, c.keys[i])
+		if err != nil {
 			return nil, fmt.Errorf("read a limit's total: %w", err)
 		}
 		used[charge.Account] = total.Within(charge.Within(), now).Sum
@@ -71,28 +73,49 @@ func (c Charges) LastCommitted(ctx context.Context, conn db.DBTX, now time.Time)
 	return used, nil
 }
 
-// Add counts the call, which has gone ahead.
-func (c Charges) Add(tx *writer.Tx) {
+// Counted is what the record of a call or a claim says of a total that it added to.
+type Counted struct {
+	Limit string      `json:"limit"`
+	Total keyring.Tag `json:"total"`
+	Until canon.Time  `json:"until"`
+}
+
+// Counted returns what Add will do.
+func (c Charges) Counted(tx *writer.Tx) (counted []Counted) {
 	for i, charge := range c.charges {
-		rows, expiries := byKey.In(tx), changed.In(tx)
-		if *expiries == nil {
-			*expiries = map[keyring.Tag]time.Time{}
+		counted = append(counted, Counted{charge.Limit, c.keys[i], canon.At(tx.Now.Add(charge.Within()))})
+	}
+	return counted
+}
+
+// Add counts the call that is recorded at index, and has gone ahead.
+func (c Charges) Add(tx *writer.Tx, index int64) {
+	for i, charge := range c.charges {
+		rows, changes := byKey.In(tx), changed.In(tx)
+		if *changes == nil {
+			*changes = map[keyring.Tag]change{}
 		}
 		rows[c.keys[i]] = rows[c.keys[i]].Add(charge.Amount, charge.Within(), tx.Now)
-		(*expiries)[c.keys[i]] = tx.Now.Add(charge.Within())
+		(*changes)[c.keys[i]] = change{index, tx.Now.Add(charge.Within())}
 	}
 }
 
-var changed = writer.Buffer[map[keyring.Tag]time.Time]{Save: func(ctx context.Context, tx *writer.Tx, expiries map[keyring.Tag]time.Time) {
-	var (
-		keys   []keyring.Tag
-		times  []time.Time
-		states [][]byte
-	)
-	for key, expiry := range expiries {
-		keys, times, states = append(keys, key), append(times, expiry), append(states, tx.Encode(byKey.In(tx)[key]))
+type change struct {
+	index  int64
+	expiry time.Time
+}
+
+var changed = writer.Buffer[map[keyring.Tag]change]{Save: func(ctx context.Context, tx *writer.Tx, changes map[keyring.Tag]change) {
+	var rows db.SaveTotalsParams
+	for key, c := range changes {
+		state := tx.Encode(byKey.In(tx)[key])
+		rows.Keys = append(rows.Keys, key)
+		rows.ExpiresAts = append(rows.ExpiresAts, c.expiry)
+		rows.States = append(rows.States, state)
+		rows.LastIdxs = append(rows.LastIdxs, c.index)
+		rows.Seals = append(rows.Seals, tx.Seal(sealed, key, state, c.index, c.expiry))
 	}
-	_ = tx.Later.SaveTotals(ctx, keys, times, states)
+	_ = tx.Later.SaveTotals(ctx, rows)
 }}
 
 // Forget deletes the totals of which nothing is left in the window.

@@ -21,9 +21,13 @@ func (set *Settings) addKeys(rows settingRows) {
 	for _, p := range rows.Holders {
 		holders[p.ID] = &identity.Person{ID: p.ID, Subject: p.Subject, Name: p.Name, Email: p.Email, EmailVerified: p.EmailVerified, Groups: p.Groups}
 	}
+	names := map[string]string{}
+	for _, creator := range rows.KeyCreators {
+		names[creator.ID] = creator.Name
+	}
 	for _, row := range rows.APIKeys {
 		key := identity.Key{
-			ID: row.ID, Agent: row.AgentID, Scopes: row.Scopes, CreatedBy: row.CreatedBy, CreatorName: row.CreatorName,
+			ID: row.ID, Agent: row.AgentID, Scopes: row.Scopes, CreatedBy: row.CreatedBy, CreatorName: names[row.CreatedBy],
 			ExpiresAt: database.TimeOrZero(row.ExpiresAt),
 		}
 		switch {
@@ -55,7 +59,7 @@ func (w *Writer) Authenticate(ctx context.Context, token string) (identity.Key, 
 	if err != nil {
 		return identity.Key{}, Unavailable(err)
 	}
-	set, err := w.SettingsAt(ctx, w.db.Q, now.SettingsVersion)
+	set, err := w.SettingsAt(ctx, now.SettingsID)
 	if err != nil {
 		return identity.Key{}, err
 	}

@@ -12,6 +12,8 @@ import (
 
 	"strconv"
 
+	"cmp"
+
 	"github.com/countersign-desk/countersign/internal/canon"
 	"github.com/countersign-desk/countersign/internal/keyring"
 	"github.com/countersign-desk/countersign/internal/ledger"
@@ -42,20 +44,20 @@ const (
 	setTimeouts = `SELECT set_config('lock_timeout', $1, true), set_config('statement_timeout', $2, true),
 		set_config('idle_in_transaction_session_timeout', '30s', true)`
 	// The clock is read outside the locking query, so that it is read after the wait for the lock.
-	lockHead = `SELECT size, checkpoint, settings_version, halted, clock, steady_time(recorded_at, clock_at, clock)
+	lockHead = `SELECT size, checkpoint, settings_id, settings, seal, halted, clock, steady_time(recorded_at, clock_at, clock)
 		FROM (SELECT *, db_clock() AS clock FROM (SELECT * FROM ledger_head WHERE only_row FOR UPDATE) head OFFSET 0) timed`
 	newLeaves = `SELECT leaf FROM entries WHERE idx >= $1 AND idx < $2 ORDER BY idx`
 
-	moveHead = `UPDATE ledger_head SET size = $1, checkpoint = $2, settings_version = $3, recorded_at = $4, clock_at = $5
+	moveHead = `UPDATE ledger_head SET size = $1, checkpoint = $2, recorded_at = $3, clock_at = $4,
+		settings_id = $5, settings = $6, seal = $7
 		WHERE only_row`
 	insertTile = `INSERT INTO tiles VALUES ($1, $2, $3, $4)`
 )
 
 // lockedHead is what a transaction found with the lock, beside Tx.Head.
 type lockedHead struct {
-	settingsVersion int64
-	clock, now      time.Time     // the machine's and the rules', to the microsecond
-	newLeaves       []ledger.Hash // that others have added to our tree, up to catchUpEntries
+	clock, now time.Time     // the machine's and the rules', to the microsecond
+	newLeaves  []ledger.Hash // that others have added to our tree, up to catchUpEntries
 }
 
 // commit runs a batch in one transaction and answers each job.
@@ -136,7 +138,8 @@ func (w *Writer) attempt(batch []*job) (results []error, err error) {
 }
 
 func (w *Writer) transact(ctx context.Context, conn *pgx.Conn, batch []*job) (_ []error, err error) {
-	tx := &SQLTx{Tx: newTx(), Q: db.New(conn), Conn: conn}
+	sent := &sentValues{DBTX: conn}
+	tx := &SQLTx{Tx: newTx(w), Q: db.New(sent), Conn: sent, sent: sent}
 	if err := w.lock(ctx, conn, tx.Tx, batch); err != nil {
 		return nil, fmt.Errorf("%w: %w", errNotBegun, err)
 	}
@@ -173,9 +176,9 @@ func (w *Writer) lock(ctx context.Context, conn *pgx.Conn, tx *Tx, batch []*job)
 	if !batch[0].alone() {
 		statements.Queue(database.PlanOnce)
 	}
-	head, locked := &tx.Head, &tx.locked
+	head, locked, bound := &tx.Head, &tx.locked, &tx.binding
 	statements.Queue(lockHead).QueryRow(func(row pgx.Row) error {
-		return row.Scan(&head.Size, &head.Checkpoint, &locked.settingsVersion, &head.Halted, &locked.clock, &locked.now)
+		return row.Scan(&head.Size, &head.Checkpoint, &bound.id, &bound.digests, &bound.seal, &head.Halted, &locked.clock, &locked.now)
 	})
 	statements.Queue(newLeaves, w.tree.Size(), w.tree.Size()+catchUpEntries).Query(func(rows pgx.Rows) error {
 		for rows.Next() {
@@ -206,16 +209,16 @@ func (w *Writer) apply(ctx context.Context, tx *SQLTx, j *job) (err error) {
 			tx.broken = err
 		}
 	}()
-	switch {
-	case j.ctx.Err() != nil:
-		return j.ctx.Err()
-	case !j.alone():
-		return j.Apply(tx.Tx)
-	}
-	if err := j.change(tx); err != nil {
+	if err := cmp.Or(j.ctx.Err(), tx.checkReads(j.Reads)); err != nil {
 		return err
 	}
-	if err := w.rereadSettings(ctx, tx); err != nil {
+	if !j.alone() {
+		return j.Apply(tx.Tx)
+	}
+	if err := j.change(tx); err != nil || j.keepsSettings {
+		return err
+	}
+	if err := w.rebind(ctx, tx); err != nil {
 		return err
 	}
 	return w.afterChange(ctx, tx)
@@ -248,14 +251,17 @@ func (w *Writer) save(ctx context.Context, conn *pgx.Conn, tx *Tx) error {
 				return fmt.Errorf("sign the checkpoint: %w", err)
 			}
 		}
-		out.exec(moveHead, tx.tree.Size(), checkpoint, tx.Settings.Version, tx.locked.now, tx.locked.clock)
+		out.exec(moveHead, tx.tree.Size(), checkpoint, tx.locked.now, tx.locked.clock,
+			tx.binding.id, tx.binding.digests, w.sealOf(checkpoint, tx.binding))
 		out.exec("COMMIT")
 		return nil
 	})
 	if err != nil {
 		return fmt.Errorf("commit: %w", err)
 	}
-	w.cached.Store(tx.Settings)
+	if tx.Settings.Policy != nil { // else they are only the keys
+		w.cached.Store(tx.Settings)
+	}
 	w.accept(tx.tree, tx.origin, checkpoint)
 	for _, then := range tx.afterCommit {
 		then()

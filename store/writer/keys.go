@@ -60,6 +60,15 @@ func (w *Writer) SigningKey(ctx context.Context, purpose keyring.Purpose) (*keyr
 	return set.Keys[purpose], nil
 }
 
+// keysInUse works whatever state the other settings are in.
+func (w *Writer) keysInUse(ctx context.Context) (map[keyring.Purpose]*keyring.Key, error) {
+	rows, err := w.db.Q.ServerKeys(ctx)
+	if err != nil {
+		return nil, fmt.Errorf("read the keys: %w", err)
+	}
+	return w.loadKeys(rows)
+}
+
 // loadKeys reads the file of each key that the database says is in use.
 func (w *Writer) loadKeys(rows []db.ServerKey) (_ map[keyring.Purpose]*keyring.Key, err error) {
 	newest := map[keyring.Purpose]db.ServerKey{}
@@ -83,6 +92,9 @@ func (w *Writer) addKeys(ctx context.Context, tx *SQLTx, purposes []keyring.Purp
 		key, err := w.keyFolder.Ensure(purpose, nextGeneration(tx.Settings, purpose))
 		if err != nil {
 			return err
+		}
+		if purpose == keyring.Digest {
+			w.digestKey = key // of a new ledger, whose head it seals
 		}
 		record.Keys = append(record.Keys, RecordedKey{key.ID, purpose, key.Generation, key.Public})
 		err = tx.Q.AddServerKey(ctx, db.AddServerKeyParams{
@@ -117,11 +129,14 @@ func (w *Writer) openLedger(ctx context.Context) error {
 			return err
 		}
 	}
-	set, err := w.FreshSettings(ctx)
+	inUse, err := w.keysInUse(ctx)
 	if err != nil {
 		return err
 	}
-	w.digestKey, w.secretKey = set.Keys[keyring.Digest], set.Keys[keyring.Secrets]
+	w.digestKey, w.secretKey = inUse[keyring.Digest], inUse[keyring.Secrets]
+	if err := w.takeOverOnce(ctx); err != nil {
+		return err
+	}
 	if err := w.Submit(ctx, nothing); err != nil && !errors.Is(err, ErrHalted) {
 		return err
 	}
@@ -149,10 +164,11 @@ func (w *Writer) startLedger(ctx context.Context) error {
 // CheckpointKeys returns the public halves of the checkpoint keys in the data folder, past ones too.
 // Unlike PublicKeys, they are out of the database's reach.
 func (w *Writer) CheckpointKeys(ctx context.Context) ([]ed25519.PublicKey, error) {
-	current, err := w.SigningKey(ctx, keyring.Checkpoint)
+	inUse, err := w.keysInUse(ctx)
 	if err != nil {
 		return nil, err
 	}
+	current := inUse[keyring.Checkpoint]
 	keys := []ed25519.PublicKey{current.Public}
 	for generation := 1; generation < current.Generation; generation++ {
 		if past, err := w.keyFolder.Read(keyring.Checkpoint, generation); err == nil {

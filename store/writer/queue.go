@@ -25,7 +25,8 @@ type job struct {
 	Op
 	change func(*SQLTx) error // in place of Apply
 	// adopt replaces the verification of the head, to start a line of checkpoints.
-	adopt func(*SQLTx) error
+	adopt         func(*SQLTx) error
+	keepsSettings bool // change needs none, and changes none
 
 	ctx  context.Context
 	done chan error

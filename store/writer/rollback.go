@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 
+	"math/rand/v2"
+
 	"github.com/countersign-desk/countersign/internal/fault"
 	"github.com/countersign-desk/countersign/internal/keyring"
 	"github.com/countersign-desk/countersign/internal/ledger"
@@ -16,10 +18,11 @@ var (
 
 // Rollback is the record of a rollback entry.
 type Rollback struct {
-	Reason  string `json:"reason"`           // the admin's
-	Halted  string `json:"halted"`           // the server's
-	Damaged bool   `json:"damaged,omitzero"` // the entries kept were not those of a signed checkpoint
-	Kept    int64  `json:"kept"`             // how many entries the new line of checkpoints starts from
+	Reason  string             `json:"reason"`           // the admin's
+	Halted  string             `json:"halted"`           // the server's
+	Damaged bool               `json:"damaged,omitzero"` // the entries kept were not those of a signed checkpoint
+	Kept    int64              `json:"kept"`             // how many entries the new line of checkpoints starts from
+	Altered []ledger.Tampering `json:"settings_accepted,omitempty"`
 	// The two checkpoints that disagreed.
 	Seen  string `json:"seen_checkpoint"`
 	Found string `json:"found_checkpoint"`
@@ -41,6 +44,9 @@ func (w *Writer) Restart(ctx context.Context, acceptDamage bool, apply func(*SQL
 			return err
 		},
 		change: func(tx *SQLTx) error {
+			if tx.Head.Halted == "" { // only the settings were at fault
+				return apply(tx, record)
+			}
 			return errors.Join(apply(tx, record), tx.Q.DropTilesPast(ctx, record.Kept), tx.Q.SetHalted(ctx, ""))
 		},
 	})
@@ -50,10 +56,18 @@ func (w *Writer) Restart(ctx context.Context, acceptDamage bool, apply func(*SQL
 func (w *Writer) Generation() int { return w.seen.get().Generation() }
 
 func (w *Writer) adoptRolledBack(ctx context.Context, tx *SQLTx, acceptDamage bool) (record Rollback, err error) {
-	if tx.Head.Halted == "" {
+	rows, _, altered, err := w.readBound(ctx, tx.Q)
+	switch {
+	case err != nil:
+		return record, err
+	case tx.Head.Halted == "" && altered == nil:
 		return record, errNotHalted
+	case altered != nil && !acceptDamage:
+		return record, errDamaged.Saying("The settings have been tampered with (%s), so this is more than a rollback. "+
+			"See `countersign ledger check`, and restore a backup. To take them as they are, add --accept-damage.", altered[0])
 	}
-	if tx.Settings, err = w.SettingsAt(ctx, tx.Q, tx.locked.settingsVersion); err != nil {
+	tx.binding = binding{id: rand.Int64(), digests: w.digestsOf(rows)}
+	if tx.Settings, err = w.settingsOf(rows, tx.binding.id); err != nil {
 		return record, err
 	}
 	end, err := tx.Q.EntriesEnd(ctx)
@@ -75,7 +89,7 @@ func (w *Writer) adoptRolledBack(ctx context.Context, tx *SQLTx, acceptDamage bo
 	}
 	tx.origin = ledger.NewOrigin(max(found.Generation(), w.seen.get().Generation()) + 1)
 	return Rollback{
-		Halted: tx.Head.Halted, Damaged: damaged, Kept: end, Origin: tx.origin,
+		Halted: tx.Head.Halted, Damaged: damaged, Altered: altered, Kept: end, Origin: tx.origin,
 		Seen: string(w.seen.note()), Found: string(tx.Head.Checkpoint),
 	}, nil
 }

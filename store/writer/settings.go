@@ -6,14 +6,14 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
-	"math/rand/v2"
-	"reflect"
 
 	"github.com/jackc/pgx/v5"
 
 	"github.com/countersign-desk/countersign/internal/identity"
 	"github.com/countersign-desk/countersign/internal/keyring"
+	"github.com/countersign-desk/countersign/internal/ledger"
 	"github.com/countersign-desk/countersign/internal/policy"
+	"github.com/countersign-desk/countersign/store/database"
 	"github.com/countersign-desk/countersign/store/db"
 )
 
@@ -34,20 +34,24 @@ type Settings struct {
 	keysByHash map[[sha256.Size]byte]identity.Key
 }
 
-// settingRows is all that Settings is made from. A table that is read here is a setting, and needs nothing more.
+// settingRows is all that Settings is made from. A table that is read here is a setting, and is bound to the head.
+// What is bound is the names and values of the columns, so they may depend on no clock. Each value
+// that a Change gives one must be an argument of its statements, or have been passed to Vouch.
 type settingRows struct {
-	Policy      db.SettingsPolicyRow
-	Agents      []db.SettingsAgentsRow
-	APIKeys     []db.SettingsKeysRow
-	Grants      []db.SettingsGrantsRow
-	Holders     []db.SettingsHoldersRow
-	Deactivated []string
-	Switches    db.Switch
-	ServerKeys  []db.ServerKey
+	Policy      db.SettingsPolicyRow    `table:"policies"`
+	Agents      []db.SettingsAgentsRow  `table:"agents"`
+	APIKeys     []db.SettingsKeysRow    `table:"api_keys"`
+	Grants      []db.SettingsGrantsRow  `table:"grants"`
+	Holders     []db.SettingsHoldersRow `table:"people who hold credentials"`
+	Deactivated []string                `table:"people who are deactivated"`
+	Switches    db.Switch               `table:"switches"`
+	ServerKeys  []db.ServerKey          `table:"server_keys"`
+
+	KeyCreators []db.SettingsKeyCreatorsRow `table:"-"` // only for show
 }
 
 func readSettingRows(ctx context.Context, q *db.Queries) (rows settingRows, err error) {
-	var errs [8]error
+	var errs [9]error
 	if rows.Policy, errs[0] = q.SettingsPolicy(ctx); errors.Is(errs[0], pgx.ErrNoRows) {
 		errs[0] = nil
 	}
@@ -58,6 +62,7 @@ func readSettingRows(ctx context.Context, q *db.Queries) (rows settingRows, err 
 	rows.ServerKeys, errs[5] = q.ServerKeys(ctx)
 	rows.Deactivated, errs[6] = q.SettingsDeactivated(ctx)
 	rows.Holders, errs[7] = q.SettingsHolders(ctx)
+	rows.KeyCreators, errs[8] = q.SettingsKeyCreators(ctx)
 	if err := errors.Join(errs[:]...); err != nil {
 		return rows, fmt.Errorf("read the settings: %w", err)
 	}
@@ -78,33 +83,48 @@ func (w *Writer) FreshSettings(ctx context.Context) (*Settings, error) {
 	if err != nil {
 		return nil, Unavailable(err)
 	}
-	return w.SettingsAt(ctx, w.db.Q, now.SettingsVersion)
+	return w.SettingsAt(ctx, now.SettingsID)
 }
 
 // SettingsAt returns the cached settings if they are of version, which must have been read before.
-func (w *Writer) SettingsAt(ctx context.Context, q *db.Queries, version int64) (*Settings, error) {
+func (w *Writer) SettingsAt(ctx context.Context, version int64) (set *Settings, err error) {
 	if cached := w.cached.Load(); cached != nil && cached.Version == version {
 		return cached, nil
 	}
-	rows, err := readSettingRows(ctx, q)
-	if err != nil {
-		return nil, err
+	var altered []ledger.Tampering
+	err = database.ReadSnapshot(ctx, w.db.Quick, func(tx pgx.Tx) (err error) {
+		set, altered, err = w.loadSettings(ctx, db.New(tx))
+		return err
+	})
+	if err == nil && altered != nil {
+		return nil, w.refuseSettings(altered)
 	}
-	fresh, err := w.settingsOf(rows, version)
-	if err == nil {
-		w.cached.Store(fresh)
-	}
-	return fresh, err
+	return set, err
 }
 
-// rereadSettings gives tx the settings as it has left them. If they differ, they get a new
-// version, which makes every server read them again before its next write.
-func (w *Writer) rereadSettings(ctx context.Context, tx *SQLTx) error {
-	rows, err := readSettingRows(ctx, tx.Q)
-	if err == nil && !reflect.DeepEqual(rows, tx.Settings.rows) {
-		tx.Settings, err = w.settingsOf(rows, rand.Int64()) // a counter could repeat after a restore
+// loadSettings returns nothing but the keys of settings that have been altered.
+func (w *Writer) loadSettings(ctx context.Context, q *db.Queries) (set *Settings, altered []ledger.Tampering, err error) {
+	rows, bound, altered, err := w.readBound(ctx, q)
+	if err != nil {
+		return nil, nil, err
 	}
-	return err
+	if altered != nil {
+		keys, err := w.loadKeys(rows.ServerKeys)
+		return &Settings{Keys: keys}, altered, err
+	}
+	if set, err = w.settingsOf(rows, bound.id); err == nil {
+		w.cached.Store(set)
+	}
+	return set, nil, err
+}
+
+// refuseSettings counts as a halt, which ends by itself once the rows are as they were.
+func (w *Writer) refuseSettings(altered []ledger.Tampering) error {
+	for _, t := range altered {
+		_ = w.Refuse(t)
+	}
+	return ErrHalted.Saying("Nothing can be done, because the settings have been tampered with (%s). Undo that, or look them over "+
+		"and run `countersign ledger acknowledge-rollback --accept-damage` on a server.", altered[0])
 }
 
 func (w *Writer) settingsOf(rows settingRows, version int64) (set *Settings, err error) {

@@ -3,13 +3,21 @@ package writer
 import (
 	"context"
 
+	"cmp"
+	"errors"
+
 	"github.com/jackc/pgx/v5"
+
+	"github.com/countersign-desk/countersign/internal/ledger"
+	"github.com/countersign-desk/countersign/store/database"
 )
 
 // Table is rows that a feature wants read together with the lock, by key.
 type Table[K comparable, V any] struct {
 	Select string // with an array of keys as $1
+	// Scan may return a ledger.Tampering. As with a broken seal, only the ops that named the row are then refused.
 	Scan   func(row pgx.Row, key *K, value *V) error
+	Sealed *Sealed // if the rows are, in which case Select ends in its List
 }
 
 // ScanPair is a Scan for two plain columns.
@@ -18,11 +26,13 @@ func ScanPair[K, V any](row pgx.Row, key *K, value *V) error { return row.Scan(k
 // Read names rows that an op will look at. The zero value names none.
 type Read struct {
 	gather func(*Tx, *pgx.Batch)
+	check  func(*Tx) error
 }
 
 type tableRows[K comparable, V any] struct {
 	wanted []K
 	found  map[K]V
+	forged map[K]error
 }
 
 // Read names the rows with these keys. One statement reads those of all a commit's ops.
@@ -30,14 +40,41 @@ func (t *Table[K, V]) Read(keys ...K) Read {
 	if len(keys) == 0 {
 		return Read{}
 	}
-	return Read{func(tx *Tx, batch *pgx.Batch) {
+	return Read{gather: func(tx *Tx, batch *pgx.Batch) {
 		rows := t.rows(tx)
 		if rows.wanted == nil {
 			// pgx encodes the keys when the batch is sent, by when the other ops have added theirs.
-			batch.Queue(t.Select, &rows.wanted).Query(func(found pgx.Rows) error { return t.scanAll(found, rows.found) })
+			batch.Queue(t.Select, &rows.wanted).Query(func(found pgx.Rows) error { return t.scanAll(tx.writer, found, rows) })
 		}
 		rows.wanted = append(rows.wanted, keys...)
+	}, check: func(tx *Tx) error {
+		if forged := t.rows(tx).forged; forged != nil {
+			return cmp.Or(database.ColumnOf(keys, func(key *K) error { return forged[*key] })...)
+		}
+		return nil
 	}}
+}
+
+func (tx *Tx) checkReads(reads []Read) error {
+	for _, read := range reads {
+		if read.check == nil {
+			continue
+		}
+		if err := read.check(tx); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Get reads one row outside the lock, as it was last committed.
+func (t *Table[K, V]) Get(ctx context.Context, w *Writer, key K) (value V, found bool, err error) {
+	into := &tableRows[K, V]{found: map[K]V{}}
+	rows, _ := w.db.Quick.Query(ctx, t.Select, []K{key})
+	defer rows.Close()
+	err = cmp.Or(t.scanAll(w, rows, into), into.forged[key])
+	value, found = into.found[key]
+	return value, found, err
 }
 
 // In returns the rows that the ops of tx named and that exist. An op that changes one
@@ -53,14 +90,28 @@ func (t *Table[K, V]) rows(tx *Tx) *tableRows[K, V] {
 	return rows
 }
 
-func (t *Table[K, V]) scanAll(rows pgx.Rows, into map[K]V) error {
+func (t *Table[K, V]) scanAll(w *Writer, rows pgx.Rows, into *tableRows[K, V]) error {
 	for rows.Next() {
 		var key K
 		var value V
-		if err := t.Scan(rows, &key, &value); err != nil {
-			return err
+		var forged error
+		if t.Sealed != nil {
+			forged = w.CheckRow(t.Sealed, rows)
 		}
-		into[key] = value
+		err := t.Scan(rows, &key, &value)
+		if tampering, tampered := errors.AsType[ledger.Tampering](err); tampered && forged == nil {
+			forged = w.Refuse(tampering)
+		}
+		switch {
+		case forged != nil && into.forged == nil:
+			into.forged = map[K]error{key: forged}
+		case forged != nil:
+			into.forged[key] = forged
+		case err != nil:
+			return err
+		default:
+			into.found[key] = value
+		}
 	}
 	return rows.Err()
 }

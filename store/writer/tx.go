@@ -24,9 +24,11 @@ type Tx struct {
 	// round trip. Their errors come with the commit.
 	Later *db.Queries
 
-	locked lockedHead
-	tree   ledger.Tree
-	origin string
+	writer  *Writer
+	locked  lockedHead
+	binding binding
+	tree    ledger.Tree
+	origin  string
 
 	drafts      []draft
 	later       pgx.Batch
@@ -42,6 +44,8 @@ type SQLTx struct {
 	// Q and Conn run statements now. They do not yet see this transaction's entries, nor what is queued for later.
 	Q    *db.Queries
 	Conn db.DBTX
+
+	sent *sentValues
 }
 
 // DedupKey is an imported entry's identity and content, as keyed digests. The database holds each ID once.
@@ -56,8 +60,8 @@ type draft struct {
 	dedup *DedupKey
 }
 
-func newTx() *Tx {
-	tx := &Tx{tables: map[any]any{}}
+func newTx(w *Writer) *Tx {
+	tx := &Tx{writer: w, tables: map[any]any{}}
 	tx.Later = db.New(queueing{&tx.later})
 	return tx
 }

@@ -31,26 +31,40 @@ func (e untrustedError) Error() string { return string(e) }
 
 // verifyHead gives tx the tree that the locked head describes. If the head
 // cannot be trusted it halts every server, by a mark that only a command removes.
-func (w *Writer) verifyHead(ctx context.Context, tx *SQLTx) (err error) {
-	if tx.Head.Halted != "" {
-		return errHalted(tx.Head.Halted)
+func (w *Writer) verifyHead(ctx context.Context, tx *SQLTx) error {
+	altered, err := w.verifyWhateverTheSettings(ctx, tx)
+	if err == nil && altered != nil {
+		return w.refuseSettings(altered)
 	}
-	if tx.Settings, err = w.SettingsAt(ctx, tx.Q, tx.locked.settingsVersion); err != nil {
-		return err
+	return err
+}
+
+// verifyWhateverTheSettings leaves tx with only the keys if the settings have been altered.
+func (w *Writer) verifyWhateverTheSettings(ctx context.Context, tx *SQLTx) (altered []ledger.Tampering, err error) {
+	if tx.Head.Halted != "" {
+		return nil, errHalted(tx.Head.Halted)
+	}
+	if tx.Settings = w.cached.Load(); tx.Settings == nil || tx.Settings.Version != tx.binding.id {
+		if tx.Settings, altered, err = w.loadSettings(ctx, tx.Q); err != nil {
+			return nil, err
+		}
 	}
 	if w.checkpoint == nil || !bytes.Equal(tx.Head.Checkpoint, w.checkpoint) || tx.Head.Size != w.tree.Size() {
 		err = w.catchUp(ctx, tx)
 	}
+	if err == nil && !w.binds(tx.Head.Checkpoint, tx.binding) {
+		err = untrustedError("the ledger's head has lost the seal that ties the settings to it")
+	}
 	if reason, untrusted := errors.AsType[untrustedError](err); untrusted {
 		w.db.Log.Error("the ledger is halted", "reason", reason)
 		if err := tx.Q.SetHalted(ctx, string(reason)); err != nil {
-			return fmt.Errorf("halt the ledger: %w", err)
+			return nil, fmt.Errorf("halt the ledger: %w", err)
 		}
 		_, err := tx.Conn.Exec(ctx, "COMMIT")
-		return errors.Join(errHalted(string(reason)), err)
+		return nil, errors.Join(errHalted(string(reason)), err)
 	}
 	tx.tree, tx.origin = w.tree.Fork(), w.origin
-	return err
+	return altered, err
 }
 
 // catchUp accepts a head that another process wrote.

@@ -28,6 +28,7 @@ type Writer struct {
 	cached    atomic.Pointer[Settings]
 	seen      *checkpointFile
 	queue     *queue
+	reports   reports
 
 	afterChange func(context.Context, *SQLTx) error
 

@@ -9,6 +9,7 @@ import (
 	"github.com/countersign-desk/countersign/internal/app"
 	"github.com/countersign-desk/countersign/internal/demo/idp"
 	"github.com/countersign-desk/countersign/internal/test/testkit"
+	"github.com/countersign-desk/countersign/store/writer"
 )
 
 const aWeek = 7 * 24 * time.Hour
@@ -124,6 +125,9 @@ func TestAProposalOfAnUnknownKindIsVoidAtTheNextStart(t *testing.T) {
 	first, second := s.SignIn("admin"), s.Person("second", "admin")
 	id := proposal(t, first, "/admin/people/grants", someGrant...)
 	ledgerTamper(t, s, `UPDATE requests SET state = convert_to(replace(convert_from(state, 'UTF8'), 'grant_role', 'from_a_later_version'), 'UTF8')`)
+	s.Stop()
+	ledgerTamper(t, s, "UPDATE ledger_head SET seal = NULL; UPDATE requests SET seal = NULL") // as an upgrade finds it
+	testkit.Check(t, writer.AllowTakeOver(s.Config.DataDir))
 	s.Restart()
 	second.Get("/requests/" + id).WantWords("This change is void")
 }

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/countersign-desk/countersign/internal/test/testkit"
+	"github.com/countersign-desk/countersign/store/writer"
 )
 
 const pastedToken = "ghp_0123456789abcdefghijABCDEFGHIJ"
@@ -56,6 +57,12 @@ func ledgerWantSound(t *testing.T, s *testkit.Server) {
 	if check, err := s.Store.Integrity.CheckLedger(t.Context(), nil); !check.OK {
 		t.Fatalf("the ledger check found %v, %v", check.Damage, err)
 	}
+}
+
+// stopPurges does what acknowledging a rollback would.
+func stopPurges(t *testing.T, s *testkit.Server) {
+	t.Helper()
+	testkit.Check(t, s.Store.Writer.Change(t.Context(), func(tx *writer.SQLTx) error { return tx.Q.SetPurgesStopped(t.Context(), true) }))
 }
 
 func ledgerTamper(t *testing.T, s *testkit.Server, sql string) {

@@ -149,8 +149,8 @@ func TestLedgerCheckNamesEachKindOfTampering(t *testing.T) {
 		},
 		"a cut tail": {"DELETE FROM entries WHERE idx >= 590", ledger.Damage{Range: ledger.Range{From: 590, To: 599}, Problem: ledger.Missing}},
 		"a smuggled key": {
-			"INSERT INTO server_keys VALUES ('event', 0, 'forged', sha256(''), now())",
-			ledger.Damage{Range: ledger.Range{From: 0, To: 599}, Problem: ledger.KeysChanged},
+			"INSERT INTO server_keys VALUES ('event', 0, 'forged', sha256(''), now())", // the command records that it saw this
+			ledger.Damage{Range: ledger.Range{From: 0, To: 600}, Problem: ledger.KeysChanged},
 		},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -37,8 +37,8 @@ func TestCallsInALongSessionAllGetTheirTurn(t *testing.T) {
 	for i := range 8 {
 		asking.Go(func() {
 			id := agent.Ask("s", "refund", fmt.Sprintf(`{"amount":%d}`, i)).Request.ID
-			if size := len(agent.Get("/v1/requests/" + id + "/evidence").Want(http.StatusOK).Body); size < 6*60_000 {
-				t.Errorf("the evidence has %d bytes, too few for the session so far", size)
+			if searched := gateEvidence(t, agent, id).Session.Entries; searched == nil || searched.Count < 6 {
+				t.Errorf("the evidence names %+v, too few for the session so far", searched)
 			}
 		})
 	}

@@ -87,7 +87,7 @@ func TestMailGoesOnlyToThoseWhoCouldDecide(t *testing.T) {
 	want("an escalation", map[string]string{"senior": "1 escalated request"}, func() {
 		reviewer.Decide(request, "escalate", "role", "senior", "comment", "Too large for me").Want(http.StatusSeeOther)
 	})
-	s.wantMessage(seniors, `"topic":"request.escalated"`, `"recipients":["senior@example.com","unknown-mailbox@example.com"]`)
+	s.wantMessage(seniors, `"topic":"request.escalated"`, `"recipients":["senior@example.com"]`)
 	want("a request that nobody can decide", map[string]string{"admin": "1 request that nobody can decide"}, func() {
 		s.agent.Post("/v1/requests/"+request+"/cancel", nil).Want(http.StatusOK)
 		s.agent.Ask("s", "launch", "{}")

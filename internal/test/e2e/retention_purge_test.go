@@ -52,7 +52,7 @@ func TestRetentionCountsByTodaysSetting(t *testing.T) {
 func TestNothingIsPurgedAfterARollbackUntilAnAdminResumes(t *testing.T) {
 	k := startKeeping(t)
 	k.importLines(logLine("r", ""))
-	k.number("WITH stop AS (UPDATE switches SET purges_stopped = true) UPDATE ledger_head SET settings_version = 7 RETURNING 0")
+	stopPurges(t, k.Server)
 	k.days(366)
 	k.purge()
 	k.wantKept(1, auditEntries)

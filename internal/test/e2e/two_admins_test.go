@@ -158,8 +158,7 @@ func TestEveryAdminActionWaitsAsTheTableSays(t *testing.T) {
 	jwks, err := json.Marshal(event.KeySet{{ID: "theirs", Public: public}})
 	testkit.Check(t, err)
 	receiver, sql := sinktest.Webhook(t).Config, s.SQL()
-	_, err = sql.Exec(t.Context(), "UPDATE switches SET purges_stopped = true; UPDATE ledger_head SET settings_version = 1")
-	testkit.Check(t, err)
+	stopPurges(t, s)
 	fill := func(text string) string {
 		return os.Expand(text, func(name string) string {
 			value := map[string]string{"receiver": receiver.URL, "secret": receiver.Secret, "jwks": string(jwks)}[name]
