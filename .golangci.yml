@@ -29,7 +29,7 @@ linters:
       rules:
         rules:
           files:
-            - "**/internal/{alert,approval,audit,bundle,canon,event,export,fault,identity,ledger,lineage,mask,policy,retention,rewrite,search,shell,tally}/*.go"
+            - "**/internal/{alert,approval,audit,bundle,canon,event,evidence,export,fault,identity,jsontree,ledger,lineage,mask,policy,retention,rewrite,search,shell,tally}/*.go"
             - "!$test"
           deny:
             - {pkg: github.com/jackc/pgx, desc: rules know no database}

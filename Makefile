@@ -29,7 +29,7 @@ generate: $(SQLC) $(TEMPL) ## Regenerate the code for queries and templates
 	$(SQLC) generate -f store/sqlc.yaml
 	$(TEMPL) generate
 
-conformance: ## Check against the published vectors and recorded calls in COUNTERSIGN_CONFORMANCE_DATA
+conformance: browser ## Check against the published vectors and recorded calls in COUNTERSIGN_CONFORMANCE_DATA
 	go test -count=1 -v -tags conformance ./internal/test/conformance
 
 interop: browser ## Test with real outside programs (needs npm and micromamba)

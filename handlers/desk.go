@@ -53,3 +53,12 @@ func (p *Pages) Arrivals(c echo.Context) error {
 	}
 	return c.JSON(http.StatusOK, map[string]int{"arrivals": arrivals})
 }
+
+// Outcomes tells an open list what has become of its requests.
+func (p *Pages) Outcomes(c echo.Context) error {
+	requests, now, err := p.Store.Desk.Following(c.Request().Context(), person(c), c.QueryParams()["id"])
+	if err != nil {
+		return err
+	}
+	return render(c, http.StatusOK, views.Outcomes(requests, c.QueryParam("view"), now))
+}

@@ -32,11 +32,13 @@ func (p *Pages) Decide(c echo.Context) error {
 		return p.refuse(c, views.DecisionForm, err)
 	}
 
-	destination := "/requests"
-	if next, err := p.Store.Desk.NextRequest(ctx, person(c)); err != nil {
+	list := listIn(c)
+	in := list.Query().Encode()
+	destination := views.RequestPage{In: in}.DeskURL()
+	if next, err := p.Store.Desk.NextRequest(ctx, person(c), list); err != nil {
 		slog.Warn("cannot find the next request", "error", err) // the decision stands, and must not look refused
 	} else if next != "" && next != r.ID {
-		destination = views.RequestURL(next)
+		destination = views.RequestURLIn(next, in)
 	}
 	return redirectWith(c, destination, decided(r, decision.Action))
 }
@@ -51,6 +53,7 @@ func decisionIn(form url.Values) approvals.Decision {
 			ReasonCode:         strings.TrimSpace(form.Get("reason_code")),
 			Comment:            commentIn(form),
 			Role:               form.Get("role"),
+			Warnings:           form["warning"],
 			BreakGlass:         form.Get("override") == "yes",
 			AuthorityReference: strings.TrimSpace(form.Get("authority_reference")),
 		},
@@ -72,10 +75,12 @@ func commentIn(form url.Values) string {
 
 func decided(r approval.Request, action string) views.Flash {
 	flash := views.Flash{Link: views.ReceiptURL(r.ID), LinkText: "See the receipt"}
-	switch name := "“" + r.Name() + "”"; {
+	switch name := "“" + r.Title() + "”"; {
 	case action == approval.Escalate:
 		flash.Tone, flash.Text = views.Info, "You escalated "+name+"."
-	case action == approval.Reject:
+	case r.IsSentBack():
+		flash.Tone, flash.Text = views.Info, "You sent "+name+" back with your question."
+	case r.Decision == approval.Rejected:
 		flash.Tone, flash.Text = views.Neutral, "You rejected "+name+"."
 	case r.Status == approval.Pending:
 		flash.Tone, flash.Text = views.Info, "Your approval of "+name+" is counted. It waits for someone else too."

@@ -26,22 +26,32 @@ func (p *Pages) EditRequest(c echo.Context) error {
 	return render(c, http.StatusOK, views.EditRequest(page))
 }
 
-// PreviewEdit shows before and after. It changes nothing: the form that it shows posts to Decide.
+// PreviewEdit shows before and after, or sends the evidence as it would be. It changes nothing:
+// the form that it shows posts to Decide.
 func (p *Pages) PreviewEdit(c echo.Context) error {
 	page, err := p.requestPage(c)
 	if err != nil {
 		return err
 	}
-	page.Posted = views.Form{ID: views.EditForm, Values: c.Request().PostForm}
-	values := map[string]jsontext.Value{}
+	form := c.Request().PostForm
+	if overtaken := page.EditedSince(form.Get(views.EditedFrom)); overtaken != nil {
+		return p.refuse(c, views.EditForm, overtaken)
+	}
+	page.Posted = views.Form{ID: views.EditForm, Values: form}
+	values := decisionIn(form).Edits
 	for _, field := range page.EditFields() {
-		if page.Posted.Values.Has(field.Name()) {
-			values[field.Path] = field.Parse(page.Posted.Values.Get(field.Name()))
+		if !form.Has(field.Name()) {
+			continue
+		}
+		if values[field.Path], page.Posted.Err = field.Parse(form.Get(field.Name())); page.Posted.Err != nil {
+			return render(c, page.Posted.Err.Status, views.EditRequest(page))
 		}
 	}
 	edited, err := p.Store.Approvals.PreviewEdits(c.Request().Context(), page.Viewer, page.ID, values)
 	refusal := fault.From(err)
 	switch {
+	case edited != nil && err == nil && form.Has("download"):
+		return sendJSONFile(c, "evidence.json", edited.Canonical)
 	case edited != nil && err == nil:
 		return render(c, http.StatusOK, views.ConfirmEdit(page, *edited))
 	case err == nil:
@@ -61,7 +71,9 @@ func (p *Pages) refuseEdited(c echo.Context, values map[string]jsontext.Value, c
 	if err != nil {
 		return err
 	}
-	if edited, err := p.Store.Approvals.PreviewEdits(c.Request().Context(), page.Viewer, page.ID, values); err == nil && edited != nil {
+	if overtaken := page.EditedSince(page.Posted.Values.Get(views.EditedFrom)); overtaken != nil {
+		page.Posted.Err = fault.From(overtaken)
+	} else if edited, err := p.Store.Approvals.PreviewEdits(c.Request().Context(), page.Viewer, page.ID, values); err == nil && edited != nil {
 		return render(c, page.Posted.Err.Status, views.ConfirmEdit(page, *edited))
 	}
 	return render(c, page.Posted.Err.Status, views.Request(page))

@@ -2,18 +2,56 @@ package handlers
 
 import (
 	"net/http"
+	"net/url"
 
 	"github.com/labstack/echo/v4"
 
 	"github.com/countersign-desk/countersign/internal/canon"
+	"github.com/countersign-desk/countersign/internal/search"
 	"github.com/countersign-desk/countersign/store/approvals"
 	"github.com/countersign-desk/countersign/views"
 )
 
 func (p *Pages) requestPage(c echo.Context) (page views.RequestPage, err error) {
-	page.Viewer = person(c)
+	page.Viewer, page.In = person(c), listIn(c).Query().Encode()
 	page.Case, err = p.Store.Desk.Case(c.Request().Context(), page.Viewer, c.Param("id"))
 	return page, err
+}
+
+// listIn returns the filter of the desk's list from which a request was opened. One that makes no sense is none.
+func listIn(c echo.Context) search.DeskFilter {
+	query, _ := url.ParseQuery(c.FormValue("in"))
+	filter, err := search.ParseDesk(query)
+	if err != nil {
+		return search.DeskFilter{}
+	}
+	return filter
+}
+
+// newsPage is requestPage without the evidence.
+func (p *Pages) newsPage(c echo.Context) (page views.RequestPage, err error) {
+	page.Viewer, page.In = person(c), listIn(c).Query().Encode()
+	page.Case, err = p.Store.Desk.CaseNews(c.Request().Context(), page.Viewer, c.Param("id"))
+	return page, err
+}
+
+// RequestNews gives an open page the parts that follow its request.
+func (p *Pages) RequestNews(c echo.Context) error {
+	page, err := p.newsPage(c)
+	if err != nil {
+		return err
+	}
+	page.Drawn = &views.Drawn{Digest: c.QueryParam("digest"), WithForm: c.QueryParam("form") != ""}
+	return render(c, http.StatusOK, views.RequestNews(page))
+}
+
+// BackToRequest answers a reload of the address to which one of a request's forms was sent.
+func (p *Pages) BackToRequest(c echo.Context) error {
+	r, _, err := p.Store.Approvals.RequestForPerson(c.Request().Context(), person(c), c.Param("id"))
+	if err != nil {
+		return err
+	}
+	return c.Redirect(http.StatusSeeOther, views.RequestURL(r.ID))
 }
 
 // Request shows the evidence, and whatever the person can do about it.
@@ -27,7 +65,7 @@ func (p *Pages) Request(c echo.Context) error {
 
 // Receipt shows how a request ended, and the proof.
 func (p *Pages) Receipt(c echo.Context) error {
-	page, err := p.requestPage(c)
+	page, err := p.newsPage(c)
 	if err != nil {
 		return err
 	}

@@ -45,13 +45,26 @@ function duration(seconds) {
   return `${Math.floor(seconds / big)} ${unit}` + (rest ? ` ${rest} ${part}` : "");
 }
 
+/**
+ * @param {HTMLElement} time
+ * @returns {number}
+ */
+function secondsShown(time) {
+  time.dataset.seen ??= String(Date.now());
+  return Math.floor((Date.now() - Number(time.dataset.seen)) / 1000);
+}
+
 // Counts from the server's figure, so a wrong clock on this machine changes nothing.
 function countDown() {
   for (const time of document.querySelectorAll("time[data-left]")) {
-    time.dataset.seen ??= String(Date.now());
-    const left = Number(time.dataset.left) - Math.floor((Date.now() - Number(time.dataset.seen)) / 1000);
+    const left = Number(time.dataset.left) - secondsShown(time);
     time.textContent = left > 0 ? duration(left) : "Expired";
     time.classList.toggle("soon", left < 300);
+  }
+  for (const time of document.querySelectorAll("time[data-ago]")) {
+    const ago = Number(time.dataset.ago) + secondsShown(time);
+    const words = ago < 60 ? "just now" : `${duration(ago)} ago`;
+    if (time.textContent !== words) time.textContent = words;
   }
 }
 
@@ -67,23 +80,6 @@ async function copy(button) {
   }
   announce(button.textContent);
   setTimeout(() => (button.textContent = "Copy"), 2000);
-}
-
-/**
- * Replaces a region by its newer self, until that stops asking for it.
- * @param {HTMLElement} region
- * @param {string} served Its markup before the viewer opened or typed anything.
- */
-function keepFresh(region, served = region.outerHTML) {
-  setTimeout(async () => {
-    if (document.hidden || region.contains(document.activeElement)) return keepFresh(region, served);
-    const answer = await fetch(location.href, { redirect: "error" }).catch(() => null);
-    const page = answer?.ok && new DOMParser().parseFromString(await answer.text(), "text/html");
-    const newer = page && page.getElementById(region.id);
-    if (!newer || newer.outerHTML === served) return keepFresh(region, served);
-    region.replaceWith(newer);
-    if (newer.dataset.refresh) keepFresh(newer);
-  }, Number(region.dataset.refresh) * 1000);
 }
 
 /** @param {HTMLElement | null} control A button or link, whose data-busy says that its answer may take a while. */
@@ -109,7 +105,6 @@ document.addEventListener("click", ({ target, ctrlKey, metaKey, shiftKey }) => {
     showZone();
   }
 });
-document.querySelectorAll("[data-refresh]").forEach((region) => keepFresh(region));
 document.getElementById("error-summary")?.focus();
 countDown();
 setInterval(countDown, 1000);

@@ -36,7 +36,7 @@ var (
 	decisionIcons = map[audit.Decision]string{audit.Allow: "check", audit.Redact: "edit", audit.Confirm: "info", audit.RequireApproval: "person", audit.Block: "block"}
 	statusTones   = map[string]Tone{
 		"approved": Good, "done": Good, "active": Good, "healthy": Good, "valid": Good,
-		"pending": Warn, "paused": Warn, "refusing": Warn, "disabled": Bad, "running": Info,
+		"pending": Warn, "paused": Warn, "refusing": Warn, "disabled": Bad, "running": Info, "sent_back": Info, "blocked": Bad,
 		"rejected": Bad, "revoked": Bad, "failed": Bad, "failing": Bad, "stopped": Bad, "stalled": Bad,
 	}
 )

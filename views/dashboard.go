@@ -41,7 +41,7 @@ func (f figures) requests(label string, count int64, filter search.RequestFilter
 }
 
 func (f figures) outcome(outcome string) Figure {
-	return f.requests(Sentence(outcome), f.Of(tally.Outcomes, outcome, "").Count, search.RequestFilter{Outcome: outcome})
+	return f.requests(Sentence(outcome), f.Of(tally.Outcomes, outcome, "").Count, search.RequestFilter{Decision: outcome})
 }
 
 func (f figures) outcomes() []Figure {
@@ -53,7 +53,7 @@ func (f figures) overrides() Figure {
 }
 
 func (f figures) unclaimed() Figure {
-	return f.requests("Approved, not claimed", f.Total(tally.Unclaimed).Count, search.RequestFilter{Outcome: approval.Approved, Claimed: "false"})
+	return f.requests("Approved, not claimed", f.Total(tally.Unclaimed).Count, search.RequestFilter{Decision: approval.Approved, Claimed: "false"})
 }
 
 func (f figures) timesToDecide() (bars []Figure) {

@@ -1,7 +1,6 @@
 package views
 
 import (
-	"cmp"
 	"context"
 	"net/url"
 	"strings"
@@ -15,6 +14,7 @@ import (
 var deskViewNames = map[string]string{
 	search.WaitingForMe: "Waiting for me",
 	search.AssignedToMe: "Assigned to me",
+	search.BreakGlass:   "Break-glass",
 	search.DecidedByMe:  "Decided by me",
 	search.MadeForMe:    "Asked for me",
 	search.AllVisible:   "All",
@@ -22,27 +22,39 @@ var deskViewNames = map[string]string{
 
 var deskViewNotes = map[string]string{
 	search.AssignedToMe: "Requests that you or a colleague assign to you appear here.",
+	search.BreakGlass:   "Pending requests that you could decide alone in an emergency appear here.",
 	search.DecidedByMe:  "Requests that you approve, reject or escalate appear here.",
 	search.MadeForMe:    "Requests made by your agents, or on your behalf, appear here.",
 	search.AllVisible:   "Every request that your roles let you see appears here.",
 }
 
 var shortcutList = [][2]string{
-	{"j", "Next request"}, {"k", "Previous request"}, {"Enter", "Open it"}, {"u", "Back to the desk"},
-	{"a", "Choose approve"}, {"r", "Choose reject"}, {"e", "Choose escalate"},
+	{"j", "Next request"}, {"k", "Previous request"}, {"Enter", "Open it"}, {"u", "Back to the desk"}, {"Esc", "Leave the form, to choose again"},
+	{"a", "Choose approve"}, {"r", "Choose reject"}, {"q", "Choose to send back with a question"}, {"e", "Choose escalate"},
 	{"f", "Filters"}, {"n", "Show new arrivals"}, {"?", "This help"},
 }
 
 // RequestURL is the address of a request's page.
 func RequestURL(id string) string { return "/requests/" + url.PathEscape(id) }
 
+// RequestURLIn is RequestURL for one that is opened from the desk's list with this query.
+func RequestURLIn(id, query string) string {
+	if query == "" {
+		return RequestURL(id)
+	}
+	return RequestURL(id) + "?in=" + url.QueryEscape(query)
+}
+
 // ReceiptURL is the address of a request's receipt.
 func ReceiptURL(id string) string { return RequestURL(id) + "/receipt" }
 
 // FirstView is the view of the desk on which p starts.
 func FirstView(p identity.Person) string {
-	if decides(p) {
+	switch {
+	case decides(p):
 		return search.WaitingForMe
+	case p.Has(identity.Override):
+		return search.BreakGlass
 	}
 	return search.AllVisible
 }
@@ -68,6 +80,9 @@ func (d DeskPage) tabs(p identity.Person) (tabs []Tab) {
 		add(search.WaitingForMe, d.Waiting)
 		add(search.AssignedToMe, d.Assigned)
 	}
+	if p.Has(identity.Override) {
+		add(search.BreakGlass, d.Overridable)
+	}
 	if decides(p) || p.Has(identity.Override) {
 		add(search.DecidedByMe, 0)
 	}
@@ -78,9 +93,9 @@ func (d DeskPage) tabs(p identity.Person) (tabs []Tab) {
 
 func (d DeskPage) headings() []string {
 	if d.Filter.IsQueue() {
-		return []string{"Action", "Agent", "Level", "Rule", Numeric("Time left")}
+		return []string{"Action", "Asked by", "Level", Numeric("Time left")}
 	}
-	return []string{"Action", "Agent", "Level", "Rule", "Outcome", "Asked"}
+	return []string{"Action", "Asked by", "Level", "Outcome", "Asked"}
 }
 
 func (d DeskPage) pages(ctx context.Context) (first, next string) {
@@ -114,11 +129,30 @@ func firstFew(names []string, most int) string {
 	return strings.Join(names[:most], ", ") + " and " + Count(len(names)-most) + " more"
 }
 
-func outcomeOf(r approval.Request) string {
-	if r.Revoked {
-		return approval.Revoked
+// rowURL keeps the list's filter, for the way back and for the next request. A plain list of past requests has none to keep.
+func (d DeskPage) rowURL(r approval.Request) string {
+	narrowing := d.Filter
+	narrowing.After = search.DeskCursor{}
+	if !narrowing.Narrows() && (d.Filter.View == search.WaitingForMe || !d.Filter.IsQueue()) {
+		return RequestURL(r.ID)
 	}
-	return cmp.Or(r.Decision, approval.Pending)
+	return RequestURLIn(r.ID, narrowing.Query().Encode())
+}
+
+// stillOpen reports whether a list must go on asking what becomes of a request.
+func stillOpen(fate approval.Fate, r approval.Request) bool {
+	return fate.Outcome == approval.Pending || fate.Outcome == approval.Approved && r.Control == nil && !fate.Claimed && !fate.Lapsed
+}
+
+// outcomesURL is where the rows' outcomes are refreshed from.
+func (d DeskPage) outcomesURL() string {
+	query := url.Values{"view": {d.Filter.View}}
+	for _, r := range d.Requests {
+		if stillOpen(r.Fate(d.Now), r) {
+			query.Add("id", r.ID)
+		}
+	}
+	return "/requests/outcomes?" + query.Encode()
 }
 
 func approvalsOf(r approval.Request) (given, wanted int) {

@@ -32,7 +32,7 @@
 //	badges.templ      Badge, LevelBadge, DecisionBadge, StatusBadge
 //	form.templ        ErrorSummary, Input, TextArea, Select, Checkbox, Radios,
 //	                  Checkboxes, PostButton, FilterBar
-//	times.templ       Time, TimeFull, TimeLeft; format.go has Count, Plural, Duration, Bytes
+//	times.templ       Time, TimeFull, TimeLeft, Ago; format.go has Count, Plural, Duration, Bytes
 //	text.go           Text, Mono, TextBlock: the only way to show what others wrote
 //	fields.templ      JSONFields, ContentFields, RawJSON, HiddenWarning
 //	diff.templ        Diff

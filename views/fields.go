@@ -2,123 +2,52 @@ package views
 
 import (
 	"bytes"
+	"slices"
 	"strings"
 
-	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/countersign-desk/countersign/internal/jsontree"
 )
 
-// jsonValue is parsed JSON that keeps the order of members and the digits of numbers.
-type jsonValue struct {
-	name    string // in its object, or its position in its array
-	kind    jsontext.Kind
-	text    string // a string's content, or a literal as it was written
-	members []jsonValue
-}
-
-// Past these limits JSON is shown whole as text: fields would cost far more
-// than their input, and nobody could read them.
-const (
-	maxFields     = 20_000
-	maxFieldDepth = 24
-)
-
-// A response is shown as it came, even where we would have refused it as input.
-var lenient = json.JoinOptions(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
-
-type fieldReader struct {
-	unpack bool // read strings that hold a JSON object or array as that
-	fields int
-}
-
-// parse returns raw as fields, or as one string if it cannot be shown so.
-func (f *fieldReader) parse(raw []byte, depth int) jsonValue {
-	if jsontext.Value(raw).IsValid(lenient) {
-		if v, ok := f.read(jsontext.NewDecoder(bytes.NewBuffer(raw), lenient), depth); ok {
-			return v
-		}
-	}
-	return jsonValue{kind: '"', text: string(raw)}
-}
-
-func (f *fieldReader) read(dec *jsontext.Decoder, depth int) (v jsonValue, ok bool) {
-	token, err := dec.ReadToken()
-	if f.fields++; err != nil || f.fields > maxFields || depth > maxFieldDepth {
-		return v, false
-	}
-	v.kind = token.Kind()
-	if v.kind != '{' && v.kind != '[' {
-		v.text = token.String()
-		if f.unpack && v.kind == '"' && opensJSON(v.text) {
-			return f.parse([]byte(v.text), depth), true
-		}
-		return v, true
-	}
-	for dec.PeekKind() != '}' && dec.PeekKind() != ']' {
-		name := Count(len(v.members) + 1)
-		if v.kind == '{' {
-			if token, err = dec.ReadToken(); err != nil {
-				return v, false
-			}
-			name = token.String()
-		}
-		member, ok := f.read(dec, depth+1)
-		if !ok {
-			return v, false
-		}
-		member.name = name
-		v.members = append(v.members, member)
-	}
-	_, err = dec.ReadToken()
-	return v, err == nil
-}
-
-func opensJSON(s string) bool {
-	s = strings.TrimSpace(s)
-	return strings.HasPrefix(s, "{") || strings.HasPrefix(s, "[")
-}
-
-func parseFields(raw []byte) jsonValue { return new(fieldReader).parse(raw, 0) }
-
-func parseContent(text string) jsonValue {
-	return (&fieldReader{unpack: true}).parse([]byte(text), 0)
-}
-
-// hasHidden reports whether any name or string in v holds something that gets a label.
-func (v jsonValue) hasHidden() bool {
-	for _, member := range v.members {
-		if Visible(member.name) != member.name || member.hasHidden() {
+// hidesSomething reports whether any name or string in v holds something that gets a label.
+func hidesSomething(v jsontree.Value) bool {
+	for _, member := range v.Members {
+		if Visible(member.Name) != member.Name || hidesSomething(member) {
 			return true
 		}
 	}
-	return HasHidden(v.text)
+	return HasHidden(v.Text)
 }
 
 // needsQuotes reports whether a string could be misread without them: as a
 // number or another literal, or as lacking the space around it.
-func (v jsonValue) needsQuotes() bool {
-	return v.text == "" || strings.TrimSpace(v.text) != v.text ||
-		!opensJSON(v.text) && jsontext.Value(v.text).IsValid()
+func needsQuotes(text string) bool {
+	return text == "" || strings.TrimSpace(text) != text || !jsontree.Opens(text) && jsontext.Value(text).IsValid()
 }
 
-// columns returns the names that all of an array's objects share, if it reads
-// well as a table: few columns, and only short plain values.
-func (v jsonValue) columns() (names []string) {
-	const maxColumns, maxCell = 6, 40
-	if v.kind != '[' || len(v.members) == 0 || len(v.members[0].members) > maxColumns {
+// columnsOf returns the names in an array's objects, if it reads well as a table:
+// the objects are alike, with few columns and only short plain values.
+func columnsOf(v jsontree.Value) (names []string) {
+	const maxColumns, maxCell = 7, 80
+	if v.Kind != '[' {
 		return nil
 	}
-	for _, cell := range v.members[0].members {
-		names = append(names, cell.name)
-	}
-	for _, row := range v.members {
-		if row.kind != '{' || len(row.members) != len(names) {
+	for _, row := range v.Members {
+		if row.Kind != '{' || len(row.Members) > maxColumns {
 			return nil
 		}
-		for i, cell := range row.members {
-			if cell.name != names[i] || cell.members != nil || len(cell.text)+len(cell.name) > maxCell {
+		for i, cell := range row.Members {
+			repeated := slices.ContainsFunc(row.Members[:i], func(other jsontree.Value) bool { return other.Name == cell.Name })
+			if repeated || cell.Members != nil || len(cell.Text)+len(cell.Name) > maxCell {
 				return nil
 			}
+			if !slices.Contains(names, cell.Name) {
+				names = append(names, cell.Name)
+			}
+		}
+		if len(names) > maxColumns {
+			return nil
 		}
 	}
 	return names
@@ -127,8 +56,18 @@ func (v jsonValue) columns() (names []string) {
 // indented lays raw out on lines, unless its nesting would multiply its size.
 func indented(raw []byte) string {
 	value := jsontext.Value(bytes.Clone(raw))
-	if parseFields(raw).members == nil || value.Indent(lenient, jsontext.WithIndent("  ")) != nil {
+	if jsontree.Parse(raw).Members == nil || value.Indent(jsontree.Lenient, jsontext.WithIndent("  ")) != nil {
 		return string(raw)
 	}
 	return string(value)
+}
+
+// isPlainList reports whether v is a list of short values that can stand on one line.
+func isPlainList(v jsontree.Value) bool {
+	return v.Kind == '[' && !slices.ContainsFunc(v.Members, func(m jsontree.Value) bool { return !m.IsScalar() || len(m.Text) > 80 })
+}
+
+// fitsInLine reports whether v can stand among other fields on a line.
+func fitsInLine(v jsontree.Value) bool {
+	return v.Members == nil && len(v.Text) <= 80 && !strings.Contains(v.Text, "\n") || isPlainList(v)
 }

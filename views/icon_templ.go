@@ -74,6 +74,7 @@ var icons = map[string]string{
 	"lock":         "M5 11h14v10H5zM8 11V7a4 4 0 0 1 8 0v4",
 	"person":       "M8 8a4 4 0 1 0 8 0a4 4 0 1 0-8 0M4 21q1-6 8-6t8 6",
 	"pulse":        "M2 12h5l3-8 4 16 3-8h5",
+	"question":     "M8 8.5a4 4 0 1 1 6 3.4q-2 1.2-2 3.1M12 19.5v.01",
 	"right":        "M10 6l6 6-6 6",
 	"seal":         "M6 9a6 6 0 1 0 12 0a6 6 0 1 0-12 0M9 14.5L8 22l4-2 4 2-1-7.5",
 	"search":       "M4 11a7 7 0 1 0 14 0a7 7 0 1 0-14 0M16 16l5 5",

@@ -62,7 +62,7 @@ func mostFirst(counts map[string]int64) []string {
 
 func (f figures) ruleOutcomes(rule string) (all []Figure) {
 	for _, outcome := range []string{approval.Approved, approval.Rejected, approval.Expired} {
-		all = append(all, f.requests(outcome, f.Of(tally.RuleOutcomes, rule, outcome).Count, search.RequestFilter{Rule: rule, Outcome: outcome}))
+		all = append(all, f.requests(outcome, f.Of(tally.RuleOutcomes, rule, outcome).Count, search.RequestFilter{Rule: rule, Decision: outcome}))
 	}
 	return all
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/countersign-desk/countersign/internal/approval"
 	"github.com/countersign-desk/countersign/internal/identity"
+	"github.com/countersign-desk/countersign/internal/policy"
 	"github.com/countersign-desk/countersign/store/desk"
 )
 
@@ -24,7 +25,37 @@ const (
 type RequestPage struct {
 	desk.Case
 	Viewer identity.Person
-	Posted Form // the form that was refused, if one was
+	Posted Form   // the form that was refused, if one was
+	In     string // the query of the desk's list from which it was opened
+	Drawn  *Drawn // when only its news is wanted
+
+	previewing bool // Evidence is as it would be after an edit
+}
+
+// Drawn is what an open page of a request was drawn from.
+type Drawn struct {
+	Digest   string
+	WithForm bool
+}
+
+// DeskURL is the list from which the page was opened.
+func (p RequestPage) DeskURL() string { return (&url.URL{Path: "/requests", RawQuery: p.In}).String() }
+
+func (p RequestPage) editURL() string { return Link("/requests/"+p.ID+"/edit", "in", p.In) }
+
+// standingOffer is the most that an approval may allow beyond the action, or nil.
+func (p RequestPage) standingOffer() *policy.StandingOffer {
+	if _, offered := p.StandingOffer(); !offered {
+		return nil
+	}
+	return p.Evidence.Situation.Standing
+}
+
+func (p RequestPage) questionButton() string {
+	if p.MaySendBack() {
+		return "Send the question"
+	}
+	return "Reject " + p.subject()
 }
 
 // offers reports whether the viewer can use a form now. The rules check again when it is posted.
@@ -46,9 +77,7 @@ func (p RequestPage) offers(form string) bool {
 	return false
 }
 
-func (p RequestPage) offersMore() bool {
-	return slices.ContainsFunc([]string{OverrideForm, AssignForm, CancelForm, RevokeForm, AppealForm}, p.offers)
-}
+func (p RequestPage) offersAny(forms ...string) bool { return slices.ContainsFunc(forms, p.offers) }
 
 // form returns a form as it was posted, or blank.
 func (p RequestPage) form(id string) Form {
@@ -103,7 +132,10 @@ func (p RequestPage) deciderNames() string {
 }
 
 func (p RequestPage) escalationOptions() []Option {
-	options := choose("Choose a role", Options(p.EscalateTo...))
+	options := choose("Choose a role", nil)
+	for _, e := range p.Escalations {
+		options = append(options, Option{Value: e.Role, Label: e.Role})
+	}
 	for i, option := range options {
 		if slices.Contains(p.EscalationRoles(), option.Value) {
 			options[i].Label += " (named by the rule)"
@@ -138,19 +170,4 @@ var makerParts = map[string]string{
 	approval.PartDelegator:  "delegated this",
 	approval.PartProposer:   "proposed this",
 	approval.PartGrantee:    "would gain from it",
-}
-
-// actionFields sets a tool's arguments apart from the rest of its input, and
-// leaves out only the tool's name, which is the page's title.
-func actionFields(name string, input []byte) (arguments, rest jsonValue) {
-	whole := parseFields(input)
-	at := slices.IndexFunc(whole.members, func(m jsonValue) bool { return m.name == "arguments" })
-	if at < 0 {
-		return whole, rest
-	}
-	arguments = whole.members[at]
-	rest.members = slices.DeleteFunc(slices.Delete(whole.members, at, at+1), func(m jsonValue) bool {
-		return m.name == "tool_name" && m.text == name
-	})
-	return arguments, rest
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/countersign-desk/countersign/internal/approval"
 	"github.com/countersign-desk/countersign/internal/canon"
@@ -45,8 +46,14 @@ func stepTitle(ctx context.Context, r approval.Request, s approval.Step) string 
 		} else if r.AppealOf != "" {
 			return who + " appealed a rejection"
 		}
+		if r.Follows != "" {
+			return who + " answered and asked again"
+		}
 		return who + " asked"
 	case approval.Approved, approval.Rejected:
+		if s.ReasonCode == approval.NeedsInformation && r.IsSentBack() {
+			return who + " sent it back with a question"
+		}
 		if s.AuthorityReference != "" {
 			return who + " " + s.What + " by break-glass"
 		}
@@ -92,41 +99,59 @@ var stepLooks = map[string]stepLook{
 	approval.Approved: {Good, "check"}, approval.Rejected: {Bad, "cross"}, approval.Escalated: {Warn, "up"},
 	approval.Expired: {Neutral, "clock"}, approval.Cancelled: {Neutral, "block"}, approval.Revoked: {Bad, "block"},
 	approval.Appealed: {Info, "flag"}, approval.Claimed: {Neutral, "agent"}, approval.Ran: {Neutral, "terminal"},
-	approval.TookEffect: {Warn, "person"},
+	approval.TookEffect: {Warn, "person"}, approval.SentBack: {Info, "question"},
 }
 
 func lookOf(what string) stepLook { return cmp.Or(stepLooks[what], stepLook{Warn, "lock"}) }
 
+func lookOfStep(s approval.Step) stepLook {
+	if s.What == approval.Rejected && s.ReasonCode == approval.NeedsInformation {
+		return lookOf(approval.SentBack)
+	}
+	return lookOf(s.What)
+}
+
 // mayYetRun reports whether news of an approved action is worth waiting for.
-func (p RequestPage) mayYetRun() bool {
-	_, reported := p.Last(approval.Ran)
-	return !reported && !p.Revoked && p.Now.Before(p.ClaimBy.Time)
+func mayYetRun(r approval.Request, now time.Time) bool {
+	fate := r.Fate(now)
+	return fate.Outcome == approval.Approved && !fate.Ran && now.Before(r.ClaimBy.Time)
 }
 
 // runStatus says whether the action has run.
 func (p RequestPage) runStatus() string {
-	ran, reported := p.Last(approval.Ran)
 	switch {
-	case p.Status == approval.Pending:
-		return "Not yet: the request is still pending."
 	case p.ChangeMade():
 		return "Yes. The change was made."
-	case p.Control != nil:
+	case p.Control != nil && p.Status != approval.Pending:
 		return "No. Nothing was changed."
-	case p.Decision != approval.Approved:
-		return "No. The agent was not given permission."
-	case reported && ran.Failed:
-		return "Yes, and the agent reported an error."
-	case reported:
-		return "Yes. The agent reported that it ran."
-	case !p.ClaimedAt.IsZero():
-		return "The agent has collected the approval, and has not reported a result."
-	case p.Revoked:
-		return "No. The approval was revoked before the agent collected it."
-	case p.Now.Before(p.ClaimBy.Time):
-		return "Not yet. The agent has not collected the approval."
+	case p.Appeal != nil:
+		return "That rests with the appeal. " + runStatusOf(p.Appeal.Fate(p.Now))
+	case p.Repeat != nil:
+		return "That rests with the agent’s new request. " + runStatusOf(p.Repeat.Fate(p.Now))
+	case p.RanAnyway:
+		return "Yes, without permission. The agent reported that it ran."
 	}
-	return "No. The agent did not collect the approval in time."
+	return runStatusOf(p.Fate(p.Now))
+}
+
+func runStatusOf(fate approval.Fate) string {
+	switch {
+	case fate.Outcome == approval.Pending:
+		return "Not yet: the request is still pending."
+	case fate.Outcome == approval.Revoked:
+		return "No. The approval was revoked before the agent collected it."
+	case fate.Outcome != approval.Approved:
+		return "No. The agent was not given permission."
+	case fate.Failed:
+		return "Yes, and the agent reported an error."
+	case fate.Ran:
+		return "Yes. The agent reported that it ran."
+	case fate.Claimed:
+		return "The agent has collected the approval, and has not reported a result."
+	case fate.Lapsed:
+		return "No. The agent did not collect the approval in time."
+	}
+	return "Not yet. The agent has not collected the approval."
 }
 
 func approverNames(ctx context.Context, need approval.Need) string {

@@ -192,3 +192,15 @@ func hasLongWord(s string) bool {
 	}
 	return false
 }
+
+// stretch is a part of a text, with the class that sets it apart.
+type stretch struct{ text, class string }
+
+// stretches is TextBlock for a text whose parts are set apart. Nothing comes between them.
+func stretches(parts ...stretch) templ.Component {
+	all := []templ.Component{templ.Raw(`<span class="text block">`)}
+	for _, part := range parts {
+		all = append(all, marked(strings.TrimSpace("text "+part.class), part.text, manyLines))
+	}
+	return templ.Join(append(all, templ.Raw("</span>"))...)
+}

@@ -10,6 +10,8 @@ import (
 
 	"github.com/a-h/templ"
 	"pgregory.net/rapid"
+
+	"github.com/countersign-desk/countersign/internal/jsontree"
 )
 
 func rendered(t rapid.TB, c templ.Component) string {
@@ -88,7 +90,7 @@ func TestContentInsideAStringBecomesFields(t *testing.T) {
 
 func TestHugeOrDeepJSONIsShownWholeAsText(t *testing.T) {
 	for _, raw := range []string{
-		"[" + strings.Repeat("0,", 2*maxFields) + `"last"]`,
+		"[" + strings.Repeat("0,", 2*jsontree.MaxValues) + `"last"]`,
 		strings.Repeat("[", 120) + `"last"` + strings.Repeat("]", 120),
 	} {
 		if got := read(t, JSONFields([]byte(raw))); got != raw {

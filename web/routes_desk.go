@@ -3,9 +3,11 @@ package web
 // Who may see or change a request depends on the request: its roles and its
 // makers, who need no role. So the rules decide, and record what they refuse.
 func (s *Server) deskRoutes() []Route {
-	return []Route{
+	routes := []Route{
 		{Method: GET, Path: "/requests", Access: SignedIn, Handler: s.pages.Desk},
 		{Method: GET, Path: "/requests/arrivals", Access: SignedIn, Handler: s.pages.Arrivals},
+		{Method: GET, Path: "/requests/outcomes", Access: SignedIn, Handler: s.pages.Outcomes},
+		{Method: GET, Path: "/requests/:id/news", Access: SignedIn, Handler: s.pages.RequestNews},
 		{Method: GET, Path: "/requests/:id", Access: SignedIn, Handler: s.pages.Request},
 		{Method: GET, Path: "/requests/:id/receipt", Access: SignedIn, Handler: s.pages.Receipt},
 		{Method: GET, Path: "/requests/:id/evidence.json", Access: SignedIn, Handler: s.pages.EvidenceFile},
@@ -19,4 +21,8 @@ func (s *Server) deskRoutes() []Route {
 		{Method: POST, Path: "/requests/:id/revoke", Access: SignedIn, Handler: s.pages.Revoke},
 		{Method: POST, Path: "/requests/:id/appeal", Access: SignedIn, Handler: s.pages.Appeal},
 	}
+	for _, form := range []string{"decision", "assign", "cancel", "revoke", "appeal"} {
+		routes = append(routes, Route{Method: GET, Path: "/requests/:id/" + form, Access: SignedIn, Handler: s.pages.BackToRequest})
+	}
+	return routes
 }

@@ -60,6 +60,17 @@ func (e Evidence) Brief() Brief {
 	return b
 }
 
+// Rejection is the comment of a rejection that has none of its own. It is empty unless a check failed.
+func (b Brief) Rejection() string {
+	switch len(b.Failed) {
+	case 0:
+		return ""
+	case 1:
+		return "This check failed: " + b.Failed[0] + "."
+	}
+	return shorten("These checks failed: "+strings.Join(b.Failed, "; ")+".", MaxCommentBytes/2)
+}
+
 // warnings names what the evidence warns of, as a ballot records it.
 func (b Brief) warnings() (warnings []string) {
 	add := func(kind string, about []string) {

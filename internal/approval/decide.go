@@ -47,6 +47,7 @@ func Decide(r Request, by identity.Person, b Ballot, now time.Time) (Request, er
 	if err := r.admits(by, b.BreakGlass, now); err != nil {
 		return r, err
 	}
+	b = r.filled(b)
 	next, err := r.amended(by, b, now)
 	switch {
 	case err != nil:
@@ -81,6 +82,14 @@ func Decide(r Request, by identity.Person, b Ballot, now time.Time) (Request, er
 		next = next.counting(by, now)
 	}
 	return next.after(step, now).withStanding(now), nil
+}
+
+// filled lets the failed checks speak for a rejection that gives no reason.
+func (r Request) filled(b Ballot) Ballot {
+	if b.Action == Reject && strings.TrimSpace(b.Comment) == "" {
+		b.Comment = r.Brief.Rejection()
+	}
+	return b
 }
 
 func (b Ballot) refuses() bool { return b.Action == Reject || b.Action == Question }
@@ -168,7 +177,7 @@ func (r Request) approved(now time.Time) Request {
 func (r Request) Repeats(by identity.Person, b Ballot) bool {
 	for _, s := range slices.Backward(r.History) {
 		if s.IsBallot() && s.By.ID == by.ID {
-			return s.What == stepOfAction[b.Action] && s.EvidenceDigest == b.EvidenceDigest && s.Comment == b.Comment &&
+			return s.What == stepOfAction[b.Action] && s.EvidenceDigest == b.EvidenceDigest && s.Comment == r.filled(b).Comment &&
 				(s.AuthorityReference != "") == b.BreakGlass && (!b.refuses() || s.ReasonCode == r.reasonFor(b)) && r.upholds(s)
 		}
 	}

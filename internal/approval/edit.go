@@ -2,8 +2,10 @@ package approval
 
 import (
 	"bytes"
+	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -67,6 +69,20 @@ func (r Request) amended(by identity.Person, b Ballot, now time.Time) (Request, 
 	r.Edits, r.EvidenceDigest = slices.Concat(r.Edits, a.Edits), a.Digest
 	r.Brief, r.Action.RecordIDs = a.Brief, a.RecordIDs
 	return r.after(Step{What: Edited, By: WhoIs(by), Edits: a.Edits, EvidenceDigest: a.Digest}, now), nil
+}
+
+// EditedSince refuses a form that was filled in on the evidence with digest, if an edit has replaced that.
+// It says what changed. A form that names no evidence passes.
+func (r Request) EditedSince(digest string) error {
+	edit, edited := r.Last(Edited)
+	if !edited || digest == "" || digest == r.EvidenceDigest {
+		return nil
+	}
+	changes := make([]string, len(edit.Edits))
+	for i, e := range edit.Edits {
+		changes[i] = fmt.Sprintf("%s from %.60s to %.60s", strings.TrimPrefix(e.Path, "/"), e.Before, e.After)
+	}
+	return ErrEvidenceMoved.Saying("Since you opened the page, %s changed %s. Read it again before you decide.", edit.By.Name, strings.Join(changes, ", and "))
 }
 
 // PlanEdits checks the new values, by path, against a masked input, and returns those that change it.

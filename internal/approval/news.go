@@ -16,14 +16,13 @@ const (
 type Neighbour struct {
 	Request
 	SameAction bool
-	Since      bool // something has happened to it since this one was asked
 }
 
 // newsFor is how long after its last step a request is still news.
 const newsFor = 24 * time.Hour
 
 // News picks from others, which are newest first, those that bear on r now.
-// Its own earlier rounds and the rejection that it appeals are in its evidence.
+// Its earlier rounds, the rejection that it appeals and the past of its own session are in its evidence.
 func (r Request) News(others []Request, now time.Time) (news []Neighbour) {
 	own := []string{r.Follows, r.AppealOf}
 	for _, other := range others {
@@ -32,8 +31,12 @@ func (r Request) News(others []Request, now time.Time) (news []Neighbour) {
 			continue
 		}
 		latest := other.History[len(other.History)-1]
+		inEvidence := other.Action.AgentID == r.Action.AgentID && other.Action.SessionID == r.Action.SessionID && latest.Index < r.Index
+		if inEvidence && other.Action.Asked != r.Action.Asked {
+			continue
+		}
 		if other.PendingAt(now) || now.Sub(latest.At.Time) < newsFor || latest.Index > r.Index {
-			news = append(news, Neighbour{other, other.Action.Asked == r.Action.Asked, latest.Index > r.Index})
+			news = append(news, Neighbour{other, other.Action.Asked == r.Action.Asked})
 		}
 	}
 	return news

@@ -8,10 +8,11 @@ import (
 
 // Origin says where a value of the action was seen before.
 type Origin struct {
-	Path    string      `json:"path"`           // a JSON pointer into the arguments, or into the input of another hook
-	Part    string      `json:"part,omitempty"` // an address or an account inside the value, if it is about that
-	From    []Source    `json:"from,omitempty"` // oldest first
-	Short   bool        `json:"short,omitzero"` // too short to look for, except under its own name
+	Path    string      `json:"path"`              // a JSON pointer into the arguments, or into the input of another hook
+	Part    string      `json:"part,omitempty"`    // an address or an account inside the value, if it is about that
+	From    []Source    `json:"from,omitempty"`    // oldest first
+	UsedIn  string      `json:"used_in,omitempty"` // of one with no source: the tool to which the agent first gave it
+	Short   bool        `json:"short,omitzero"`    // too short to look for, except under its own name
 	Differs *Difference `json:"differs,omitzero"`
 	Suspect bool        `json:"suspect,omitzero"` // it looks as an injection does
 }

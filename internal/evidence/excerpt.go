@@ -80,7 +80,7 @@ func (p *pruner) prune(v jsontree.Value, whole bool) jsontree.Value {
 	if v.Kind == '"' && len(v.Text) > p.limit/2 {
 		v.Text = p.passages(v.Text)
 	}
-	if isList(v) && (whole || len(v.JSON()) > longListBytes) {
+	if isList(v) && (whole || len(v.JSON()) > longListBytes || v.Kind == '{' && p.holdsAny(v)) {
 		v.Members = p.matching(v.Members)
 	}
 	v.Members = slices.Clone(v.Members)
@@ -88,6 +88,11 @@ func (p *pruner) prune(v jsontree.Value, whole bool) jsontree.Value {
 		v.Members[i] = p.prune(member, false)
 	}
 	return v
+}
+
+func (p *pruner) holdsAny(v jsontree.Value) bool {
+	_, mentions := p.in(v)
+	return mentions&^p.echoed != 0
 }
 
 // isList reports whether v holds several things of a sort: in an array, or filed under their ids.

@@ -42,6 +42,7 @@ func Gather(e approval.Evidence, h History) approval.Evidence {
 	calls := make([]*call, len(h.Steps))
 	for i, step := range h.Steps {
 		calls[i] = readCall(h.asItEnded(step), values)
+		calls[i].requestID = step.RequestID
 	}
 	e.Origins = values.origins(e.Attachments, calls)
 	e.Session = approval.SessionSoFar{Entries: h.Entries, Unsearched: unsearched(e.Attachments, calls, h.Older)}
@@ -51,12 +52,16 @@ func Gather(e approval.Evidence, h History) approval.Evidence {
 		e.Session.Related = append(e.Session.Related, c.excerpt(values, relatedBytes))
 	}
 	others := slices.DeleteFunc(slices.Clone(calls), func(c *call) bool { return slices.Contains(related, c) })
+	requests := last(h.Requests, shownRequests)
+	others = slices.DeleteFunc(others, func(c *call) bool { // its request says as much
+		return c.brought == nil && slices.ContainsFunc(requests, func(r approval.Request) bool { return r.ID == c.requestID })
+	})
 	for _, c := range last(others, shownRecent) {
 		e.Session.Recent = append(e.Session.Recent, c.excerpt(values, recentBytes))
 	}
 	e.Session.LeftOut = int64(len(others) - len(e.Session.Recent))
 
-	for _, r := range last(h.Requests, shownRequests) {
+	for _, r := range requests {
 		e.Session.Requests = append(e.Session.Requests, r.AsEarlier(h.Now))
 	}
 	e.Session.RequestsLeftOut = int64(h.RequestsLeftOut + len(h.Requests) - len(e.Session.Requests))
@@ -100,6 +105,7 @@ func (h History) request(id string) *approval.Request {
 // call is an earlier call that has been searched.
 type call struct {
 	approval.EarlierCall
+	requestID string
 	arguments jsontree.Value
 	brought   *approval.Text // what it brought into the session, if anything
 	content   jsontree.Value // the same, parsed

@@ -38,6 +38,9 @@ func (v values) origins(attachments []client.Attachment, calls []*call) (origins
 		wanted := v.distinct[at.value]
 		o.From = sourcesOf(at.value, sightings)
 		o.Short = wanted.name != "" && o.From == nil
+		if first := slices.IndexFunc(calls, func(c *call) bool { return c.given.has(at.value) }); first >= 0 && o.From == nil && !o.Short {
+			o.UsedIn = calls[first].Name
+		}
 		onFile := slices.ContainsFunc(o.From, func(s approval.Source) bool { return s.Kind == approval.FromLookup && !s.InText })
 		if o.Differs == nil && !onFile && wanted.shape != noShape && at.part == "" {
 			o.Differs = otherAddress(at.node, wanted, calls)

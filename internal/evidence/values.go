@@ -98,7 +98,7 @@ func (v *values) add(at place, text string) {
 
 // isShort reports whether text would be found in any conversation by chance.
 func isShort(text string) bool {
-	return len(text) < 2 || len(text) < 3 && !isDigit(text[0]) || slices.Contains([]string{"yes", "true", "false", "null", "none", "all"}, text)
+	return len(text) < 2 || len(text) < 3 && !hasDigit(text) || slices.Contains([]string{"yes", "true", "false", "null", "none", "all"}, text)
 }
 
 // in returns the values that are whole fields of tree, and those that are anywhere in it.

@@ -40,7 +40,7 @@ const (
 
 var (
 	ownParams     = []string{ParamOf, ParamFirstIndex, ParamLastIndex}
-	requestParams = []string{"request_id", "reviewer", "ballot", "outcome", "override", "claimed", "took_at_least", "took_under", "hold"}
+	requestParams = []string{"request_id", "reviewer", "ballot", "outcome", "event", "override", "claimed", "took_at_least", "took_under", "hold"}
 )
 
 // ParseSelection reads a selection from a filter in the form of a URL's query.

@@ -8,11 +8,12 @@ import (
 	"github.com/countersign-desk/countersign/internal/audit"
 )
 
-// The views of the desk. The first two are queues: pending requests, soonest
+// The views of the desk. The first three are queues: pending requests, soonest
 // expiry first. The others hold ended requests too, newest first.
 const (
 	WaitingForMe = "waiting"
 	AssignedToMe = "assigned"
+	BreakGlass   = "override"
 	DecidedByMe  = "decided"
 	MadeForMe    = "mine"
 	AllVisible   = "all"
@@ -43,7 +44,7 @@ func (c DeskCursor) String() string {
 func ParseDesk(query url.Values, others ...string) (DeskFilter, error) {
 	p := newParser(query, others)
 	f := DeskFilter{
-		View:    p.one("view", WaitingForMe, AssignedToMe, DecidedByMe, MadeForMe, AllVisible),
+		View:    p.one("view", WaitingForMe, AssignedToMe, BreakGlass, DecidedByMe, MadeForMe, AllVisible),
 		AgentID: p.one("agent_id"), Tool: p.one("tool"), Rule: p.one("rule"),
 		Level: p.one("level", audit.LevelNames...), Outcome: p.one("outcome", Outcomes...),
 	}
@@ -57,8 +58,19 @@ func ParseDesk(query url.Values, others ...string) (DeskFilter, error) {
 	return f, p.finish()
 }
 
+// Query is the inverse of ParseDesk, for the list's first page.
+func (f DeskFilter) Query() url.Values {
+	query := url.Values{}
+	for name, value := range map[string]string{"view": f.View, "agent_id": f.AgentID, "tool": f.Tool, "rule": f.Rule, "level": f.Level, "outcome": f.Outcome} {
+		set(query, name, value)
+	}
+	return query
+}
+
 // IsQueue reports whether the view lists what is still to do.
-func (f DeskFilter) IsQueue() bool { return f.View == WaitingForMe || f.View == AssignedToMe }
+func (f DeskFilter) IsQueue() bool {
+	return f.View == WaitingForMe || f.View == AssignedToMe || f.View == BreakGlass
+}
 
 // Narrows reports whether the filter leaves out any of its view.
 func (f DeskFilter) Narrows() bool { return f != DeskFilter{View: f.View} }

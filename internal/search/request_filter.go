@@ -6,7 +6,10 @@ import (
 )
 
 // Outcomes lists the values of RequestFilter.Outcome.
-var Outcomes = []string{"pending", "approved", "rejected", "expired", "cancelled"}
+var Outcomes = []string{"pending", "approved", "rejected", "sent_back", "revoked", "expired", "cancelled"}
+
+// Decisions lists the values of RequestFilter.Decision.
+var Decisions = []string{"approved", "rejected", "expired", "cancelled"}
 
 // Ended is the outcome of every request that is no longer pending.
 const Ended = "ended"
@@ -21,6 +24,7 @@ type RequestFilter struct {
 	Reviewer  string // someone who cast a ballot: their id, subject, address or username
 	Ballot    string // one that was cast: by Reviewer, if that is set
 	Outcome   string // one of Outcomes, or Ended
+	Decision  string // as its event has it: an approval that was revoked is approved, and a send-back is rejected
 	Override  string // "true" for break-glass decisions, "false" for all others
 	Claimed   string // "true" or "false": whether the agent collected an approval
 	Hold      string // the id of a legal hold that covers the request
@@ -81,6 +85,7 @@ func (f *RequestFilter) parts() []requestPart {
 		{"reviewer", &f.Reviewer, nil},
 		{"ballot", &f.Ballot, Ballots},
 		{"outcome", &f.Outcome, append([]string{Ended}, Outcomes...)},
+		{"event", &f.Decision, Decisions},
 		{"override", &f.Override, either},
 		{"claimed", &f.Claimed, either},
 		{"hold", &f.Hold, nil},

@@ -109,7 +109,8 @@ paths:
       parameters:
         - {name: from, in: query, description: A time or a date., schema: {type: string}}
         - {name: to, in: query, description: "A time, not included, or a date, included.", schema: {type: string}}
-        - {name: outcome, in: query, schema: {type: string, examples: [pending, ended, approved, rejected, expired, cancelled]}}
+        - {name: outcome, in: query, schema: {type: string, examples: [pending, ended, approved, rejected, sent_back, revoked, expired, cancelled]}}
+        - {name: event, in: query, description: The decision in its signed event., schema: {type: string, examples: [approved, rejected, expired, cancelled]}}
         - {name: reviewer, in: query, description: "The id, subject, address or username of someone who cast a ballot.", schema: {type: string}}
         - {name: ballot, in: query, description: "One that was cast: by the reviewer, if one is named.", schema: {type: string, enum: [approved, rejected, escalated]}}
         - {name: override, in: query, description: Decided by break-glass., schema: {type: boolean}}

@@ -10,16 +10,29 @@ import (
 	"time"
 )
 
-const deskChangedSince = `-- name: DeskChangedSince :one
-SELECT count(*) FROM requests r
+const deskChangedSince = `-- name: DeskChangedSince :many
+SELECT state FROM requests r
 WHERE number = ANY ($1::bigint[]) AND (SELECT max(e.idx) FROM entries e WHERE e.request_id = r.id) >= $2::bigint
 `
 
-func (q *Queries) DeskChangedSince(ctx context.Context, numbers []int64, since int64) (int64, error) {
-	row := q.db.QueryRow(ctx, deskChangedSince, numbers, since)
-	var count int64
-	err := row.Scan(&count)
-	return count, err
+func (q *Queries) DeskChangedSince(ctx context.Context, numbers []int64, since int64) ([][]byte, error) {
+	rows, err := q.db.Query(ctx, deskChangedSince, numbers, since)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items [][]byte
+	for rows.Next() {
+		var state []byte
+		if err := rows.Scan(&state); err != nil {
+			return nil, err
+		}
+		items = append(items, state)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
 }
 
 const deskInUse = `-- name: DeskInUse :one
@@ -51,6 +64,36 @@ func (q *Queries) DeskMoment(ctx context.Context) (DeskMomentRow, error) {
 	var i DeskMomentRow
 	err := row.Scan(&i.Now, &i.Size, &i.Overdue)
 	return i, err
+}
+
+const deskNames = `-- name: DeskNames :many
+SELECT lower(email)::text AS address, name FROM people WHERE email_verified AND name <> '' AND lower(email) = ANY ($1::text[])
+`
+
+type DeskNamesRow struct {
+	Address string
+	Name    string
+}
+
+// Only an address that the provider has verified lends its name.
+func (q *Queries) DeskNames(ctx context.Context, addresses []string) ([]DeskNamesRow, error) {
+	rows, err := q.db.Query(ctx, deskNames, addresses)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []DeskNamesRow
+	for rows.Next() {
+		var i DeskNamesRow
+		if err := rows.Scan(&i.Address, &i.Name); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
 }
 
 const deskPeople = `-- name: DeskPeople :many
@@ -206,8 +249,8 @@ func (q *Queries) DeskQueueAmong(ctx context.Context, arg DeskQueueAmongParams) 
 }
 
 const deskRefusals = `-- name: DeskRefusals :many
-SELECT idx, recorded_at, body FROM entries
-WHERE request_id = $1::text AND kind || '' = 'refusal' -- the expression keeps the planner on the request's index
+SELECT idx, recorded_at, kind, body FROM entries
+WHERE request_id = $1::text AND kind || '' IN ('refusal', 'unpermitted') -- the expression keeps the planner on the request's index
     AND body IS NOT NULL
 ORDER BY idx DESC LIMIT $2
 `
@@ -215,9 +258,11 @@ ORDER BY idx DESC LIMIT $2
 type DeskRefusalsRow struct {
 	Idx        int64
 	RecordedAt time.Time
+	Kind       string
 	Body       []byte
 }
 
+// With the reports that its action ran without permission.
 func (q *Queries) DeskRefusals(ctx context.Context, requestID string, maxRows int32) ([]DeskRefusalsRow, error) {
 	rows, err := q.db.Query(ctx, deskRefusals, requestID, maxRows)
 	if err != nil {
@@ -227,7 +272,12 @@ func (q *Queries) DeskRefusals(ctx context.Context, requestID string, maxRows in
 	var items []DeskRefusalsRow
 	for rows.Next() {
 		var i DeskRefusalsRow
-		if err := rows.Scan(&i.Idx, &i.RecordedAt, &i.Body); err != nil {
+		if err := rows.Scan(
+			&i.Idx,
+			&i.RecordedAt,
+			&i.Kind,
+			&i.Body,
+		); err != nil {
 			return nil, err
 		}
 		items = append(items, i)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -21,24 +22,60 @@ type Case struct {
 	Evidence approvals.Evidence // zero once purged
 	Refusals []Refusal          // the latest few
 	Entries  []int64            // of its steps and refusals, for a reader who may open them
-	Stopped  bool               // its agent is under the stop switch
 	Now      time.Time
+	Trouble
+	RanAnyway bool              // the agent reported that it ran without permission
+	Names     map[string]string // of its requester, by address
+
+	// Other requests, of those that the reader may see.
+	News   []approval.Neighbour
+	Rounds []approval.Request // that were sent back before it
+	Appeal *approval.Request
+	Repeat *approval.Request // that answers its question
 
 	// While it is pending:
 	approval.Standing
-	EscalateTo []string
-	Stamp      string // see Store.PageStamp
+	Escalations []approval.Escalation // that the reader can choose from
+	Stamp       string                // see Store.PageStamp
+}
+
+// Trouble is what has happened to a request's agent since it asked.
+type Trouble struct {
+	Stopped bool // it is under the stop switch
+	KeyGone bool // the key that asked is revoked or has expired
+}
+
+func troubleOf(set *writer.Settings, r approval.Request, now time.Time) Trouble {
+	key, known := set.APIKeys[r.Action.KeyID]
+	return Trouble{
+		Stopped: r.Control == nil && set.Stopped(r.Action.AgentID),
+		KeyGone: r.Action.KeyID != "" && (!known || key.ExpiredAt(now)),
+	}
 }
 
 // Case returns a request that by may read.
 func (s *Store) Case(ctx context.Context, by identity.Person, id string) (c Case, err error) {
+	if c, err = s.CaseNews(ctx, by, id); err != nil {
+		return c, err
+	}
+	if c.Evidence, err = s.approvals.Evidence(ctx, c.Request); errors.Is(err, approvals.ErrPurged) {
+		return c, nil
+	}
+	return c, err
+}
+
+// CaseNews is Case without the evidence, which never changes.
+func (s *Store) CaseNews(ctx context.Context, by identity.Person, id string) (c Case, err error) {
 	if c.Request, c.Now, err = s.approvals.RequestForPerson(ctx, by, id); err != nil {
 		return c, err
 	}
-	if c.Evidence, err = s.approvals.Evidence(ctx, c.Request); err != nil && !errors.Is(err, approvals.ErrPurged) {
+	if err := s.addRefusals(ctx, &c); err != nil {
 		return c, err
 	}
-	if c.Refusals, err = s.refusalsOf(ctx, id); err != nil {
+	if err := s.addNeighbours(ctx, by, &c); err != nil {
+		return c, err
+	}
+	if c.Names, err = s.requesterNames(ctx, c.Request); err != nil {
 		return c, err
 	}
 	if by.Has(identity.Compliance) {
@@ -50,13 +87,38 @@ func (s *Store) Case(ctx context.Context, by identity.Person, id string) (c Case
 	if err != nil {
 		return c, err
 	}
-	if c.Stopped = c.Control == nil && set.Stopped(c.Action.AgentID); c.Status != approval.Pending {
+	if c.Trouble = troubleOf(set, c.Request, c.Now); c.Status != approval.Pending {
 		return c, nil
 	}
 	people, err := s.holdersOf(ctx, set.Grants, c.Permission())
-	c.Standing, c.EscalateTo = c.StandingAmong(people, c.Now), escalationRoles(c.Request, set.Grants)
+	c.Standing = c.StandingAmong(people, c.Now)
+	for _, role := range escalationRoles(c.Request, set.Grants) {
+		c.Escalations = append(c.Escalations, c.EscalationTo(role, by, people, c.Now))
+	}
 	c.Stamp = s.approvals.PageStamp(by, id, c.Now)
 	return c, err
+}
+
+func (s *Store) addNeighbours(ctx context.Context, by identity.Person, c *Case) error {
+	others, err := s.approvals.Neighbours(ctx, c.Request)
+	if err == nil && c.AppealID != "" && !slices.ContainsFunc(others, func(r approval.Request) bool { return r.ID == c.AppealID }) {
+		var appeal []approval.Request
+		appeal, err = s.approvals.Requests(ctx, []string{c.AppealID})
+		others = append(appeal, others...)
+	}
+	others = slices.DeleteFunc(others, func(r approval.Request) bool { return !r.VisibleTo(by) })
+	for _, r := range others {
+		switch {
+		case r.ID == c.AppealID:
+			c.Appeal = &r
+		case r.Follows == c.ID && c.Repeat == nil:
+			c.Repeat = &r
+		case r.IsSentBack() && c.Follows != "":
+			c.Rounds = append(c.Rounds, r)
+		}
+	}
+	c.News = c.Request.News(others, c.Now)
+	return err
 }
 
 // entriesOf leaves out the steps that were cut off the ledger, whose indexes other entries now have.
@@ -83,20 +145,24 @@ type Refusal struct {
 	At    time.Time
 }
 
-func (s *Store) refusalsOf(ctx context.Context, requestID string) ([]Refusal, error) {
+func (s *Store) addRefusals(ctx context.Context, c *Case) error {
 	const most = 20
-	rows, err := s.db.Q.DeskRefusals(ctx, requestID, most)
+	rows, err := s.db.Q.DeskRefusals(ctx, c.ID, most)
 	if err != nil {
-		return nil, fmt.Errorf("read the refusals: %w", err)
+		return fmt.Errorf("read the refusals: %w", err)
 	}
-	refusals := make([]Refusal, len(rows))
-	for i, row := range rows {
-		refusals[i] = Refusal{Index: row.Idx, At: row.RecordedAt}
-		if err := json.Unmarshal(ledger.RecordOf(row.Body), &refusals[i].RefusalRecord); err != nil {
-			return nil, fmt.Errorf("read entry %d: %w", row.Idx, err)
+	for _, row := range rows {
+		if row.Kind == string(ledger.KindUnpermitted) {
+			c.RanAnyway = true
+			continue
 		}
+		refusal := Refusal{Index: row.Idx, At: row.RecordedAt}
+		if err := json.Unmarshal(ledger.RecordOf(row.Body), &refusal.RefusalRecord); err != nil {
+			return fmt.Errorf("read entry %d: %w", row.Idx, err)
+		}
+		c.Refusals = append(c.Refusals, refusal)
 	}
-	return refusals, nil
+	return nil
 }
 
 // Receipt is what proves how a request ended. It is zero while the request is pending, and once its event is gone.

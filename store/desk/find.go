@@ -32,7 +32,8 @@ type FoundRequest struct {
 const (
 	requestTime  = "coalesce(r.decided_at, r.requested_at)"
 	findRequests = `
-SELECT r.id, r.idx, r.agent_id, r.session_id, r.tool, r.rules, coalesce(nullif(r.decision, ''), 'pending'), ` + requestTime + `,
+SELECT r.id, r.idx, r.agent_id, r.session_id, r.tool, r.rules,
+       CASE WHEN r.revoked THEN 'revoked' WHEN 'sent_back' = ANY(r.terms) THEN 'sent_back' ELSE coalesce(nullif(r.decision, ''), 'pending') END, ` + requestTime + `,
        array(SELECT coalesce(nullif(p.name, ''), nullif(p.email, ''), p.subject) FROM people p WHERE p.id = ANY(r.reviewers) ORDER BY 1),
        r.overridden, r.claimed_at IS NOT NULL, r.revoked
 FROM requests r WHERE %s ORDER BY r.number %s LIMIT $%d`

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/countersign-desk/countersign/internal/approval"
+	"github.com/countersign-desk/countersign/internal/audit"
 	"github.com/countersign-desk/countersign/internal/identity"
 	"github.com/countersign-desk/countersign/internal/search"
 	"github.com/countersign-desk/countersign/store/approvals"
@@ -21,10 +22,13 @@ type Desk struct {
 	Requests []approval.Request
 	Next     search.DeskCursor // zero on the last page
 
-	Waiting, Assigned int // whatever the filter
-	Now               time.Time
-	Seen              int64 // the ledger's size, from which arrivals count
-	InUse             bool  // some agent is connected; only known when the page is empty
+	Troubles map[string]Trouble // by request, of those that are pending
+	Names    map[string]string  // of the requesters, by address
+
+	Waiting, Assigned, Overridable int // whatever the filter
+	Now                            time.Time
+	Seen                           int64 // the ledger's size, from which arrivals count
+	InUse                          bool  // some agent is connected; only known when the page is empty
 }
 
 // Desk returns the page of p's list that f selects.
@@ -34,18 +38,47 @@ func (s *Store) Desk(ctx context.Context, p identity.Person, f search.DeskFilter
 	if f.IsQueue() {
 		wanted, list = queueOf(p, f), s.listQueue
 	}
-	at, err := s.readDesk(ctx, waiting.Terms(), assigned.Terms(), wanted.Terms())
+	overridable := queueOf(p, search.DeskFilter{View: search.BreakGlass})
+	at, err := s.readDesk(ctx, waiting.Terms(), assigned.Terms(), overridable.Terms(), wanted.Terms())
 	if err != nil {
 		return Desk{}, err
 	}
 	d := Desk{Now: at.Now, Seen: at.Size, InUse: true, Waiting: at.queued(waiting).Len(), Assigned: at.queued(assigned).Len()}
-	if d.Requests, d.Next, err = list(ctx, p, at, wanted, f.After); err != nil {
+	d.Overridable = at.queued(overridable).Len()
+	if d.Requests, d.Next, err = list(ctx, p, at, wanted, f); err != nil {
 		return d, fmt.Errorf("list the requests: %w", err)
 	}
 	if len(d.Requests) == 0 {
 		d.InUse, err = s.db.Q.DeskInUse(ctx)
+		return d, err
 	}
+	set, err := s.writer.CachedSettings(ctx)
+	if err != nil {
+		return d, err
+	}
+	d.Troubles = map[string]Trouble{}
+	for _, r := range d.Requests {
+		if r.Status == approval.Pending {
+			d.Troubles[r.ID] = troubleOf(set, r, at.Now)
+		}
+	}
+	d.Names, err = s.requesterNames(ctx, d.Requests...)
 	return d, err
+}
+
+// Following returns those of the requests that p may see, as they stand, and the database's time.
+func (s *Store) Following(ctx context.Context, p identity.Person, ids []string) ([]approval.Request, time.Time, error) {
+	ids = slices.DeleteFunc(ids[:min(len(ids), 2*deskPageSize)], func(id string) bool { return audit.CheckID("", id) != nil })
+	states, err := s.db.Q.GetRequests(ctx, ids)
+	if err != nil {
+		return nil, time.Time{}, fmt.Errorf("read the requests: %w", err)
+	}
+	now, err := s.db.Now(ctx)
+	if err != nil {
+		return nil, now, err
+	}
+	found, err := s.standingAt(ctx, states, now)
+	return slices.DeleteFunc(found, func(r approval.Request) bool { return !r.VisibleTo(p) }), now, err
 }
 
 // deskMoment is the clock, and which requests had some terms then.
@@ -73,7 +106,7 @@ func kindsDecidedBy(p identity.Person) (kinds []string) {
 }
 
 func historyOf(p identity.Person, f search.DeskFilter) index.TermFilter {
-	wanted := index.TermFilter{AnyOf: ownTerms(p), AllOf: append(termsOf(f), index.Prefixed("outcome:", f.Outcome)...)}
+	wanted := index.TermFilter{AnyOf: ownTerms(p), AllOf: termsOf(f)}.WithOutcome(f.Outcome)
 	switch {
 	case f.View == search.MadeForMe:
 	case p.Has(identity.Compliance):
@@ -88,9 +121,9 @@ func historyOf(p identity.Person, f search.DeskFilter) index.TermFilter {
 }
 
 func (s *Store) listHistory(
-	ctx context.Context, p identity.Person, at deskMoment, wanted index.TermFilter, after search.DeskCursor,
+	ctx context.Context, p identity.Person, at deskMoment, wanted index.TermFilter, f search.DeskFilter,
 ) (_ []approval.Request, next search.DeskCursor, _ error) {
-	matches, err := index.OpenedIn(ctx, s.db.Q, at.Matching(wanted), index.Scan{To: after.Index})
+	matches, err := index.OpenedIn(ctx, s.db.Q, at.Matching(wanted), index.Scan{To: f.After.Index})
 	if err != nil {
 		return nil, next, err
 	}

@@ -80,8 +80,8 @@ func (m *requestMatches) lookUp(ctx context.Context, q *db.Queries, f search.Req
 func termFilterOf(ctx context.Context, q *db.Queries, f search.RequestFilter) (index.TermFilter, error) {
 	wanted := index.TermFilter{AnyOf: []string{index.TermPending, index.TermEnded}, AllOf: slices.Concat(
 		index.Prefixed("agent:", f.AgentID), index.Prefixed("tool:", f.Tool), index.Prefixed("rule:", f.Rule),
-		index.Prefixed("outcome:", f.Outcome), index.Prefixed("ballot:", f.Ballot),
-	)}
+		index.Prefixed("outcome:", f.Decision), index.Prefixed("ballot:", f.Ballot),
+	)}.WithOutcome(f.Outcome)
 	for term, answer := range map[string]string{"overridden": f.Override, "claimed": f.Claimed} {
 		switch answer {
 		case "true":

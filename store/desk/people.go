@@ -23,6 +23,28 @@ func (s *Store) holdersOf(ctx context.Context, grants []identity.Grant, roles ..
 	return holders, nil
 }
 
+// requesterNames returns the names of those for whom the requests were made, by their addresses.
+func (s *Store) requesterNames(ctx context.Context, requests ...approval.Request) (map[string]string, error) {
+	var addresses []string
+	for _, r := range requests {
+		if r.Action.RequestedBy != "" {
+			addresses = append(addresses, identity.Handle(r.Action.RequestedBy))
+		}
+	}
+	if addresses == nil {
+		return nil, nil
+	}
+	rows, err := s.db.Q.DeskNames(ctx, addresses)
+	if err != nil {
+		return nil, fmt.Errorf("read the requesters' names: %w", err)
+	}
+	names := map[string]string{}
+	for _, row := range rows {
+		names[row.Address] = row.Name
+	}
+	return names, nil
+}
+
 // ShortRoles returns the roles for lack of which pending requests cannot be
 // approved. It looks at the 1,000 that expire first.
 func (s *Store) ShortRoles(ctx context.Context) ([]string, error) {

@@ -5,10 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/countersign-desk/countersign/internal/approval"
 	"github.com/countersign-desk/countersign/internal/identity"
 	"github.com/countersign-desk/countersign/internal/search"
+	"github.com/countersign-desk/countersign/store/approvals"
 	"github.com/countersign-desk/countersign/store/db"
 	"github.com/countersign-desk/countersign/store/index"
 )
@@ -22,6 +24,12 @@ func queueOf(p identity.Person, f search.DeskFilter) index.TermFilter {
 		AllOf:  termsOf(f),
 		NoneOf: slices.Concat(index.MakerTerms(p.ID), index.MakerTerms(p.Handles...), index.Prefixed("barred:", p.ID), index.Prefixed("barred:", p.AsGrantee()...)),
 	}
+	if f.View == search.BreakGlass {
+		if p.Has(identity.Override) {
+			wanted.AnyOf, wanted.AllOf = []string{"overridable"}, append(wanted.AllOf, index.TermPending)
+		}
+		return wanted
+	}
 	for _, kind := range kindsDecidedBy(p) {
 		wanted.AnyOf = append(wanted.AnyOf, index.Prefixed(kind+"-awaits:", p.Roles...)...)
 	}
@@ -29,6 +37,14 @@ func queueOf(p identity.Person, f search.DeskFilter) index.TermFilter {
 		wanted.AllOf = append(wanted.AllOf, "assigned:"+p.ID)
 	}
 	return wanted
+}
+
+// inQueue is the rules' last word on a request that the terms have found.
+func inQueue(r approval.Request, p identity.Person, f search.DeskFilter, now time.Time) bool {
+	if f.View == search.BreakGlass {
+		return r.AdmitsOverride(p, now) == nil
+	}
+	return r.Awaits(p, now)
 }
 
 func (at deskMoment) queued(wanted index.TermFilter) search.Set {
@@ -57,9 +73,9 @@ func (s *Store) firstQueued(ctx context.Context, at deskMoment, wanted index.Ter
 }
 
 func (s *Store) listQueue(
-	ctx context.Context, p identity.Person, at deskMoment, wanted index.TermFilter, after search.DeskCursor,
+	ctx context.Context, p identity.Person, at deskMoment, wanted index.TermFilter, f search.DeskFilter,
 ) (_ []approval.Request, next search.DeskCursor, _ error) {
-	rows, err := s.firstQueued(ctx, at, wanted, after)
+	rows, err := s.firstQueued(ctx, at, wanted, f.After)
 	if err != nil {
 		return nil, next, err
 	}
@@ -72,8 +88,7 @@ func (s *Store) listQueue(
 		numbers[i] = row.Number
 	}
 	found, err := s.requestsAt(ctx, numbers, at.Now)
-	// The terms only narrow the search. The rules have the last word.
-	return slices.DeleteFunc(found, func(r approval.Request) bool { return !r.Awaits(p, at.Now) }), next, err
+	return slices.DeleteFunc(found, func(r approval.Request) bool { return !inQueue(r, p, f, at.Now) }), next, err
 }
 
 // Arrivals counts what has come into one of p's queues since the ledger had the
@@ -91,12 +106,18 @@ func (s *Store) Arrivals(ctx context.Context, p identity.Person, f search.DeskFi
 	if err := errors.Join(openedErr, broughtErr); err != nil {
 		return 0, fmt.Errorf("count the arrivals: %w", err)
 	}
-	return opened.Len() + int(brought), nil
+	changed, err := approvals.DecodeAll(brought)
+	changed = slices.DeleteFunc(changed, func(r approval.Request) bool {
+		step, _ := r.Last(approval.Escalated, approval.Assigned)
+		return step.Index < seen
+	})
+	return opened.Len() + len(changed), err
 }
 
 // NextRequest returns the id of the most urgent request that waits for p and is not assigned to another, or "".
-func (s *Store) NextRequest(ctx context.Context, p identity.Person) (string, error) {
-	wanted := queueOf(p, search.DeskFilter{})
+// It keeps to f. A view that is no queue stands for all that waits.
+func (s *Store) NextRequest(ctx context.Context, p identity.Person, f search.DeskFilter) (string, error) {
+	wanted := queueOf(p, f)
 	at, err := s.readDesk(ctx, wanted.Terms())
 	if err != nil {
 		return "", err
@@ -113,7 +134,7 @@ func (s *Store) NextRequest(ctx context.Context, p identity.Person) (string, err
 		if err != nil {
 			return "", err
 		}
-		if len(found) == 1 && found[0].Awaits(p, at.Now) {
+		if len(found) == 1 && inQueue(found[0], p, f, at.Now) {
 			return found[0].ID, nil
 		}
 	}

@@ -33,7 +33,7 @@ func TermsOfRequest(r approval.Request, row db.SaveRequestParams) []string {
 	pending := r.Status == approval.Pending
 	for term, applies := range map[string]bool{
 		TermPending: pending, TermEnded: !pending, "outcome:" + r.Decision: !pending,
-		"control": r.Control != nil, "revoked": r.Revoked, "overridable": r.Overridable(), "overridden": row.Overridden, "claimed": row.ClaimedAt != nil,
+		"control": r.Control != nil, approval.Revoked: r.Revoked, approval.SentBack: r.IsSentBack(), "overridable": r.Overridable(), "overridden": row.Overridden, "claimed": row.ClaimedAt != nil,
 		"escalated": pending && len(r.Roles()) > 1, "assigned:" + row.AssignedTo: pending && row.AssignedTo != "",
 		"took:" + tally.WaitOf(r.DecidedAt.Sub(row.RequestedAt)).Label: r.Status == approval.Decided,
 	} {
@@ -66,6 +66,18 @@ func MakerTerms(names ...string) []string {
 
 // TermFilter selects the requests that have one of AnyOf, all of AllOf and none of NoneOf.
 type TermFilter struct{ AnyOf, AllOf, NoneOf []string }
+
+// WithOutcome narrows f to the requests whose approval.Fate has outcome, unless that is empty.
+func (f TermFilter) WithOutcome(outcome string) TermFilter {
+	if outcome == approval.Revoked || outcome == approval.SentBack {
+		f.AllOf = append(f.AllOf, outcome)
+		return f
+	}
+	if f.AllOf = append(f.AllOf, Prefixed("outcome:", outcome)...); outcome == approval.Approved || outcome == approval.Rejected {
+		f.NoneOf = append(f.NoneOf, approval.Revoked, approval.SentBack)
+	}
+	return f
+}
 
 func (f TermFilter) Terms() []string { return slices.Concat(f.AnyOf, f.AllOf, f.NoneOf) }
 

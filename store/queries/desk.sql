@@ -12,8 +12,8 @@ FROM unnest(@numbers::bigint[]) wanted, LATERAL (SELECT * FROM requests WHERE nu
 WHERE (r.expires_at, r.idx) > (@after_expiry::timestamptz, @after_idx::bigint)
 ORDER BY r.expires_at, r.idx LIMIT @max_rows;
 
--- name: DeskChangedSince :one
-SELECT count(*) FROM requests r
+-- name: DeskChangedSince :many
+SELECT state FROM requests r
 WHERE number = ANY (@numbers::bigint[]) AND (SELECT max(e.idx) FROM entries e WHERE e.request_id = r.id) >= @since::bigint;
 
 -- name: DeskRequests :many
@@ -44,8 +44,9 @@ WHERE EXISTS (
 ORDER BY name, id;
 
 -- name: DeskRefusals :many
-SELECT idx, recorded_at, body FROM entries
-WHERE request_id = @request_id::text AND kind || '' = 'refusal' -- the expression keeps the planner on the request's index
+-- With the reports that its action ran without permission.
+SELECT idx, recorded_at, kind, body FROM entries
+WHERE request_id = @request_id::text AND kind || '' IN ('refusal', 'unpermitted') -- the expression keeps the planner on the request's index
     AND body IS NOT NULL
 ORDER BY idx DESC LIMIT @max_rows;
 
@@ -53,3 +54,7 @@ ORDER BY idx DESC LIMIT @max_rows;
 SELECT idx FROM entries
 WHERE idx = ANY (@idxs::bigint[]) AND request_id = @request_id::text
     AND kind = (@kinds::text[])[array_position(@idxs::bigint[], idx)];
+
+-- name: DeskNames :many
+-- Only an address that the provider has verified lends its name.
+SELECT lower(email)::text AS address, name FROM people WHERE email_verified AND name <> '' AND lower(email) = ANY (@addresses::text[]);

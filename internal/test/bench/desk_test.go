@@ -15,6 +15,7 @@ func init() {
 			{name: "Desk of the maker of every request", as: "maker", path: "/requests"},
 			{name: "Desk, made for me", as: "maker", path: "/requests?view=mine"},
 			{name: "Desk, arrivals", as: "reviewer", path: fmt.Sprint("/requests/arrivals?seen=", l.ledgerSize())},
+			{name: "Desk, break-glass", as: "override", path: "/requests?view=override"},
 			{name: "Desk of an admin", as: "admin", path: "/requests"},
 		}
 	})

@@ -28,7 +28,12 @@ func init() {
 				list = append(list, page{as: group.as, path: path})
 			}
 		}
+		for _, form := range []string{"decision", "assign", "cancel", "revoke", "appeal"} {
+			list = append(list, page{name: "Reload after " + form, as: "reviewer", path: "/requests/" + ended + "/" + form, status: http.StatusSeeOther})
+		}
 		return append(list,
+			page{name: "News of an open page", as: "reviewer", path: "/requests/" + ended + "/news"},
+			page{name: "Outcomes of an open list", as: "reviewer", path: "/requests/outcomes?id=" + ended},
 			page{name: "Receipt", as: "reviewer", path: "/requests/" + ended + "/receipt"},
 			page{name: "Evidence file", as: "reviewer", path: "/requests/" + ended + "/evidence.json"},
 			page{name: "Event file", as: "reviewer", path: "/requests/" + ended + "/event.json"},

@@ -25,10 +25,11 @@ const tenth, whole = 0, 1
 
 // page is something that changes nothing.
 type page struct {
-	name string
-	as   string // an account, or "" for the API key
-	path string
-	form string // posted, if there is one
+	name   string
+	as     string // an account, or "" for the API key
+	path   string
+	form   string // posted, if there is one
+	status int    // unless it is 200
 	// limit replaces the usual target, for work that must grow with the ledger.
 	limit time.Duration
 }
@@ -132,7 +133,7 @@ func timePages(ledgers [2]*large, all *timings) {
 					method = http.MethodPost
 				}
 				start := time.Now()
-				_, err := connections[size][p.as].call(method, p.path, []byte(p.form), http.StatusOK)
+				_, err := connections[size][p.as].call(method, p.path, []byte(p.form), cmp.Or(p.status, http.StatusOK))
 				took := time.Since(start)
 				testkit.Check(ledgers[size].b, err)
 				route := all.routeOf(method, p.path)

@@ -77,7 +77,7 @@ func TestSignInAndDecideWithTheKeyboardAlone(t *testing.T) {
 	}
 
 	tab.Do(chromedp.Evaluate[chromedp.Void](`addEventListener("submit", e => { if (e.submitter?.formMethod != "dialog") sessionStorage.submits = "yes" })`))
-	tab.Press("rea" + kb.Enter)
+	tab.Press("r" + kb.Escape + "e" + kb.Escape + "a" + kb.Enter)
 	tabTo(t, tab, `e.name == "confirm"`)
 	tab.Press(" " + kb.Enter)
 	tabTo(t, tab, `e.name == "comment"`)
@@ -148,7 +148,7 @@ func TestPaddingAndHiddenCharactersArePlainToSeeOnAPhone(t *testing.T) {
 			t.Errorf("%.40q is not in view", want)
 		}
 	}
-	const outOfSight = `[...document.querySelectorAll("html, #action *")].filter(e => e.clientWidth && e.scrollWidth > e.clientWidth + 1).length`
+	const outOfSight = `[...document.querySelectorAll("html, #action :not(.visually-hidden)")].filter(e => e.clientWidth && e.scrollWidth > e.clientWidth + 1).length`
 	if n := testkit.Eval[int](tab, outOfSight); n != 0 {
 		t.Errorf("%d elements have content beyond their edge", n)
 	}
@@ -162,8 +162,10 @@ func TestTimesShowInTheViewersZoneWithUTCAtHand(t *testing.T) {
 	testkit.Check(t, err)
 	clock := fmt.Sprintf("%02d%s", (asked.ExpiresAt.UTC().Hour()+9)%24, asked.ExpiresAt.Format(":04:05"))
 	tab.Open("/requests/" + asked.ID)
+	tab.Click("#details summary")
 	tab.WaitText(clock + " GMT+9") // by script, until the server knows the zone
 	tab.Open("/requests/" + asked.ID)
+	tab.Click("#details summary")
 	tab.WaitText(clock + " JST")
 	tab.Click("#zone-toggle")
 	tab.WaitText(asked.ExpiresAt.UTC().Format("15:04:05 UTC"))

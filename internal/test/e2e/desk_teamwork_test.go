@@ -100,7 +100,7 @@ func TestEditThenApproveInTheBrowser(t *testing.T) {
 	page, tab := "/requests/"+id, s.Browser("reviewer")
 	tab.Open(page)
 	tab.Follow(testkit.Labelled("Edit, then approve"))
-	for _, refused := range [][2]string{{"500", "No value has changed"}, {"fifty", "not a valid value"}, {"5000", "Refunds are limited to 1000."}} {
+	for _, refused := range [][2]string{{"500", "No value has changed"}, {"fifty", "amount must be a number"}, {"5000", "Refunds are limited to 1000."}} {
 		tab.Fill("value:/amount", refused[0])
 		tab.Follow(testkit.Labelled("Review the change"))
 		tab.WaitText(refused[1])

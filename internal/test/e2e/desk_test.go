@@ -47,7 +47,7 @@ func openRequest(agent *testkit.Caller, tool, arguments string) (id, page string
 	return id, "/requests/" + id
 }
 
-var deskRow = regexp.MustCompile(`href="/requests/([^"]+)" data-row`)
+var deskRow = regexp.MustCompile(`href="/requests/([^"?]+)[^"]*" data-row`)
 
 func listedIn(page testkit.Response) (ids []string) {
 	for _, match := range deskRow.FindAllSubmatch(page.Want(http.StatusOK).Body, -1) {

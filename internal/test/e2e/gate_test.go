@@ -135,7 +135,7 @@ func TestGateEvidenceShowsRelatedCallsFirstAndIsFrozen(t *testing.T) {
 	if first := session.Related[0]; first.Name != "get_order" || first.Response.Text != "two lamps" {
 		t.Errorf("the first related call is %+v", first)
 	}
-	if len(session.Related) != 12 || len(session.Recent) != 10 || session.LeftOut != 51 || session.Requests[0].ID != earlier {
+	if len(session.Related) != 12 || len(session.Recent) != 10 || session.LeftOut != 50 || session.Requests[0].ID != earlier {
 		t.Errorf("%d related, %d recent, %d left out, requests %v", len(session.Related), len(session.Recent), session.LeftOut, session.Requests)
 	}
 	agent.Ask("s", "get_order", `{"order": "A-17"}`)

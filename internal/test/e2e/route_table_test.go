@@ -32,7 +32,7 @@ var rights = []struct{ routes, who string }{
 	{`POST /auth/logout`, allPeople},
 	{`GET /`, allRoles + " senior-only"},
 
-	{`GET /requests(/arrivals)?`, allPeople},
+	{`GET /requests(/arrivals|/outcomes)?`, allPeople},
 	{`GET /requests/:id(/.*)?`, viewers},
 	{`POST /requests/:id/(decision|edit|assign)`, "senior"},
 	{`POST /requests/:id/revoke`, "senior owner"},
