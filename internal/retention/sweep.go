@@ -10,7 +10,7 @@ import (
 // Need is what keeps an entry past its own period.
 type Need struct {
 	Hold  string    // one of the holds that cover it
-	InUse bool      // by a live request, policy or hold, or by a review that has yet to be made
+	InUse bool      // by a live request, policy or hold, or by a review or a delivery that has yet to be made
 	Since time.Time // it stays as long as an ordinary entry recorded then
 }
 

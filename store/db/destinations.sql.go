@@ -202,15 +202,6 @@ func (q *Queries) ForgetMailboxes(ctx context.Context, destinationID string, rec
 	return err
 }
 
-const forgetSetAside = `-- name: ForgetSetAside :exec
-DELETE FROM set_aside WHERE idx = ANY($1::bigint[])
-`
-
-func (q *Queries) ForgetSetAside(ctx context.Context, idxs []int64) error {
-	_, err := q.db.Exec(ctx, forgetSetAside, idxs)
-	return err
-}
-
 const getDestination = `-- name: GetDestination :one
 SELECT id, purpose, name, cursor_name, kind, host, sealed, from_file, roles, alerts, revision, state, failing_since, stall_recorded, last_error, last_error_at, delivered_at, reminded_through, tested_at, refusals_reported_at FROM destinations WHERE id = $1
 `

@@ -143,3 +143,47 @@ func (q *Queries) TracedEntries(ctx context.Context, idxs []int64) ([]TracedEntr
 	}
 	return items, nil
 }
+
+const unansweredCalls = `-- name: UnansweredCalls :many
+SELECT step.idx
+FROM (SELECT unnest($1::uuid[]) AS session, unnest($2::bigint[]) AS after, unnest($3::bigint[]) AS before) span,
+     LATERAL (SELECT s.idx FROM session_steps s
+              WHERE s.session_key = span.session AND s.open AND s.idx > span.after AND s.idx < span.before OFFSET 0) step
+WHERE EXISTS (SELECT FROM entries e WHERE e.idx = step.idx AND e.lineage_id IS NULL
+                AND (e.decision IN ('ALLOW', 'REDACT', 'CONFIRM')
+                  OR EXISTS (SELECT FROM requests r WHERE r.id = e.request_id AND r.claimed_at IS NOT NULL)) OFFSET 0)
+LIMIT $4::bigint
+`
+
+type UnansweredCallsParams struct {
+	Sessions []keyring.Tag
+	After    []int64
+	Before   []int64
+	Most     int64
+}
+
+// The tool calls in these parts of sessions that went ahead, and whose response has not been reported.
+func (q *Queries) UnansweredCalls(ctx context.Context, arg UnansweredCallsParams) ([]int64, error) {
+	rows, err := q.db.Query(ctx, unansweredCalls,
+		arg.Sessions,
+		arg.After,
+		arg.Before,
+		arg.Most,
+	)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []int64
+	for rows.Next() {
+		var idx int64
+		if err := rows.Scan(&idx); err != nil {
+			return nil, err
+		}
+		items = append(items, idx)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}

@@ -39,20 +39,22 @@ WITH block AS (
 )
 SELECT idx, kind, recorded_at, bytes::integer, of_request(kind, request_id)::boolean AS of_request,
        (kind = 'quarantine' AND NOT EXISTS (SELECT FROM quarantine_reviews r WHERE r.idx = whole.idx OFFSET 0))::boolean AS unreviewed,
+       EXISTS (SELECT FROM set_aside a WHERE a.idx = whole.idx OFFSET 0) AS undelivered,
        coalesce(request_id, '')::text AS request_id, coalesce(session_id, '')::text AS session_id, coalesce(agent_id, '')::text AS agent_id
 FROM whole ORDER BY idx
 `
 
 type BlockEntriesRow struct {
-	Idx        int64
-	Kind       string
-	RecordedAt time.Time
-	Bytes      int32
-	OfRequest  bool
-	Unreviewed bool
-	RequestID  string
-	SessionID  string
-	AgentID    string
+	Idx         int64
+	Kind        string
+	RecordedAt  time.Time
+	Bytes       int32
+	OfRequest   bool
+	Unreviewed  bool
+	Undelivered bool
+	RequestID   string
+	SessionID   string
+	AgentID     string
 }
 
 // With each entry that is part of a request come the other parts, wherever they are.
@@ -72,6 +74,7 @@ func (q *Queries) BlockEntries(ctx context.Context, first int64, beforeIdx int64
 			&i.Bytes,
 			&i.OfRequest,
 			&i.Unreviewed,
+			&i.Undelivered,
 			&i.RequestID,
 			&i.SessionID,
 			&i.AgentID,

@@ -12,7 +12,6 @@ import (
 	"github.com/countersign-desk/countersign/internal/sink"
 	"github.com/countersign-desk/countersign/store/database"
 	"github.com/countersign-desk/countersign/store/db"
-	"github.com/countersign-desk/countersign/store/writer"
 )
 
 // What a destination is for.
@@ -132,12 +131,4 @@ func (s *Store) unsealConfig(row db.Destination) (c sink.Config, err error) {
 	}
 	err = json.Unmarshal(text, &c)
 	return c, err
-}
-
-// Forget removes what is kept about entries that are being purged.
-func Forget(ctx context.Context, tx *writer.SQLTx, indexes []int64) error {
-	if err := tx.Q.ForgetSetAside(ctx, indexes); err != nil {
-		return err
-	}
-	return tx.Q.ForgetAlerts(ctx, indexes)
 }

@@ -2,11 +2,11 @@ package purge
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	"github.com/countersign-desk/countersign/store/dashboard"
 	"github.com/countersign-desk/countersign/store/db"
-	"github.com/countersign-desk/countersign/store/delivery"
 	"github.com/countersign-desk/countersign/store/index"
 	"github.com/countersign-desk/countersign/store/writer"
 )
@@ -19,7 +19,6 @@ func (s *Store) forgetCopies(ctx context.Context, tx *writer.SQLTx, indexes []in
 		dashboard.Forget, // first, since it reads the requests
 		index.Forget,
 		s.forgetSteps,
-		delivery.Forget,
 		forgetRows,
 	} {
 		if err := forget(ctx, tx, indexes); err != nil {
@@ -45,5 +44,5 @@ func forgetRows(ctx context.Context, tx *writer.SQLTx, indexes []int64) error {
 	if err := tx.Q.ForgetLineage(ctx, indexes); err != nil {
 		return err
 	}
-	return tx.Q.ForgetRows(ctx, indexes)
+	return errors.Join(tx.Q.ForgetAlerts(ctx, indexes), tx.Q.ForgetRows(ctx, indexes))
 }

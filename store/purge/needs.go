@@ -24,10 +24,17 @@ func blockEntries(ctx context.Context, tx *writer.SQLTx, first, unread int64) ([
 		return nil, fmt.Errorf("find what needs the entries from %d: %w", first, err)
 	}
 
+	undelivered := map[string]bool{} // by request, whose parts go together
+	for _, row := range rows {
+		if row.Undelivered && row.OfRequest {
+			undelivered[row.RequestID] = true
+		}
+	}
 	entries := make([]retention.Entry, len(rows))
 	for i, row := range rows {
 		e := retention.Entry{Index: row.Idx, Kind: ledger.Kind(row.Kind), RecordedAt: row.RecordedAt, Bytes: int(row.Bytes)}
-		e.Need = own[row.Idx].And(requests.byID[row.RequestID]).And(requests.byCited[row.Idx]).And(retention.Need{InUse: row.Idx >= unread || row.Unreviewed})
+		awaited := row.Idx >= unread || row.Unreviewed || row.Undelivered || undelivered[row.RequestID]
+		e.Need = own[row.Idx].And(requests.byID[row.RequestID]).And(requests.byCited[row.Idx]).And(retention.Need{InUse: awaited})
 		if row.OfRequest {
 			e.Request = row.RequestID
 		}

@@ -68,9 +68,6 @@ DELETE FROM set_aside WHERE idx = -1 AND destination_id = @destination_id AND re
 -- name: ForgetIdleMailboxes :exec
 DELETE FROM set_aside WHERE idx = -1 AND destination_id = $1 AND owed_from IS NULL;
 
--- name: ForgetSetAside :exec
-DELETE FROM set_aside WHERE idx = ANY(@idxs::bigint[]);
-
 -- name: ActiveDestinations :many
 SELECT * FROM destinations WHERE state <> 'disabled';
 

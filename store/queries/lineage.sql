@@ -24,3 +24,14 @@ SELECT idx, kind, coalesce(occurred_at, recorded_at)::timestamptz AS at, (body I
        coalesce(agent_id, '') AS agent_id, coalesce(session_id, '') AS session_id, coalesce(user_id, '') AS user_id,
        coalesce(decision, '') AS decision, coalesce(channel, '') AS channel, coalesce(source_type, '') AS source_type
 FROM entries WHERE idx = ANY(@idxs::bigint[]) ORDER BY idx;
+
+-- name: UnansweredCalls :many
+-- The tool calls in these parts of sessions that went ahead, and whose response has not been reported.
+SELECT step.idx
+FROM (SELECT unnest(@sessions::uuid[]) AS session, unnest(@after::bigint[]) AS after, unnest(@before::bigint[]) AS before) span,
+     LATERAL (SELECT s.idx FROM session_steps s
+              WHERE s.session_key = span.session AND s.open AND s.idx > span.after AND s.idx < span.before OFFSET 0) step
+WHERE EXISTS (SELECT FROM entries e WHERE e.idx = step.idx AND e.lineage_id IS NULL
+                AND (e.decision IN ('ALLOW', 'REDACT', 'CONFIRM')
+                  OR EXISTS (SELECT FROM requests r WHERE r.id = e.request_id AND r.claimed_at IS NOT NULL)) OFFSET 0)
+LIMIT @most::bigint;

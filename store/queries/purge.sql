@@ -56,6 +56,7 @@ WITH block AS (
 )
 SELECT idx, kind, recorded_at, bytes::integer, of_request(kind, request_id)::boolean AS of_request,
        (kind = 'quarantine' AND NOT EXISTS (SELECT FROM quarantine_reviews r WHERE r.idx = whole.idx OFFSET 0))::boolean AS unreviewed,
+       EXISTS (SELECT FROM set_aside a WHERE a.idx = whole.idx OFFSET 0) AS undelivered,
        coalesce(request_id, '')::text AS request_id, coalesce(session_id, '')::text AS session_id, coalesce(agent_id, '')::text AS agent_id
 FROM whole ORDER BY idx;
 

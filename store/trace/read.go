@@ -3,6 +3,7 @@ package trace
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/jackc/pgx/v5"
@@ -77,6 +78,31 @@ func (s *Store) reader(ctx context.Context) lineage.Reader {
 			return ids, err
 		},
 	}
+}
+
+// sourceReader is reader for a backward trace. The model may have read the result of a call
+// that nobody reported, so such a call is among the sources too.
+func (s *Store) sourceReader(ctx context.Context) lineage.Reader {
+	read := s.reader(ctx)
+	reported := read.Within
+	read.Within = func(way lineage.Direction, spans []lineage.Span, limit int) ([]*lineage.Node, error) {
+		nodes, err := reported(way, spans, limit)
+		if err != nil {
+			return nil, err
+		}
+		wanted := db.UnansweredCallsParams{Most: int64(limit - len(nodes))}
+		for _, span := range spans {
+			wanted.Sessions, wanted.After, wanted.Before = append(wanted.Sessions, span.Session), append(wanted.After, span.After), append(wanted.Before, span.Before)
+		}
+		indexes, err := db.New(s.conn).UnansweredCalls(ctx, wanted)
+		if err != nil || indexes == nil {
+			return nodes, err
+		}
+		calls, err := s.nodesOfEntries(ctx, indexes)
+		// One that has been purged just now no longer says which session it was in.
+		return append(nodes, slices.DeleteFunc(calls, func(n *lineage.Node) bool { return n.Status == lineage.Expired })...), err
+	}
+	return read
 }
 
 func (s *Store) readNodes(ctx context.Context, query string, args ...any) (nodes []*lineage.Node, err error) {

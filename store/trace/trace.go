@@ -34,7 +34,7 @@ func (s *Store) Trace(ctx context.Context, q lineage.Question) (lineage.Trace, e
 	case q.Asks == lineage.AskForward:
 		return lineage.Follow(lineage.Forward, s.reader(ctx), q.Limit, root)
 	}
-	return lineage.Follow(lineage.Backward, s.reader(ctx), q.Limit, root)
+	return lineage.Follow(lineage.Backward, s.sourceReader(ctx), q.Limit, root)
 }
 
 // TraceRecord follows a record id forward from every call and every lineage record that names it.
@@ -181,5 +181,5 @@ func (s *Store) traceSession(ctx context.Context, of lineage.Session, limit int)
 		return lineage.Trace{}, err
 	}
 	slices.Reverse(roots[:min(len(roots), limit)])
-	return lineage.Follow(lineage.Backward, s.reader(ctx), limit, roots...)
+	return lineage.Follow(lineage.Backward, s.sourceReader(ctx), limit, roots...)
 }

@@ -3,6 +3,7 @@ package e2e
 import (
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -239,4 +240,23 @@ func TestTracePagesInABrowser(t *testing.T) {
 	officer.Get("/compliance/trace?record_id=nobody").Want(http.StatusOK).WantWords("Nothing on file names this")
 	officer.Get("/compliance/trace?ask=backward&index=x").Want(http.StatusBadRequest).WantWords("There is a problem")
 	officer.Get("/compliance/trace?record_id=c-1&limit=3").Want(http.StatusOK).WantWords("This is not the whole trace")
+}
+
+func TestACallWhoseResponseWasNeverReportedIsStillASource(t *testing.T) {
+	t.Parallel()
+	_, agent := startLineage(t)
+	agent.Ask(agent.session, "payroll", "{}")
+	agent.hook("SESSION_RESET", "{}")
+	agent.Ask(agent.session, "crm", "{}")
+	agent.Ask(agent.session, "mail", `{"to":"a@corp.example"}`) // it waits, so it has not run
+	agent.read("web", "{}")
+	output := agent.send("console").LineageID
+
+	var sources []string
+	for _, n := range agent.trace("backward?lineage_id=" + output).Nodes[1:] {
+		sources = append(sources, string(n.Kind)+" "+n.Name)
+	}
+	if want := []string{"call crm", "read web"}; !slices.Equal(sources, want) {
+		t.Errorf("the sources are %v, want %v", sources, want)
+	}
 }

@@ -6,12 +6,14 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/countersign-desk/countersign/internal/app"
 	"github.com/countersign-desk/countersign/internal/identity"
+	"github.com/countersign-desk/countersign/internal/retention"
 	"github.com/countersign-desk/countersign/internal/sink"
 	"github.com/countersign-desk/countersign/internal/test/sinktest"
 	"github.com/countersign-desk/countersign/internal/test/testkit"
@@ -208,5 +210,28 @@ func TestADeadChannelStaysDeadUntilSomethingArrivesAndIsReportedEachTime(t *test
 		s.admin.Get(page).WantWords("State Paused")
 		room.Answer(0)
 		s.admin.Submit(page + "/test").Follow().WantWords("State Healthy")
+	}
+}
+
+func TestWhatADestinationRefusedIsKeptUntilItIsDelivered(t *testing.T) {
+	s, r := startSending(t), sinktest.Splunk(t)
+	refused := s.importRecords(3, "s", lastYear)
+	r.Refuse(func(it sinktest.Item) bool { return it.Index == refused })
+	id := s.stream("siem", r.Config)
+	s.drain(id)
+	s.Advance(400 * retention.Day)
+	awaitKept := func(want int) {
+		testkit.Eventually(t, fmt.Sprint(want, " records are left"), func() bool {
+			testkit.Check(t, s.Store.Purge.Purge(t.Context()))
+			return gateCount(t, s.Server, "kind = 'audit' AND body IS NOT NULL") == want
+		})
+	}
+	awaitKept(1)
+
+	r.Refuse(nil)
+	s.SignIn("admin").Submit("/admin/destinations/"+id+"/replay", "from", fmt.Sprint(refused)).Want(http.StatusSeeOther)
+	awaitKept(0)
+	if !slices.ContainsFunc(r.Items(sink.TypeEntry), func(it sinktest.Item) bool { return it.Index == refused && it.Body != nil }) {
+		t.Error("the replay did not bring the record")
 	}
 }
