@@ -20,7 +20,7 @@ func TestPolicyCommands(t *testing.T) {
 	expect(0, "default: require_approval", "init", "generic")
 	expect(0, "", "init", "claude-code", "--out", file)
 	expect(1, "file exists", "init", "generic", "--out", file)
-	expect(0, "is valid: 5 rules", "check", file)
+	expect(0, "is valid: 10 rules", "check", file)
 	testkit.Check(t, os.WriteFile(file, []byte("rules:\n  - id: r\n    effect: deny\n"), 0o600))
 	expect(1, `line 3, column 13: rule "r"`, "check", file)
 }
