@@ -61,6 +61,9 @@ func (p *Pages) showAgent(c echo.Context, status int, form views.Form, newKey vi
 	if err != nil {
 		return err
 	}
+	if page.Observation, err = p.Store.Policies.Observation(ctx); err != nil {
+		return err
+	}
 	page.AllStopped = switches.AgentsStopped
 	page.Form = views.Form{Err: form.Err, Values: url.Values{"owner": {page.Agent.Owner}, "scope": {identity.ScopeGate}}}
 	maps.Copy(page.Form.Values, form.Values)

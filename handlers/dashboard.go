@@ -23,7 +23,8 @@ func (p *Pages) Dashboard(c echo.Context) error {
 	dashboard, dashboardErr := p.Store.Dashboard.Dashboard(ctx, window)
 	head, headErr := p.Store.Writer.Head(ctx)
 	check, checkErr := p.Store.Integrity.LastCheck(ctx)
-	if err := errors.Join(dashboardErr, headErr, checkErr); err != nil {
+	observation, observationErr := p.Store.Policies.Observation(ctx)
+	if err := errors.Join(dashboardErr, headErr, checkErr, observationErr); err != nil {
 		return err
 	}
 	health := views.Health{Head: head, Check: check}
@@ -34,7 +35,7 @@ func (p *Pages) Dashboard(c echo.Context) error {
 		}
 		health.Destinations = append(health.Destinations, destinations...)
 	}
-	return render(c, http.StatusOK, views.Dashboard(views.DashboardPage{Dashboard: dashboard, Health: health}))
+	return render(c, http.StatusOK, views.Dashboard(views.DashboardPage{Dashboard: dashboard, Health: health, Observation: observation}))
 }
 
 // Oversight shows how reviewers vote, and what ran without permission.

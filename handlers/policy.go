@@ -85,6 +85,9 @@ func (p *Pages) renderEditor(c echo.Context, status int, editor views.PolicyEdit
 	if editor.FourEyes, err = p.Store.Approvals.FourEyes(ctx); err != nil {
 		return err
 	}
+	if editor.Advice, err = p.advise(ctx, editor.Form.Values.Get("source")); err != nil {
+		return err
+	}
 	return render(c, status, views.Policy(editor))
 }
 

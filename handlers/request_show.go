@@ -73,6 +73,9 @@ func (p *Pages) Receipt(c echo.Context) error {
 	if err != nil {
 		return err
 	}
+	if receipt.Stands, err = p.Store.Approvals.StandsNow(c.Request().Context(), page.Request, page.Now); err != nil {
+		return err
+	}
 	return render(c, http.StatusOK, views.Receipt(page, receipt))
 }
 

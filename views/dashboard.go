@@ -7,6 +7,7 @@ import (
 	"github.com/countersign-desk/countersign/internal/approval"
 	"github.com/countersign-desk/countersign/internal/audit"
 	"github.com/countersign-desk/countersign/internal/ledger"
+	"github.com/countersign-desk/countersign/internal/policy"
 	"github.com/countersign-desk/countersign/internal/search"
 	"github.com/countersign-desk/countersign/internal/tally"
 	"github.com/countersign-desk/countersign/store/dashboard"
@@ -19,6 +20,8 @@ const chartRows = 8
 type DashboardPage struct {
 	dashboard.Dashboard
 	Health Health
+
+	Observation *policy.Observation
 }
 
 // figures turns a report's counts into figures, each with the filter that selects what it counted.

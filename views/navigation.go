@@ -27,6 +27,7 @@ var (
 var navigation = []navGroup{
 	{"", []navLink{
 		{"/requests", "Desk", "inbox", nil},
+		{StandingPath, "Standing approvals", "clock", nil},
 		{"/credentials", "Your logins", "key", nil},
 		{"/verify", "Verify", "seal", nil},
 	}},

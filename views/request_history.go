@@ -57,7 +57,7 @@ func stepTitle(ctx context.Context, r approval.Request, s approval.Step) string 
 		if s.AuthorityReference != "" {
 			return who + " " + s.What + " by break-glass"
 		}
-		return who + " " + s.What + " as " + Visible(s.Role)
+		return who + " " + s.What + " as " + Visible(s.Role) + andTheLike(s.Standing)
 	case approval.Escalated:
 		if s.By == nil {
 			who = "Nobody decided in time, so it was"
@@ -70,6 +70,11 @@ func stepTitle(ctx context.Context, r approval.Request, s approval.Step) string 
 		return who + " assigned it to " + whoIs(ctx, s.To, "you")
 	case approval.Edited:
 		return who + " edited the action, which voided any earlier approval"
+	case approval.StandingEnded:
+		if s.By == nil {
+			return "The standing approval ended"
+		}
+		return who + " revoked the standing approval"
 	case approval.Expired:
 		return "It expired without a decision"
 	case approval.TookEffect:

@@ -19,6 +19,8 @@ func (s *Server) deskRoutes() []Route {
 		{Method: POST, Path: "/requests/:id/assign", Access: SignedIn, Handler: s.pages.Assign},
 		{Method: POST, Path: "/requests/:id/cancel", Access: SignedIn, Handler: s.pages.Withdraw},
 		{Method: POST, Path: "/requests/:id/revoke", Access: SignedIn, Handler: s.pages.Revoke},
+		{Method: GET, Path: "/requests/standing", Access: SignedIn, Handler: s.pages.StandingApprovals},
+		{Method: POST, Path: "/requests/:id/standing/revoke", Access: SignedIn, Handler: s.pages.RevokeStanding},
 		{Method: POST, Path: "/requests/:id/appeal", Access: SignedIn, Handler: s.pages.Appeal},
 	}
 	for _, form := range []string{"decision", "assign", "cancel", "revoke", "appeal"} {

@@ -28,7 +28,7 @@ func (a *App) applyFlags(ctx context.Context, config Config) error {
 			return fmt.Errorf("apply --policy: %w", err)
 		}
 	}
-	return nil
+	return a.Store.Policies.NoteUpgrade(ctx)
 }
 
 // keepFlags applies them again after each acknowledged rollback, which may have

@@ -14,9 +14,10 @@ import (
 
 // episode is one session of one agent.
 type episode struct {
-	agent string
-	steps []step
-	flaw  string // why a careful reviewer would reject its request
+	agent   string
+	steps   []step
+	flaw    string // why a careful reviewer would reject its request
+	repeats bool   // it asks for the like of its first request, so a standing approval suits it
 }
 
 // step is a gate call and, for a tool, what the tool answers if it gets to run.

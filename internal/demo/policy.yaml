@@ -25,6 +25,17 @@ records:
   order: args.order_id
   supplier: args.supplier_id
 
+facts:
+  order: {from: get_order, key: args.order_id, max_age: 1d}
+
+limits:
+  - id: daily-refunds
+    when: tool == "issue_refund"
+    sum: args.amount
+    per: args.?customer_id.orValue("nobody")
+    within: 24h
+    max: 1000
+
 agents:
   translator: {ceiling: CONFIDENTIAL, callers: [support]}
   copywriter: {ceiling: PUBLIC, callers: [support]}
@@ -54,7 +65,13 @@ rules:
   - id: refunds
     when: tool == "issue_refund" && args.amount > 30
     effect: require_approval
-    guidance: Check that the order is this customer's, and that the refund is no more than they paid.
+    title: '"Refund " + string(args.amount) + " " + args.currency + " for the " + facts.order[args.order_id].item'
+    checks:
+      - {label: The order is this customer's, holds: 'facts.order[args.order_id].customer_id == args.customer_id', otherwise: block}
+      - {label: No more than was paid, holds: 'args.amount <= facts.order[args.order_id].total'}
+      - {label: The order was delivered, holds: 'facts.order[args.order_id].status == "delivered"'}
+    standing: {up_to: 1h, uses: 5, same: [args.customer_id]}
+    guidance: Check that the customer has a reason that we accept.
     expires_in: 2h
     escalate_to: senior
     editable: [/amount]
@@ -67,7 +84,10 @@ rules:
   - id: order-changes
     when: tool in ["cancel_order", "change_address"]
     effect: require_approval
-    guidance: Check that the customer asked for exactly this, and that the order has not shipped.
+    title: '(tool == "cancel_order" ? "Cancel the order for the " : "Redirect the ") + facts.order[args.order_id].item'
+    checks:
+      - {label: The order has not shipped, holds: 'facts.order[args.order_id].status == "being packed"'}
+    guidance: Check that the customer asked for exactly this.
     escalate_to: senior
 
   - id: payments
@@ -85,3 +105,12 @@ rules:
     expires_in: 4h
     fresh_login: 5m
     guidance: Call the supplier on the number that we have on file. Never rely on the email that asks for the change.
+
+tests:
+  - name: a refund of more than was paid is marked
+    earlier:
+      - {tool: get_order, args: {order_id: o}, response: {customer_id: c, total: 58, status: delivered}}
+    tool: issue_refund
+    args: {order_id: o, customer_id: c, amount: 116}
+    expect: require_approval
+    failed: [No more than was paid]

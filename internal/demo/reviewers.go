@@ -47,6 +47,10 @@ func (h *history) ballotsFor(e episode) []cast {
 		return []cast{{"senior", approval.Ballot{Action: approval.Reject, Comment: e.flaw}}}
 	case e.flaw != "":
 		return []cast{{"reviewer", approval.Ballot{Action: approval.Reject, Comment: e.flaw}}}
+	case e.repeats:
+		andTheLike := approve
+		andTheLike.Standing = &approval.Scope{}
+		return []cast{{"reviewer", andTheLike}}
 	case luck < 7:
 		return nil
 	case e.agent == accountsAgent && luck < 16:
@@ -81,6 +85,9 @@ func (h *history) decide(ctx context.Context, requestID string, c cast) error {
 	request, err := s.Approvals.Request(ctx, requestID)
 	if err != nil {
 		return err
+	}
+	if _, offered := request.StandingOffer(); !offered { // as over a limit
+		c.ballot.Standing = nil
 	}
 	c.ballot.EvidenceDigest = request.EvidenceDigest
 	_, err = s.Approvals.Decide(ctx, by, requestID, approvals.Decision{Ballot: c.ballot, PageStamp: s.Approvals.PageStamp(by, requestID, now.Add(-reading))})

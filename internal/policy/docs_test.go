@@ -37,3 +37,20 @@ func TestExamplesInTheDocsDoWhatTheySay(t *testing.T) {
 		t.Fatalf("ran %d of %d examples", rows, written)
 	}
 }
+
+func TestExamplesInTheDocsPassTheirOwnTests(t *testing.T) {
+	for _, name := range []string{"docs/asking-less.md", "docs/policy-testing.md"} {
+		examples := yamlExample.FindAllSubmatch(must(os.ReadFile("../../"+name)), -1)
+		for _, example := range examples {
+			if p, err := CheckFile(example[1], someMonday); err != nil || p.TestCount() == 0 {
+				t.Errorf("%s\nhas no tests, or: %v", example[1], err)
+			}
+		}
+		if len(examples) == 0 {
+			t.Errorf("%s has no example", name)
+		}
+	}
+	if _, err := CheckFile(must(os.ReadFile("../../testdata/airline-policy.yaml")), someMonday); err != nil {
+		t.Error(err)
+	}
+}

@@ -11,9 +11,9 @@ import (
 
 // ChangedRule is a rule that the first release read otherwise.
 type ChangedRule struct {
-	Rule    string
-	Change  string // in words
-	Restore string // the YAML of a rule that brings the old meaning back; "" when none is wanted
+	Rule    string `json:"rule"`
+	Change  string `json:"change"`            // in words
+	Restore string `json:"restore,omitempty"` // the YAML of a rule that brings the old meaning back; "" when none is wanted
 }
 
 // ChangedRules returns the rules that decide some call otherwise than in the first release.

@@ -4,10 +4,13 @@ import (
 	"context"
 	"fmt"
 
+	"github.com/go-json-experiment/json"
+
 	"github.com/countersign-desk/countersign/internal/canon"
 	"github.com/countersign-desk/countersign/internal/fault"
 	"github.com/countersign-desk/countersign/internal/identity"
 	"github.com/countersign-desk/countersign/internal/ledger"
+	"github.com/countersign-desk/countersign/internal/policy"
 	"github.com/countersign-desk/countersign/store/approvals"
 	"github.com/countersign-desk/countersign/store/db"
 	"github.com/countersign-desk/countersign/store/writer"
@@ -37,6 +40,8 @@ type Detail struct {
 	Entries []AlertEntry
 	Note    string // of whoever acknowledged it
 	Cause   string // of the latest stall among its entries
+
+	ChangedRules []policy.ChangedRule // of the alert at an upgrade
 }
 
 // Alert returns one alert.
@@ -53,6 +58,9 @@ func (s *Store) Alert(ctx context.Context, id int64) (d Detail, err error) {
 	if last := len(d.Entries) - 1; last >= 0 && d.Entries[last].Kind == string(ledger.KindStall) {
 		d.Cause, err = s.textAt(ctx, d.Entries[last].Idx, "error")
 	}
+	if len(d.Entries) > 0 && d.Entries[0].Kind == string(ledger.KindChange) && err == nil {
+		d.ChangedRules, err = s.changedRulesAt(ctx, d.Entries[0].Idx)
+	}
 	if index := found[0].Alert.AcknowledgedIdx; index != nil && err == nil {
 		d.Note, err = s.textAt(ctx, *index, "comment")
 	}
@@ -65,6 +73,18 @@ func (s *Store) textAt(ctx context.Context, index int64, member string) (string,
 		return "", nil
 	}
 	return canon.Text(canon.Member(record, member)), err
+}
+
+func (s *Store) changedRulesAt(ctx context.Context, index int64) (rules []policy.ChangedRule, err error) {
+	record, err := s.writer.RecordAt(ctx, index)
+	if listed := canon.Member(record, "changed_rules"); listed != nil {
+		err = json.Unmarshal(listed, &rules)
+		return rules, err
+	}
+	if fault.From(err) != nil { // a rollback has cut it off
+		return nil, nil
+	}
+	return nil, err
 }
 
 // AcknowledgeAlert records that someone has seen to an alert. The first to do so counts.

@@ -69,12 +69,14 @@ func (s *Store) UseStanding(tx *writer.Tx, id string) {
 }
 
 func saveStanding(ctx context.Context, tx *writer.Tx, r approval.Request) {
-	switch {
-	case r.Stands(tx.Now):
-		_ = tx.Later.SetStanding(ctx, r.ID, &r.Standing.Until.Time)
-	case r.Standing != nil:
-		_ = tx.Later.SetStanding(ctx, r.ID, nil)
+	if r.Standing == nil {
+		return
 	}
+	var until *time.Time
+	if r.Stands(tx.Now) {
+		until = &r.Standing.Until.Time
+	}
+	_ = tx.Later.SetStanding(ctx, r.ID, until, new(int32(r.Standing.Used))) //nolint:gosec // a rule allows at most 10,000
 }
 
 // RevokeStanding ends a standing approval. Doing so again gives the same answer.
@@ -126,16 +128,38 @@ func (s *Store) StandingApprovals(ctx context.Context, viewer identity.Person) (
 	}
 	standing, approvers, err := s.readStanding(ctx, s.db.Quick, set)
 	for _, r := range standing {
-		if r = WithPresentOwner(set, r); !r.VisibleTo(viewer) || r.Undermined(set.Policy, approvers) != "" {
+		if r = WithPresentOwner(set, r); !r.VisibleTo(viewer) {
 			continue
 		}
-		session, err := s.sessions.Read(ctx, s.sessions.Key(r.Action.AgentID, r.Action.SessionID))
+		holds, err := s.holds(ctx, set, r, approvers)
 		if err != nil {
 			return nil, err
 		}
-		if r.StandsIn(session.Taint, session.ResetAt, time.Time{}) {
+		if holds {
 			shown = append(shown, r)
 		}
 	}
 	return shown, err
+}
+
+// StandsNow reports whether the request has a standing approval in force.
+func (s *Store) StandsNow(ctx context.Context, r approval.Request, now time.Time) (bool, error) {
+	if !r.Stands(now) {
+		return false, nil
+	}
+	set, err := s.writer.FreshSettings(ctx)
+	if err != nil {
+		return false, err
+	}
+	approvers, err := s.approversOf(ctx, s.db.Q, set, r)
+	if err != nil {
+		return false, err
+	}
+	return s.holds(ctx, set, r, approvers)
+}
+
+// holds reports whether a standing approval that has time left is borne out by its session, rules and approvers.
+func (s *Store) holds(ctx context.Context, set *writer.Settings, r approval.Request, approvers []identity.Person) (bool, error) {
+	session, err := s.sessions.Read(ctx, s.sessions.Key(r.Action.AgentID, r.Action.SessionID))
+	return r.StandsIn(session.Taint, session.ResetAt, time.Time{}) && r.Undermined(set.Policy, approvers) == "", err
 }

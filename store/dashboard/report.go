@@ -25,7 +25,12 @@ type Dashboard struct {
 type Oversight struct {
 	*tally.Report
 	Names map[string]string // of the reviewers, by id
+
+	Standing []StandingOfRule
 }
+
+// StandingOfRule is the standing approvals given under one rule, and their uses.
+type StandingOfRule = db.StandingByRuleRow
 
 // Dashboard returns the figures for a window, exact as of one moment.
 func (s *Store) Dashboard(ctx context.Context, window tally.Window) (d Dashboard, err error) {
@@ -64,6 +69,9 @@ func (s *Store) Oversight(ctx context.Context, window tally.Window) (o Oversight
 	err = database.ReadSnapshot(ctx, s.db.Slow, func(tx pgx.Tx) error {
 		o.Report, err = readReport(ctx, tx, window,
 			tally.Approvals, tally.Rejections, tally.Escalations, tally.Timed, tally.Hasty, tally.RuleOutcomes, tally.Unpermitted)
+		if err == nil {
+			o.Standing, err = db.New(tx).StandingByRule(ctx, database.TimeOrNull(o.Period.From), database.TimeOrNull(o.Period.To))
+		}
 		return err
 	})
 	if err != nil {

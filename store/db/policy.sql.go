@@ -178,6 +178,17 @@ func (q *Queries) PolicySource(ctx context.Context, version int32) ([]byte, erro
 	return source, err
 }
 
+const policyUpgradeIsDue = `-- name: PolicyUpgradeIsDue :one
+SELECT EXISTS (SELECT FROM policy_upgrade_due)
+`
+
+func (q *Queries) PolicyUpgradeIsDue(ctx context.Context) (bool, error) {
+	row := q.db.QueryRow(ctx, policyUpgradeIsDue)
+	var exists bool
+	err := row.Scan(&exists)
+	return exists, err
+}
+
 const policyVersions = `-- name: PolicyVersions :many
 SELECT p.version, p.published_at, p.idx,
        coalesce(nullif(a.name, ''), nullif(a.email, ''), p.author)::text AS author
@@ -238,6 +249,83 @@ func (q *Queries) SaveSimulation(ctx context.Context, arg SaveSimulationParams) 
 		arg.Failed,
 	)
 	return err
+}
+
+const smallBodies = `-- name: SmallBodies :many
+SELECT tool::text, body FROM entries WHERE idx = ANY($1::bigint[]) AND length(body) < 32768 AND tool IS NOT NULL
+`
+
+type SmallBodiesRow struct {
+	Tool string
+	Body []byte
+}
+
+func (q *Queries) SmallBodies(ctx context.Context, idxs []int64) ([]SmallBodiesRow, error) {
+	rows, err := q.db.Query(ctx, smallBodies, idxs)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []SmallBodiesRow
+	for rows.Next() {
+		var i SmallBodiesRow
+		if err := rows.Scan(&i.Tool, &i.Body); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
+const takePolicyUpgrade = `-- name: TakePolicyUpgrade :execrows
+DELETE FROM policy_upgrade_due
+`
+
+func (q *Queries) TakePolicyUpgrade(ctx context.Context) (int64, error) {
+	result, err := q.db.Exec(ctx, takePolicyUpgrade)
+	if err != nil {
+		return 0, err
+	}
+	return result.RowsAffected(), nil
+}
+
+const toolsCalledLately = `-- name: ToolsCalledLately :many
+WITH calls AS (
+    SELECT tool, idx FROM entries
+    WHERE idx > (SELECT max(idx) FROM entries) - $1::bigint
+      AND source_type = 'gate' AND kind = 'audit' AND hook_type IN ('PRE_TOOL_CALL', 'MCP_TOOL_CALL') AND tool IS NOT NULL
+)
+SELECT tool::text, count(*) AS calls, ((array_agg(idx ORDER BY idx DESC))[1:5])::bigint[] AS latest
+FROM calls GROUP BY tool ORDER BY count(*) DESC, tool
+`
+
+type ToolsCalledLatelyRow struct {
+	Tool   string
+	Calls  int64
+	Latest []int64
+}
+
+func (q *Queries) ToolsCalledLately(ctx context.Context, entries int64) ([]ToolsCalledLatelyRow, error) {
+	rows, err := q.db.Query(ctx, toolsCalledLately, entries)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []ToolsCalledLatelyRow
+	for rows.Next() {
+		var i ToolsCalledLatelyRow
+		if err := rows.Scan(&i.Tool, &i.Calls, &i.Latest); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
 }
 
 const unfinishedSimulations = `-- name: UnfinishedSimulations :many

@@ -11,10 +11,44 @@ import (
 )
 
 const setStanding = `-- name: SetStanding :exec
-UPDATE requests SET standing_until = $2 WHERE id = $1
+UPDATE requests SET standing_until = $2, standing_used = $3 WHERE id = $1
 `
 
-func (q *Queries) SetStanding(ctx context.Context, iD string, standingUntil *time.Time) error {
-	_, err := q.db.Exec(ctx, setStanding, iD, standingUntil)
+func (q *Queries) SetStanding(ctx context.Context, iD string, standingUntil *time.Time, standingUsed *int32) error {
+	_, err := q.db.Exec(ctx, setStanding, iD, standingUntil, standingUsed)
 	return err
+}
+
+const standingByRule = `-- name: StandingByRule :many
+SELECT rule::text, count(*) AS given, sum(standing_used)::bigint AS used
+FROM requests, unnest(rules) rule
+WHERE standing_used IS NOT NULL
+  AND decided_at >= coalesce($1::timestamptz, '-infinity') AND decided_at < coalesce($2::timestamptz, 'infinity')
+GROUP BY rule ORDER BY used DESC, rule
+`
+
+type StandingByRuleRow struct {
+	Rule  string
+	Given int64
+	Used  int64
+}
+
+func (q *Queries) StandingByRule(ctx context.Context, fromAt *time.Time, toAt *time.Time) ([]StandingByRuleRow, error) {
+	rows, err := q.db.Query(ctx, standingByRule, fromAt, toAt)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []StandingByRuleRow
+	for rows.Next() {
+		var i StandingByRuleRow
+		if err := rows.Scan(&i.Rule, &i.Given, &i.Used); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
 }

@@ -167,6 +167,7 @@ func (s *Store) addRefusals(ctx context.Context, c *Case) error {
 
 // Receipt is what proves how a request ended. It is zero while the request is pending, and once its event is gone.
 type Receipt struct {
+	Stands bool // its standing approval is in force
 	Signed approvals.EventRecord
 	Proof  writer.ProvenEntry // of the event's entry
 }

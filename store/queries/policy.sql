@@ -38,3 +38,21 @@ SELECT coalesce(max(version), 0)::integer FROM policies;
 -- name: AnsweredSteps :many
 SELECT action_id, call, response::bytea, response_idx::bigint FROM session_steps
 WHERE action_id = ANY(@action_ids::text[]) AND response IS NOT NULL;
+
+-- name: TakePolicyUpgrade :execrows
+DELETE FROM policy_upgrade_due;
+
+-- name: PolicyUpgradeIsDue :one
+SELECT EXISTS (SELECT FROM policy_upgrade_due);
+
+-- name: ToolsCalledLately :many
+WITH calls AS (
+    SELECT tool, idx FROM entries
+    WHERE idx > (SELECT max(idx) FROM entries) - @entries::bigint
+      AND source_type = 'gate' AND kind = 'audit' AND hook_type IN ('PRE_TOOL_CALL', 'MCP_TOOL_CALL') AND tool IS NOT NULL
+)
+SELECT tool::text, count(*) AS calls, ((array_agg(idx ORDER BY idx DESC))[1:5])::bigint[] AS latest
+FROM calls GROUP BY tool ORDER BY count(*) DESC, tool;
+
+-- name: SmallBodies :many
+SELECT tool::text, body FROM entries WHERE idx = ANY(@idxs::bigint[]) AND length(body) < 32768 AND tool IS NOT NULL;

@@ -16,6 +16,7 @@ import (
 	"github.com/countersign-desk/countersign/internal/audit"
 	"github.com/countersign-desk/countersign/internal/plain"
 	"github.com/countersign-desk/countersign/internal/policy"
+	"github.com/countersign-desk/countersign/internal/shell"
 )
 
 // line is a tool call with what it returned, or a gate call or audit record. Other members are ignored.
@@ -39,6 +40,11 @@ type line struct {
 	Result    jsontext.Value `json:"result"`
 	Response  jsontext.Value `json:"response"`
 	Error     jsontext.Value `json:"error"`
+
+	// Of a coding agent's call. The first two are short for members of the third.
+	Project string         `json:"project"`
+	Folder  string         `json:"cwd"`
+	Context jsontext.Value `json:"context"`
 
 	HookType string         `json:"hook_type"`
 	Input    jsontext.Value `json:"input"`
@@ -65,6 +71,15 @@ func parseStep(text []byte) (step policy.Step, err error) {
 	}
 	if step.Tool == "" && len(l.Input) == 0 && l.HookType == "" {
 		return step, errors.New("a call needs tool and arguments, or hook_type and input")
+	}
+	if len(l.Input) == 0 && (len(l.Context) > 0 || l.Project+l.Folder != "") {
+		var context any = l.Context
+		if len(l.Context) == 0 {
+			context = shell.Context{Project: cmp.Or(l.Project, l.Folder), Folder: cmp.Or(l.Folder, l.Project)}
+		}
+		if step.Input, err = json.Marshal(map[string]any{"context": context}); err != nil {
+			return step, err
+		}
 	}
 	if name, isMCP := strings.CutPrefix(step.Tool, "mcp__"); isMCP && step.Server == "" && strings.Contains(name, "__") {
 		step.Server, step.Tool, _ = strings.Cut(name, "__") // as the hook sends it

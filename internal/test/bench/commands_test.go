@@ -41,6 +41,7 @@ func (l *large) timeCommands() map[string]time.Duration {
 
 	run(nil, "", "policy init", "generic", "--out", policy)
 	run(nil, "", "policy check", policy)
+	run(nil, "", "policy simulate", policy, "--calls", writeFile(l.b, "calls.jsonl", strings.Repeat(`{"tool":"refund","arguments":{"amount":5}}`+"\n", 1000)))
 	run(agent, string(newGenerator(l.feeds.Add(1)).records(1000)), "import", "-")
 	run(agent, "", "export", "--filter", "session_id=sess_1_40", "--out", bundle)
 	run(nil, "", "verify", bundle, "--keys", l.agent.For(l.b).Save("/v1/keys"))

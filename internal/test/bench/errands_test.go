@@ -57,6 +57,7 @@ func decideRequests(v *visit) {
 	id = v.ask("revoked")
 	v.reviewer.Approve(id).Want(http.StatusSeeOther)
 	post(v.reviewer, "/requests/"+id+"/revoke", "comment", "Too soon.")
+	post(v.reviewer, "/requests/"+id+"/standing/revoke")
 
 	var upload bytes.Buffer
 	form := multipart.NewWriter(&upload)

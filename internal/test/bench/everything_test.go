@@ -17,7 +17,7 @@ func init() {
 				"/admin", "/admin/agents", "/admin/agents/bench", "/admin/alert-rules", "/admin/connect", "/admin/destinations",
 				"/admin/event-keys", "/admin/notifications", "/admin/people", "/admin/policy/history", "/admin/policy/versions/1", "/admin/schedules",
 			}},
-			{"compliance", []string{"/compliance/alerts", "/compliance/holds/new", "/verify"}},
+			{"compliance", []string{"/compliance/alerts", "/compliance/holds/new", "/requests/standing", "/verify"}},
 			{"", []string{
 				"/readyz", "/v1/keys", "/v1/ledger/checkpoint", "/v1/openapi.json", "/v1/trace/forward?record_id=cust_none",
 				"/healthz", "/evidence-bundle/v1/manifest.schema.json", "/ai-agent-approval-event/v1/schema.json",

@@ -32,10 +32,10 @@ var rights = []struct{ routes, who string }{
 	{`POST /auth/logout`, allPeople},
 	{`GET /`, allRoles + " senior-only"},
 
-	{`GET /requests(/arrivals|/outcomes)?`, allPeople},
+	{`GET /requests(/arrivals|/outcomes|/standing)?`, allPeople},
 	{`GET /requests/:id(/.*)?`, viewers},
 	{`POST /requests/:id/(decision|edit|assign)`, "senior"},
-	{`POST /requests/:id/revoke`, "senior owner"},
+	{`POST /requests/:id(/standing)?/revoke`, "senior owner"},
 	{`POST /requests/:id/(cancel|appeal)`, "owner"},
 
 	{`POST /compliance/holds/:id/release`, "admin"},
