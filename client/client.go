@@ -69,6 +69,13 @@ func New(baseURL, key string) (*Client, error) {
 	}, nil
 }
 
+// WithKey returns a client like c, on the same connections, that presents another key.
+func (c *Client) WithKey(key string) *Client {
+	other := *c
+	other.key = key
+	return &other
+}
+
 // FromEnv returns a client configured by COUNTERSIGN_URL and COUNTERSIGN_API_KEY.
 func FromEnv() (*Client, error) {
 	return New(cmp.Or(os.Getenv("COUNTERSIGN_URL"), DefaultURL), os.Getenv("COUNTERSIGN_API_KEY"))

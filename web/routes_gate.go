@@ -9,6 +9,7 @@ func (s *Server) gateRoutes() []Route {
 	viewers := readers.OrSignedIn()
 	return []Route{
 		{Method: POST, Path: "/v1/gate", Access: agents, Handler: s.api.Gate, Rechecked: true},
+		{Method: POST, Path: "/v1/tools", Access: agents, Handler: s.api.DescribeTools},
 		{Method: GET, Path: "/v1/requests/:id", Access: readers, Handler: s.api.Request, Waits: true},
 		{Method: POST, Path: "/v1/requests/:id/claim", Access: agents, Handler: s.api.Claim, Rechecked: true},
 		{Method: POST, Path: "/v1/requests/:id/cancel", Access: agents, Handler: s.api.CancelRequest},

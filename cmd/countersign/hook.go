@@ -19,6 +19,7 @@ type hookCommand struct {
 	clientFlags
 	Wait        time.Duration `default:"5m" help:"How long to wait for a reviewer before denying with \"still waiting\". Keep it below the hook's timeout."`
 	RequestedBy string        `help:"The person who uses the agent, and so cannot approve its requests. A login names them itself."`
+	Proxied     []string      `placeholder:"SERVER" help:"An MCP server, by its name in the agent's settings, that is behind 'countersign mcp'. Its calls are left to that proxy. Repeatable."`
 	Install     bool          `env:"-" xor:"settings" help:"Add this hook to the agent's settings."`
 	Settings    string        `env:"-" placeholder:"FILE" help:"With --install: the settings file, in place of your own."`
 	PrintConfig bool          `env:"-" xor:"settings" help:"Print the settings that --install would add."`
@@ -42,15 +43,21 @@ func (c *hookCommand) Run(ctx context.Context) error {
 	if c.Install || c.PrintConfig {
 		return c.configure()
 	}
-	hook := agent.Hook{Host: agent.Hosts[c.Host], Connect: c.client, Wait: c.Wait, RequestedBy: c.RequestedBy}
-	if cache, err := os.UserCacheDir(); err == nil {
-		hook.State = agent.HookState(filepath.Join(cache, "countersign", "hook"))
-	}
+	hook := agent.Hook{Host: agent.Hosts[c.Host], Connect: c.client, Wait: c.Wait, RequestedBy: c.RequestedBy, Proxied: c.Proxied, State: hookState()}
 	if err := hook.Run(untilSignal(ctx), os.Stdin, os.Stdout); err != nil {
 		// With any other status the host would let the call through.
 		return exitError{agent.HookDenied, fmt.Errorf("the hook failed, so any call that has not run yet is denied: %w", err)}
 	}
 	return nil
+}
+
+// hookState is empty for a user without a cache folder.
+func hookState() agent.HookState {
+	cache, err := os.UserCacheDir()
+	if err != nil {
+		return ""
+	}
+	return agent.HookState(filepath.Join(cache, "countersign", "hook"))
 }
 
 // untilSignal tells Ctrl-C from the SIGTERM of a host that has run out of time.
@@ -76,6 +83,9 @@ func (c *hookCommand) configure() error {
 	installation := agent.Installation{Host: host, Program: program, Wait: c.Wait, Flags: []string{"--url", url}}
 	if c.RequestedBy != "" {
 		installation.Flags = append(installation.Flags, "--requested-by", c.RequestedBy)
+	}
+	for _, server := range c.Proxied {
+		installation.Flags = append(installation.Flags, "--proxied", server)
 	}
 	if c.PrintConfig {
 		settings, err := installation.Merge(nil)

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"time"
 
 	"github.com/countersign-desk/countersign/internal/agent"
 	"github.com/countersign-desk/countersign/views"
@@ -16,13 +17,17 @@ type serverFlag struct {
 
 type loginCommand struct {
 	serverFlag
-	Agent string `placeholder:"NAME" help:"The agent to act as. By default, you choose in the browser."`
+	Agent    string `placeholder:"NAME" help:"The agent to act as. By default, you choose in the browser."`
+	PrintKey bool   `env:"-" help:"Print the key of your present login, for a team's MCP proxy."`
 }
 
 func (c *loginCommand) Run(ctx context.Context) error {
 	earlier, hadOne, err := agent.FindCredential(c.URL)
 	if err != nil {
 		return err
+	}
+	if c.PrintKey {
+		return printKey(earlier, hadOne)
 	}
 	machine, _ := os.Hostname() // the page says so if there is none
 	credential, err := agent.Login{URL: c.URL, Agent: c.Agent, Machine: machine, Prompt: func(page, code string) {
@@ -45,6 +50,14 @@ func (c *loginCommand) Run(ctx context.Context) error {
 	if err := earlier.Revoke(ctx); err != nil {
 		fmt.Fprintf(os.Stderr, "This machine's earlier credential was not revoked (%v). See %s/credentials\n", err, earlier.URL)
 	}
+	return nil
+}
+
+func printKey(kept agent.Credential, found bool) error {
+	if !found || time.Now().After(kept.ExpiresAt) {
+		return errors.New("you are not logged in: run `countersign login`")
+	}
+	fmt.Println(kept.Key)
 	return nil
 }
 

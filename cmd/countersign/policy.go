@@ -2,6 +2,7 @@ package main
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -91,12 +92,27 @@ func readPolicy(path string) ([]byte, *policy.Policy, error) {
 }
 
 type policyInitCommand struct {
-	Kind string `arg:"" enum:"generic,claude-code,codex,gemini" help:"Which starter: generic, claude-code, codex or gemini."`
-	Out  string `env:"-" placeholder:"FILE" help:"Write to this new file instead of standard output."`
+	Kind string `arg:"" enum:"generic,claude-code,codex,gemini,mcp" help:"Which starter: generic, claude-code, codex, gemini, or mcp for the tools of an MCP server."`
+	mcpServerFlags
+	Out string `env:"-" placeholder:"FILE" help:"Write to this new file instead of standard output."`
 }
 
-func (c policyInitCommand) Run() error {
-	source, err := policy.Starter(c.Kind)
+func (c policyInitCommand) starter(ctx context.Context) ([]byte, error) {
+	if c.Kind != "mcp" {
+		if len(c.Command) > 0 {
+			return nil, wrongUse("only the starter mcp takes a command")
+		}
+		return policy.Starter(c.Kind)
+	}
+	proxy, err := c.proxy()
+	if err != nil {
+		return nil, err
+	}
+	return proxy.Starter(ctx)
+}
+
+func (c policyInitCommand) Run(ctx context.Context) error {
+	source, err := c.starter(ctx)
 	if err != nil {
 		return err
 	}

@@ -7,6 +7,7 @@
 //
 // The proxy relays raw JSON-RPC, so that whatever it does not know passes as it
 // is. A front (mcp_stdio.go, mcp_listen.go) feeds a relay (mcp_relay.go), which
-// holds tool calls (mcp_call.go) and sends on to an upstream (mcp_command.go,
+// puts calls, reads and tasks to the gate (mcp_call.go, mcp_context.go,
+// mcp_task.go) and sends on to an upstream (mcp_command.go, mcp_shared.go,
 // mcp_http.go).
 package agent

@@ -34,6 +34,13 @@ type hookEvent struct {
 	ToolResponse jsontext.Value `json:"tool_response"`
 	Error        string         `json:"error"`
 	Batch        []hookEvent    `json:"tool_calls"`
+	MCPServer    struct {
+		Source string `json:"source"` // where it is configured
+	} `json:"mcp_server"`
+	MCPContext struct {
+		Server string `json:"server_name"`
+		Tool   string `json:"tool_name"`
+	} `json:"mcp_context"`
 
 	stage stage
 }

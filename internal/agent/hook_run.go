@@ -37,6 +37,8 @@ type Hook struct {
 	// Wait is how long a call waits for a reviewer. It must end before the host's timeout.
 	Wait        time.Duration
 	RequestedBy string
+	// Proxied are the MCP servers, by the host's names for them, whose calls a proxy puts to the gate.
+	Proxied []string
 	// State keeps what a later event, in another process, needs of this one.
 	State HookState
 }

@@ -21,14 +21,16 @@ type openCall struct {
 func (h Hook) openCallNote(event hookEvent) note {
 	id := event.ToolUseID
 	if id == "" {
-		arguments := event.ToolInput.Clone()
-		_ = arguments.Canonicalize() // then as they came
-		id = string(arguments)
+		id = canonical(event.ToolInput)
 	}
 	return h.State.callNote("open", event.SessionID, event.ToolName, id)
 }
 
 func (h Hook) beforeTool(ctx context.Context, event hookEvent) callRuling {
+	if to, proxied := h.proxiedNote(event); proxied {
+		h.handOver(event, to)
+		return callRuling{}
+	}
 	ruling, actionID, err := h.authorize(ctx, event)
 	if err != nil {
 		refusal, ok := errors.AsType[*client.Refusal](err)
@@ -55,11 +57,8 @@ func (h Hook) authorize(ctx context.Context, event hookEvent) (ruling callRuling
 	if err != nil {
 		return ruling, "", err
 	}
+	call = h.describe(event, call)
 	call.AcceptsEdits = event.stage == beforeCall
-	call.Evidence = client.Conversation(h.Host.readTranscript(event.Transcript))
-	if event.Folder != "" {
-		call.Summary = h.Host.Title + ", working in " + event.Folder
-	}
 	if event.stage == beforeCall && h.Host.prompts(event) {
 		gate.Confirm = func(_ context.Context, _ client.Call, reason string) bool {
 			ruling.question = "Countersign: " + cmp.Or(reason, "policy asks you to confirm this call.")
@@ -86,12 +85,24 @@ func (h Hook) authorize(ctx context.Context, event hookEvent) (ruling callRuling
 	return ruling, permit.ActionID, nil
 }
 
+// describe adds what tells a reviewer why the agent acts.
+func (h Hook) describe(event hookEvent, call client.Call) client.Call {
+	call.Evidence = client.Conversation(h.Host.readTranscript(event.Transcript))
+	if event.Folder != "" {
+		call.Summary = h.Host.Title + ", working in " + event.Folder
+	}
+	return call
+}
+
 // toolCall is the call as policy sees it.
 func (h Hook) toolCall(event hookEvent) client.ToolCall {
 	return client.ToolCall{ToolName: event.ToolName, Arguments: []byte(event.ToolInput), Context: h.workContext(event)}
 }
 
 func (h Hook) afterTool(ctx context.Context, event hookEvent) (hookReply, error) {
+	if left, proxied := h.proxiedNote(event); proxied && h.State != "" && !left.take(new(handover)) {
+		return hookReply{}, nil // the proxy has taken the note, and reported the result in this session
+	}
 	var open openCall
 	if kept := h.openCallNote(event); kept.read(&open) && !slices.Contains(reportsLater, event.ToolName) {
 		kept.remove()

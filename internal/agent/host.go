@@ -31,6 +31,8 @@ type Host struct {
 	turn func(line []byte) client.Turn
 	// forkedFrom returns the sessions that a fork may have been copied from, the likeliest first.
 	forkedFrom func(hookEvent) []string
+	// toolOf returns the tool's own name, if the event is about a tool of that MCP server.
+	toolOf func(event hookEvent, server string) (string, bool)
 	// result returns what the model would be shown of a tool's result.
 	result func(hookEvent) (response jsontext.Value, failure string)
 

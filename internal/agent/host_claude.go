@@ -32,6 +32,7 @@ var claudeCode = Host{
 	prompts:     claudePrompts,
 	turn:        claudeTurn,
 	forkedFrom:  claudeForkedFrom,
+	toolOf:      doubleUnderscored,
 	result:      toolResponse,
 	callReply:   claudeCallReply,
 	resultReply: claudeResultReply,

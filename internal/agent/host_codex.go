@@ -32,6 +32,7 @@ var codex = Host{
 		}
 		return nil
 	},
+	toolOf:      doubleUnderscored,
 	result:      toolResponse,
 	callReply:   codexCallReply,
 	resultReply: func(event hookEvent, ruling resultRuling) hookReply { return replyInWords(event, ruling, "block") },

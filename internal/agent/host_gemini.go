@@ -24,10 +24,13 @@ var gemini = Host{
 	handler: func(command string, timeout time.Duration) map[string]any {
 		return map[string]any{"type": "command", "name": "Countersign", "command": command, "timeout": timeout.Milliseconds()}
 	},
-	project:         func(event hookEvent) string { return event.Folder },
-	prompts:         never, // it can ask, but does not tell a hook whether anyone is there
-	turn:            geminiTurn,
-	forkedFrom:      func(hookEvent) []string { return nil },
+	project:    func(event hookEvent) string { return event.Folder },
+	prompts:    never, // it can ask, but does not tell a hook whether anyone is there
+	turn:       geminiTurn,
+	forkedFrom: func(hookEvent) []string { return nil },
+	toolOf: func(event hookEvent, server string) (string, bool) {
+		return event.MCPContext.Tool, event.MCPContext.Server == server
+	},
 	result:          geminiResult,
 	noticeComesLate: true,
 	callReply:       geminiCallReply,

@@ -3,9 +3,7 @@ package agent
 import (
 	"cmp"
 	"context"
-	"errors"
-	"fmt"
-	"sync/atomic"
+	"maps"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -13,132 +11,90 @@ import (
 	"github.com/countersign-desk/countersign/client"
 )
 
-// toolCall is a tools/call from its arrival until its answer.
-type toolCall struct {
-	request  message
-	params   toolParams
-	stopWait context.CancelFunc
-	state    atomic.Int32
-	response chan message
-}
-
-// A call leaves callHeld once, so it is never both withdrawn and run.
-const (
-	callHeld = iota
-	callWithdrawn
-	callRunning
-)
-
 type toolParams struct {
 	Name      string         `json:"name"`
 	Arguments jsontext.Value `json:"arguments,omitzero"`
-	Rest      jsontext.Value `json:",embed"`
+	// Of a later round: the answers that the server asked for, and the state that it handed out.
+	InputResponses map[string]jsontext.Value `json:"inputResponses,omitzero"`
+	RequestState   string                    `json:"requestState,omitzero"`
+	Rest           jsontext.Value            `json:",embed"`
 }
 
-// withdraw reports whether the server has not seen the call, and now never will.
-func (c *toolCall) withdraw() bool {
-	c.stopWait()
-	return c.state.CompareAndSwap(callHeld, callWithdrawn)
+// readParams ignores the case of names, as some servers do, and so finds "Name" beside "name".
+func readParams(request message, params any) (refused *message) {
+	if err := json.Unmarshal(request.Params, params, json.MatchCaseInsensitiveNames(true)); err != nil {
+		return new(failure(request.ID, codeInvalidParams, request.Method+" cannot be read: "+err.Error()))
+	}
+	return nil
 }
 
-func (c *toolCall) answer(response message) {
-	if c.state.Load() != callRunning {
-		return
+// callTool takes a call through ask, wait, claim, run and report, and returns the client's answer.
+func (r *relay) callTool(ctx context.Context, x *exchange) message {
+	var params toolParams
+	if refused := readParams(x.request, &params); refused != nil {
+		return *refused
 	}
-	select {
-	case c.response <- response:
-	default: // a second answer
-	}
-}
-
-func (r *relay) withdraw(key string) bool {
-	call := r.call(key)
-	return call != nil && call.withdraw()
-}
-
-func (r *relay) hold(ctx context.Context, request message) {
-	if !request.isRequest() {
-		r.toClient(failure(nil, codeInvalidRequest, "a tool call needs an id"))
-		return
-	}
-	call := &toolCall{request: request, response: make(chan message, 1)}
-	// Some servers ignore the case of names. Reading it their way finds "Name" beside "name".
-	if err := json.Unmarshal(request.Params, &call.params, json.MatchCaseInsensitiveNames(true)); err != nil {
-		r.toClient(failure(request.ID, codeInvalidParams, "the tool call cannot be read: "+err.Error()))
-		return
-	}
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if r.closing {
-		return
-	}
-	ctx, call.stopWait = context.WithCancel(ctx)
-	r.calls[idKey(request.ID)] = call
-	tool := client.ToolCall{Server: r.serverName(), ToolName: call.params.Name, Arguments: []byte(call.params.Arguments)}
-	r.working.Go(func() {
-		defer call.stopWait()
-		reply := r.gate(ctx, call, tool)
-		r.mu.Lock()
-		delete(r.calls, idKey(request.ID))
-		r.mu.Unlock()
-		if call.state.Load() != callWithdrawn {
-			r.toClient(reply)
-		}
-	})
-}
-
-// gate takes a call through ask, wait, claim, run and report, and returns the client's answer.
-func (r *relay) gate(ctx context.Context, call *toolCall, tool client.ToolCall) message {
-	if kind := call.params.Arguments.Kind(); kind == 0 || kind == 'n' {
+	tool := client.ToolCall{Server: r.serverName(), ToolName: params.Name, Arguments: []byte(params.Arguments)}
+	if kind := params.Arguments.Kind(); kind == 0 || kind == 'n' {
 		tool.Arguments = []byte("{}")
 	}
-	session := client.Call{SessionID: r.SessionID, RequestedBy: r.RequestedBy, AcceptsEdits: true}
-	permit, arguments, err := r.Gate.AuthorizeTool(ctx, session, tool)
-	if err != nil {
-		return refusal(call.request, err)
+	call, goesOn := x.from.rounds.take(roundKey(tool, params.RequestState))
+	if !goesOn {
+		var err error
+		if call, err = r.permit(ctx, x.from, tool); err != nil {
+			return refusal(x.request, err)
+		}
+		params.InputResponses, params.RequestState = nil, "" // nobody has reviewed them, so the call begins at its beginning
 	}
-	if permit.Changed {
-		call.params.Arguments = jsontext.Value(arguments)
+	if call.permit.Changed {
+		params.Arguments = call.arguments
 	}
-	response, err := r.run(ctx, call)
-	if err != nil {
-		response = failure(call.request.ID, codeInternal, err.Error())
+	if r.Team != nil {
+		maps.DeleteFunc(params.InputResponses, func(_ string, answer jsontext.Value) bool { return field(answer, "roots") != nil })
 	}
+	x.request.Params = encode(params)
 
-	released, redacted, err := r.Gate.Report(ctx, session, resultOf(response, tool.ToolName, permit.ActionID))
-	switch {
-	case err != nil:
-		return refusal(call.request, err)
-	case redacted && response.Error != nil:
-		return failure(call.request.ID, codeInternal, released.Error)
-	case redacted:
-		response.Result = jsontext.Value(released.Response)
-	}
-	if notice := permit.Notice(); notice != "" && response.Error == nil {
-		response.Result = withText(response.Result, notice)
+	response := r.response(ctx, x)
+	switch task := taskOf(response.Result); {
+	case response.challenge != nil: // the server did nothing, and the client will sign in and call again
+		x.from.rounds.keep(roundKey(tool, params.RequestState), call, roundLifetime)
+	case textField(response.Result, "resultType") == "input_required" && !hasContent(response.Result):
+		x.from.rounds.keep(roundKey(tool, textField(response.Result, "requestState")), call, roundLifetime)
+	case task != "" && !hasContent(response.Result):
+		x.from.tasks.keep(task, permitted{session: call.session, tool: call.tool, permit: call.permit}, taskLifetime)
+		response.Result = r.releaseTask(ctx, x.from, task, response.Result)
+	default:
+		return release(ctx, x.from, call, x.request, response)
 	}
 	return response
 }
 
-func (r *relay) run(ctx context.Context, call *toolCall) (message, error) {
-	if ctx.Err() != nil || !call.state.CompareAndSwap(callHeld, callRunning) {
-		return message{}, errors.New("the caller had left, so the tool was not run")
+func hasContent(result jsontext.Value) bool {
+	return len(field(result, "content")) > len("null") || field(result, "structuredContent") != nil
+}
+
+func (r *relay) permit(ctx context.Context, from caller, tool client.ToolCall) (call permitted, err error) {
+	call = permitted{session: r.Handovers.takeOver(tool, from.session), tool: tool.ToolName}
+	call.session.AcceptsEdits = true
+	call.permit, call.arguments, err = from.gate.AuthorizeTool(ctx, call.session, tool)
+	return call, err
+}
+
+// release reports a tool's response, and returns what the client may see of it.
+func release(ctx context.Context, from caller, call permitted, request, response message) message {
+	released, redacted, err := from.gate.Report(ctx, call.session, resultOf(response, call.tool, call.permit.ActionID))
+	switch {
+	case err != nil:
+		return refusal(request, err)
+	case redacted && response.Error != nil:
+		return failure(request.ID, codeInternal, released.Error)
+	case redacted:
+		response.Result = jsontext.Value(released.Response)
 	}
-	request := call.request
-	request.Params = encode(call.params)
-	// From here on the result must be recorded, whether or not the caller stays for it.
-	if err := r.upstream.send(context.WithoutCancel(ctx), request); err != nil {
-		return message{}, err
+	if notice := call.permit.Notice(); notice != "" && response.Error == nil {
+		response.Result = withText(response.Result, notice)
 	}
-	select {
-	case response := <-call.response:
-		return response, nil
-	case <-r.ended:
-		if len(call.response) > 0 {
-			return <-call.response, nil
-		}
-		return message{}, fmt.Errorf("the MCP server did not answer, so the tool may or may not have run: %w", r.cause)
-	}
+	return response
 }
 
 func resultOf(response message, tool, actionID string) client.ToolResult {
@@ -156,6 +112,9 @@ func resultOf(response message, tool, actionID string) client.ToolResult {
 
 // refusal is a tool result rather than a protocol error, so that the model reads it.
 func refusal(request message, why error) message {
+	if field(request.Params, "task") != nil { // such a client takes nothing but a task or an error
+		return message{Version: "2.0", ID: request.ID, Error: errorOf(codeInternal, why.Error())}
+	}
 	result := jsontext.Value(`{"isError":true}`)
 	if protocolOf(request) != "" {
 		result = jsontext.Value(`{"isError":true,"resultType":"complete"}`)

@@ -27,7 +27,7 @@ type commandUpstream struct {
 	stdin   io.WriteCloser
 }
 
-func startCommand(argv []string, r *relay) (*commandUpstream, error) {
+func startCommand(argv []string, receive func([]byte), gone func(error)) (*commandUpstream, error) {
 	ctx, stop := context.WithCancel(context.Background())
 	command := exec.CommandContext(ctx, argv[0], argv[1:]...)
 	// With our key, the server could claim approvals and report results itself.
@@ -46,15 +46,14 @@ func startCommand(argv []string, r *relay) (*commandUpstream, error) {
 	}
 
 	u := &commandUpstream{stop: stop, exited: make(chan struct{}), stdin: stdin}
+	go func() { stdout.CloseWithError(cmp.Or(command.Wait(), errors.New("it exited"))) }()
 	go func() {
-		stdout.CloseWithError(cmp.Or(command.Wait(), errors.New("it exited")))
-		close(u.exited)
-	}()
-	r.working.Go(func() {
-		err := readLines(output, r.receive)
+		defer close(u.exited)
+		err := readLines(output, receive)
 		output.Close()
-		r.serverGone(fmt.Errorf("the MCP server has stopped: %w", err))
-	})
+		stop()
+		gone(fmt.Errorf("the MCP server has stopped: %w", err))
+	}()
 	return u, nil
 }
 
@@ -71,5 +70,4 @@ func (u *commandUpstream) close() {
 	u.stdin.Close()
 	defer time.AfterFunc(closeGrace, u.stop).Stop()
 	<-u.exited
-	u.stop()
 }

@@ -10,6 +10,7 @@ import (
 	"maps"
 	"net/http"
 	"net/url"
+	"strings"
 	"sync"
 	"time"
 
@@ -17,10 +18,11 @@ import (
 )
 
 const (
-	sessionHeader  = "Mcp-Session-Id"
-	protocolHeader = "Mcp-Protocol-Version"
-	reconnectPause = time.Second
-	notifyTimeout  = 30 * time.Second
+	sessionHeader   = "Mcp-Session-Id"
+	protocolHeader  = "Mcp-Protocol-Version"
+	challengeHeader = "Www-Authenticate"
+	reconnectPause  = time.Second
+	notifyTimeout   = 30 * time.Second
 )
 
 // httpUpstream is a server that speaks Streamable HTTP.
@@ -31,6 +33,7 @@ type httpUpstream struct {
 	alive   context.Context
 	stop    context.CancelFunc
 	pending sync.RWMutex // read-locked by each request that awaits its response
+	hangUps sync.Map     // of func(notice message) error, by the idKey of such a request
 
 	mu     sync.Mutex
 	header http.Header // the user's, then the session and the protocol version too
@@ -46,20 +49,33 @@ func dialHTTP(endpoint string, header http.Header, r *relay) *httpUpstream {
 }
 
 func (u *httpUpstream) send(ctx context.Context, m message) error {
+	u.setHeader("Authorization", m.authorization)
+	if m.Method == methodCancelled {
+		if cancel, ok := u.hangUps.Load(idKey(field(m.Params, "requestId"))); ok {
+			return cancel.(func(message) error)(m)
+		}
+	}
 	if !m.isRequest() {
 		return u.notify(m)
 	}
+	ctx, hangUp := context.WithCancel(ctx)
+	u.hangUps.Store(idKey(m.ID), func(notice message) error {
+		defer hangUp()
+		if protocolOf(m) != "" {
+			return nil // without sessions, hanging up is how a request is cancelled
+		}
+		return u.notify(notice)
+	})
 	u.pending.RLock()
 	go func() {
 		defer u.pending.RUnlock()
-		// Without sessions, hanging up is how a request is cancelled.
-		ctx, hangUp := context.WithCancel(ctx)
 		defer hangUp()
 		defer context.AfterFunc(u.alive, hangUp)()
 		response, err := u.request(ctx, m)
 		if err != nil {
 			response = failure(m.ID, codeInternal, err.Error())
 		}
+		u.hangUps.Delete(idKey(m.ID))
 		u.relay.fromServer(response)
 	}()
 	return nil
@@ -95,6 +111,9 @@ func (u *httpUpstream) request(ctx context.Context, m message) (message, error) 
 		return true
 	}
 	response, err := u.do(ctx, http.MethodPost, encode(m), u.relay.routing.of(m)) //nolint:bodyclose // readMessages does
+	if err == nil && response.Header.Get(challengeHeader) != "" && response.StatusCode/100 == 4 {
+		return u.challenged(m, response), nil
+	}
 	for err == nil {
 		if m.Method == "initialize" {
 			u.setHeader(sessionHeader, response.Header.Get(sessionHeader))
@@ -111,6 +130,17 @@ func (u *httpUpstream) request(ctx context.Context, m message) (message, error) 
 		response, err = u.do(ctx, http.MethodGet, nil, http.Header{"Last-Event-Id": {lastEvent}}) //nolint:bodyclose // as above
 	}
 	return message{}, err
+}
+
+// challenged keeps the server's demand for a sign-in, for a client that can meet it.
+func (u *httpUpstream) challenged(request message, response *http.Response) message {
+	response.Body.Close()
+	demand := response.Header.Values(challengeHeader)
+	reply := failure(request.ID, codeInternal, fmt.Sprintf("the MCP server answered %s: %s", response.Status, strings.Join(demand, ", ")))
+	if u.relay.Team == nil && u.relay.Header.Get("Authorization") == "" {
+		reply.challenge = &challenge{response.StatusCode, demand}
+	}
+	return reply
 }
 
 func (u *httpUpstream) learn(request, response message) {

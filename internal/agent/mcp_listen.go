@@ -3,28 +3,39 @@ package agent
 import (
 	"context"
 	"crypto/rand"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"io"
 	"net"
 	"net/http"
 	"net/url"
+	"strings"
 	"sync"
 	"time"
 )
 
+// maxSessions bounds the servers that one member of a team can have running.
+const maxSessions = 32
+
 // httpFront serves clients over Streamable HTTP, each with a connection of its own to the server.
 type httpFront struct {
 	proxy    *Proxy
+	everyone caller // without a team
 	stopping context.Context
 	open     sync.WaitGroup
 	sessions sync.Map // Mcp-Session-Id → *httpSession
 }
 
-// ListenLocally refuses any address but loopback, because whoever connects to the proxy acts as the agent.
-func ListenLocally(address string) (net.Listener, error) {
-	if !isLocal("//" + address) {
-		return nil, fmt.Errorf("%s is not a loopback address such as 127.0.0.1:8765, and the proxy does not authenticate its clients", address)
+// Listen takes any address but loopback only for a team, and then only with a certificate.
+func (p *Proxy) Listen(address string, certificate *tls.Certificate) (net.Listener, error) {
+	switch local := isLocal("//" + address); {
+	case !local && p.Team == nil:
+		return nil, fmt.Errorf("%s is not a loopback address such as 127.0.0.1:8765, and without --team the proxy does not authenticate its clients", address)
+	case !local && certificate == nil:
+		return nil, fmt.Errorf("%s is not a loopback address, so credentials need TLS: give --tls-cert and --tls-key", address)
+	case certificate != nil:
+		return tls.Listen("tcp", address, &tls.Config{Certificates: []tls.Certificate{*certificate}, MinVersion: tls.VersionTLS12})
 	}
 	return net.Listen("tcp", address)
 }
@@ -32,10 +43,14 @@ func ListenLocally(address string) (net.Listener, error) {
 // ServeStreamable serves clients on listener until ctx ends.
 func (p *Proxy) ServeStreamable(ctx context.Context, listener net.Listener) error {
 	ctx, stop := context.WithCancel(ctx)
-	front := &httpFront{proxy: p, stopping: ctx}
+	front := &httpFront{proxy: p, everyone: p.onlyCaller(), stopping: ctx}
+	if p.Team != nil {
+		p.Team.learnSecrets(p.Header)
+	}
+	defer front.stopServers()
 	defer front.open.Wait()
 	defer stop()
-	server := &http.Server{Handler: front, ReadHeaderTimeout: 10 * time.Second}
+	server := &http.Server{Handler: front, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute}
 	context.AfterFunc(ctx, func() { server.Close() })
 	if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
 		return err
@@ -43,22 +58,49 @@ func (p *Proxy) ServeStreamable(ctx context.Context, listener net.Listener) erro
 	return nil
 }
 
-func (f *httpFront) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+func (f *httpFront) stopServers() {
+	var stopping sync.WaitGroup
+	stopping.Go(f.everyone.server.stop)
+	if team := f.proxy.Team; team != nil {
+		for _, member := range team.accounts.Range {
+			stopping.Go(member.(*account).server.stop)
+		}
+	}
+	stopping.Wait()
+}
+
+// admit returns who sent a request. Without a caller, it has answered the request.
+func (f *httpFront) admit(w http.ResponseWriter, r *http.Request) (caller, bool) {
+	if f.proxy.Team != nil {
+		return f.proxy.Team.admit(w, r, f.proxy.SessionID)
+	}
 	// A web page can reach loopback too, by its own name or with its own origin.
 	if origin := r.Header.Get("Origin"); !isLocal("//"+r.Host) || (origin != "" && !isLocal(origin)) {
 		http.Error(w, "Only local clients may use this proxy.", http.StatusForbidden)
+		return caller{}, false
+	}
+	from := f.everyone
+	if presented := r.Header.Get("Authorization"); f.proxy.Header.Get("Authorization") == "" && !strings.Contains(presented, " csk_") {
+		from.authorization = presented // unless it is one of our own keys
+	}
+	return from, true
+}
+
+func (f *httpFront) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	from, admitted := f.admit(w, r)
+	if !admitted {
 		return
 	}
 	id := r.Header.Get(sessionHeader)
 	found, _ := f.sessions.Load(id)
 	session, _ := found.(*httpSession)
 	switch {
-	case id != "" && session == nil:
+	case id != "" && (session == nil || session.owner != from.account):
 		http.Error(w, "The session has ended.", http.StatusNotFound)
 	case r.Method == http.MethodPost:
-		f.post(w, r, session)
+		f.post(w, r, from, session)
 	case r.Method == http.MethodGet && session != nil:
-		session.stream(w, r, nil)
+		session.stream(w, r, from, nil)
 	case r.Method == http.MethodDelete && session != nil:
 		session.end()
 	default:
@@ -66,7 +108,7 @@ func (f *httpFront) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-func (f *httpFront) post(w http.ResponseWriter, r *http.Request, session *httpSession) {
+func (f *httpFront) post(w http.ResponseWriter, r *http.Request, from caller, session *httpSession) {
 	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxMessageBytes))
 	if err != nil {
 		http.Error(w, errTooLong.Error(), http.StatusRequestEntityTooLarge)
@@ -80,33 +122,42 @@ func (f *httpFront) post(w http.ResponseWriter, r *http.Request, session *httpSe
 		return
 	}
 	if session == nil {
-		id := rand.Text()
-		if session, err = f.start(id); err != nil {
+		id, oneRequest := rand.Text(), m.Method != "initialize" // protocol 2026-07-28 has no sessions
+		if !oneRequest && f.proxy.Team != nil && from.sessions.Load() >= maxSessions {
+			http.Error(w, fmt.Sprintf("You have %d sessions open, which is the limit.", maxSessions), http.StatusTooManyRequests)
+			return
+		}
+		if session, err = f.start(id, from, oneRequest); err != nil {
 			http.Error(w, err.Error(), http.StatusBadGateway)
 			return
 		}
-		if m.Method == "initialize" {
-			w.Header().Set(sessionHeader, id)
+		if oneRequest {
+			defer session.leave(r.Context(), m)
 		} else {
-			defer session.end() // protocol 2026-07-28 has no sessions
+			w.Header().Set(sessionHeader, id)
 		}
 	}
 	if m.isRequest() {
-		session.stream(w, r, &m)
+		session.stream(w, r, from, &m)
 		return
 	}
-	session.relay.fromClient(r.Context(), m)
+	session.relay.fromClient(r.Context(), from, m)
 	w.WriteHeader(http.StatusAccepted)
 }
 
-func (f *httpFront) start(id string) (*httpSession, error) {
+func (f *httpFront) start(id string, from caller, oneRequest bool) (*httpSession, error) {
 	session := newHTTPSession(f.stopping)
+	session.owner = from.account
 	var err error
-	if session.relay, err = f.proxy.connect(session.deliver); err != nil {
+	if session.relay, err = f.proxy.connect(from, oneRequest, session.deliver); err != nil {
 		session.end()
 		return nil, err
 	}
 	f.sessions.Store(id, session)
+	if !oneRequest {
+		from.sessions.Add(1)
+		context.AfterFunc(session.alive, func() { from.sessions.Add(-1) })
+	}
 	f.open.Go(func() {
 		select {
 		case <-session.alive.Done():

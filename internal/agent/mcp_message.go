@@ -14,10 +14,13 @@ import (
 
 const maxMessageBytes = 64 << 20
 
+const methodCancelled = "notifications/cancelled"
+
 // JSON-RPC error codes.
 const (
 	codeParse          = -32700
 	codeInvalidRequest = -32600
+	codeNoMethod       = -32601
 	codeInvalidParams  = -32602
 	codeInternal       = -32603
 )
@@ -30,6 +33,15 @@ type message struct {
 	Params  jsontext.Value `json:"params,omitzero"`
 	Result  jsontext.Value `json:"result,omitzero"`
 	Error   jsontext.Value `json:"error,omitzero"`
+
+	authorization string     // of a client that signs in to the server itself
+	challenge     *challenge // of a server that wants it to
+}
+
+// challenge is an HTTP answer that asks for a sign-in, or for a wider one.
+type challenge struct {
+	status int
+	header []string // WWW-Authenticate
 }
 
 // parseFromClient is strict: what the proxy and the server could read in two ways must not pass.
@@ -82,6 +94,21 @@ func field(raw jsontext.Value, path ...string) jsontext.Value {
 	return raw
 }
 
+// withField returns raw with the member at a path set to value, or for nil removed.
+func withField(raw, value jsontext.Value, path ...string) jsontext.Value {
+	var members map[string]jsontext.Value
+	if json.Unmarshal(raw, &members, lenient) != nil || members == nil {
+		return raw
+	}
+	if len(path) > 1 {
+		value = withField(members[path[0]], value, path[1:]...)
+	}
+	if members[path[0]] = value; value == nil {
+		delete(members, path[0])
+	}
+	return encode(members)
+}
+
 // textField is field for a string, and "" for anything else.
 func textField(raw jsontext.Value, path ...string) string {
 	var text string
@@ -104,7 +131,11 @@ func failure(id jsontext.Value, code int, text string) message {
 	if id == nil {
 		id = jsontext.Value("null")
 	}
-	return message{Version: "2.0", ID: id, Error: encode(map[string]any{"code": code, "message": "Countersign: " + text})}
+	return message{Version: "2.0", ID: id, Error: errorOf(code, "Countersign: "+text)}
+}
+
+func errorOf(code int, text string) jsontext.Value {
+	return encode(map[string]any{"code": code, "message": text})
 }
 
 // readLines calls each for every line of r that is not blank.

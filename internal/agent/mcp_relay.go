@@ -5,6 +5,7 @@ import (
 	"context"
 	"log/slog"
 	"net/http"
+	"strings"
 	"sync"
 	"sync/atomic"
 
@@ -13,10 +14,13 @@ import (
 
 // Proxy puts one MCP server behind the gate.
 type Proxy struct {
-	Gate        *client.Client // its MaxWait is how long a call is held
-	SessionID   string
+	Gate        *client.Client // its MaxWait is how long a call is held; nil with a Team
+	Team        *Team
+	SessionID   string // with a Team, what each caller's own begins with
 	RequestedBy string
 	Server      string // the name that policy sees; by default the one the server gives itself
+	// Handovers is where a hook on this machine says which session a call belongs to.
+	Handovers HookState
 
 	Command []string    // starts the server, unless URL is set
 	URL     string      // a Streamable HTTP endpoint
@@ -46,35 +50,70 @@ type relay struct {
 	working  sync.WaitGroup
 
 	mu      sync.Mutex
-	calls   map[string]*toolCall // by idKey
+	latest  caller               // who last wrote
+	open    map[string]*exchange // by idKey
 	closing bool
 }
 
-func (p *Proxy) connect(toClient func(message)) (*relay, error) {
-	r := &relay{Proxy: p, toClient: toClient, ended: make(chan struct{}), calls: map[string]*toolCall{}}
-	if p.URL != "" {
-		r.upstream = dialHTTP(p.URL, p.Header, r)
-		return r, nil
-	}
+// onlyCaller is everyone, for a proxy without a team.
+func (p *Proxy) onlyCaller() caller {
+	return caller{gate: p.Gate, account: &account{session: client.Call{SessionID: p.SessionID, RequestedBy: p.RequestedBy}}}
+}
+
+// connect opens a connection of the client's own. For a single request, the account's running server will do.
+func (p *Proxy) connect(from caller, oneRequest bool, toClient func(message)) (*relay, error) {
+	r := &relay{Proxy: p, toClient: toClient, ended: make(chan struct{}), open: map[string]*exchange{}, latest: from}
 	var err error
-	r.upstream, err = startCommand(p.Command, r)
+	switch {
+	case p.URL != "":
+		r.upstream = dialHTTP(p.URL, p.Header, r)
+	case oneRequest:
+		r.upstream, err = from.server.join(p.Command, r)
+	default:
+		r.upstream, err = startCommand(p.Command, r.receive, r.serverGone)
+	}
 	return r, err
 }
 
-// fromClient passes m on, unless it calls a tool. ctx ends when its sender has gone.
-func (r *relay) fromClient(ctx context.Context, m message) {
+// fromClient passes m on, by way of the gate if it brings data or has effects. ctx ends when its sender has gone.
+func (r *relay) fromClient(ctx context.Context, from caller, m message) {
+	m.authorization = from.authorization
+	work := r.workFor(m)
 	switch {
-	case m.isRequest() && r.call(idKey(m.ID)) != nil:
-		r.toClient(failure(m.ID, codeInvalidRequest, "this id belongs to a tool call that has not ended"))
-	case m.callsTool():
-		r.hold(ctx, m)
-	case m.Method == "notifications/cancelled" && r.withdraw(idKey(field(m.Params, "requestId"))):
-	default:
-		if err := r.upstream.send(ctx, m); err != nil && m.isRequest() {
-			r.toClient(failure(m.ID, codeInternal, err.Error()))
-		} else if err != nil {
-			slog.Warn("the MCP server did not take a message", "method", m.Method, "error", err)
+	case r.Team != nil && !m.isResponse() && work == nil && !passesForTeam(m.Method):
+		if m.isRequest() {
+			r.toClient(failure(m.ID, codeNoMethod, "the proxy cannot gate "+m.Method+", so it does not pass it on"))
 		}
+	case m.isRequest():
+		r.begin(ctx, &exchange{from: from, request: m}, work)
+	case work != nil:
+		r.toClient(failure(nil, codeInvalidRequest, m.Method+" needs an id"))
+	case m.Method == methodCancelled:
+		r.cancel(ctx, m)
+	default:
+		r.notify(ctx, m)
+	}
+}
+
+// workFor returns what answers a request that involves the gate, or nil.
+// It reads the method as loosely as any server might.
+func (r *relay) workFor(m message) func(context.Context, *exchange) message {
+	switch method := strings.ToLower(strings.TrimSpace(m.Method)); method {
+	case "tools/call":
+		return r.callTool
+	case "resources/read", "prompts/get":
+		return r.readContext
+	case "tasks/get", "tasks/result", "tasks/update", "tasks/cancel":
+		return r.followTask
+	case "tasks/list":
+		return r.listTasks
+	}
+	return nil
+}
+
+func (r *relay) notify(ctx context.Context, m message) {
+	if err := r.upstream.send(ctx, m); err != nil {
+		slog.Warn("the MCP server did not take a message", "method", m.Method, "error", err)
 	}
 }
 
@@ -88,16 +127,36 @@ func (r *relay) receive(raw []byte) {
 	r.fromServer(m)
 }
 
-// fromServer passes m on, unless it is a tool's result, which its call reports first.
+// fromServer passes m on, unless the gate must see it first.
 func (r *relay) fromServer(m message) {
-	if m.isResponse() {
-		if call := r.call(idKey(m.ID)); call != nil {
-			call.answer(m)
-			return
-		}
-		r.noteName(m)
+	if r.Team != nil {
+		m = r.Team.hideSecrets(m)
 	}
-	r.toClient(m)
+	switch {
+	case m.isResponse():
+		r.end(m)
+	case r.Team != nil && m.Method == "roots/list":
+		// With roots of their own choosing, a caller could widen what the server may touch.
+		r.inBackground(func(caller) {
+			r.notify(context.Background(), failure(m.ID, codeNoMethod, "a team's callers have no roots on this machine"))
+		})
+	case strings.HasPrefix(m.Method, "notifications/tasks") && hasOutcome(m.Params):
+		r.inBackground(func(from caller) {
+			m.Params = r.releaseTask(context.Background(), from, textField(m.Params, "taskId"), m.Params)
+			r.toClient(m)
+		})
+	default:
+		r.toClient(m)
+	}
+}
+
+// inBackground does work that must not hold up the server's other messages.
+func (r *relay) inBackground(work func(latest caller)) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if latest := r.latest; !r.closing {
+		r.working.Go(func() { work(latest) })
+	}
 }
 
 func (p *Proxy) noteName(response message) {
@@ -114,12 +173,6 @@ func (p *Proxy) serverName() string {
 	return cmp.Or(p.Server, *cmp.Or(p.selfName.Load(), new("mcp")))
 }
 
-func (r *relay) call(key string) *toolCall {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return r.calls[key]
-}
-
 func (r *relay) serverGone(cause error) {
 	r.endOnce.Do(func() {
 		r.cause = cause
@@ -131,8 +184,8 @@ func (r *relay) serverGone(cause error) {
 func (r *relay) close() {
 	r.mu.Lock()
 	r.closing = true
-	for _, call := range r.calls {
-		call.withdraw()
+	for _, x := range r.open {
+		x.withdraw()
 	}
 	r.mu.Unlock()
 	r.upstream.close()

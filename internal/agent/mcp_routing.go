@@ -23,11 +23,7 @@ type argumentSchema struct {
 }
 
 func (h *routingHeaders) learn(toolList jsontext.Value) {
-	var tools []jsontext.Value
-	if json.Unmarshal(field(toolList, "tools"), &tools, lenient) != nil {
-		return
-	}
-	for _, tool := range tools {
+	for _, tool := range toolsIn(toolList) {
 		var schema argumentSchema
 		if json.Unmarshal(field(tool, "inputSchema"), &schema, lenient) == nil {
 			h.schemas.Store(textField(tool, "name"), schema)
@@ -41,7 +37,7 @@ func (h *routingHeaders) of(m message) http.Header {
 		return nil
 	}
 	header := http.Header{protocolHeader: {protocol}, "Mcp-Method": {m.Method}}
-	name := cmp.Or(textField(m.Params, "name"), textField(m.Params, "uri"))
+	name := cmp.Or(textField(m.Params, "name"), textField(m.Params, "uri"), textField(m.Params, "taskId"))
 	if name != "" {
 		header.Set("Mcp-Name", headerValue(name))
 	}

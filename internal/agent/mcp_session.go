@@ -17,6 +17,7 @@ const (
 // httpSession spreads what the server sends over the streams that one client has open.
 type httpSession struct {
 	relay   *relay
+	owner   *account
 	alive   context.Context
 	end     context.CancelFunc
 	unasked chan message // notifications and the server's requests, for whichever stream is open
@@ -55,7 +56,7 @@ func (s *httpSession) deliver(m message) {
 }
 
 // stream sends events until request has its response or, without a request, until the client hangs up.
-func (s *httpSession) stream(w http.ResponseWriter, r *http.Request, request *message) {
+func (s *httpSession) stream(w http.ResponseWriter, r *http.Request, from caller, request *message) {
 	key, response := "listen", make(chan message, 1)
 	if request != nil {
 		key = idKey(request.ID)
@@ -73,7 +74,7 @@ func (s *httpSession) stream(w http.ResponseWriter, r *http.Request, request *me
 		flush()
 	}
 	if request != nil {
-		s.relay.fromClient(r.Context(), *request)
+		s.relay.fromClient(r.Context(), from, *request)
 	} else {
 		flush()
 	}
@@ -82,6 +83,12 @@ func (s *httpSession) stream(w http.ResponseWriter, r *http.Request, request *me
 		case m := <-s.unasked:
 			write(m)
 		case m := <-response:
+			if m.challenge != nil {
+				w.Header()[challengeHeader] = m.challenge.header
+				w.Header().Del(sessionHeader)
+				http.Error(w, "The MCP server wants you to sign in.", m.challenge.status)
+				return
+			}
 			s.drain(write) // progress comes before its result
 			write(m)
 			return
@@ -93,6 +100,14 @@ func (s *httpSession) stream(w http.ResponseWriter, r *http.Request, request *me
 			}
 		}
 	}
+}
+
+// leave ends the session of a single request. If that has no answer yet, its client has cancelled it by hanging up.
+func (s *httpSession) leave(ctx context.Context, request message) {
+	if request.isRequest() && ctx.Err() != nil {
+		s.relay.cancel(context.WithoutCancel(ctx), message{Version: "2.0", Method: methodCancelled, Params: withField([]byte("{}"), request.ID, "requestId")})
+	}
+	s.end()
 }
 
 func (s *httpSession) drain(write func(message)) {

@@ -20,7 +20,8 @@ func (p *Proxy) ServeStdio(ctx context.Context, in io.Reader, out io.Writer) err
 			left()
 		}
 	}
-	r, err := p.connect(toClient)
+	from := p.onlyCaller()
+	r, err := p.connect(from, false, toClient)
 	if err != nil {
 		return err
 	}
@@ -32,7 +33,7 @@ func (p *Proxy) ServeStdio(ctx context.Context, in io.Reader, out io.Writer) err
 			if m, err := parseFromClient(line); err != nil {
 				toClient(unreadable(line, err))
 			} else {
-				r.fromClient(ctx, m)
+				r.fromClient(ctx, from, m)
 			}
 		})
 	}()

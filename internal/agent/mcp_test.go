@@ -84,3 +84,15 @@ func TestBrokenStreamsAreResumedAndNeverPostedAgain(t *testing.T) {
 		t.Errorf("posted %d times, and ended with %v", posts.Load(), err)
 	}
 }
+
+func TestATeamIsShownNoSecretAndAllElse(t *testing.T) {
+	t.Setenv("SERVICE_TOKEN", "first/secret")
+	t.Setenv("DATABASE_URL", "postgres://me:second-secret@db/shop")
+	t.Setenv("GIT_AUTHOR_EMAIL", "author@example.com")
+	var team Team
+	team.learnSecrets(http.Header{"Authorization": {"Bearer third-secret"}, "X-Region": {"europe-west"}})
+	shown := team.hideSecrets(message{Result: []byte(`["first\/secret","me:second-secret@","third-secret","author@example.com","europe-west"]`)})
+	if want := `["[hidden]","me:[hidden]@","[hidden]","author@example.com","europe-west"]`; string(shown.Result) != want {
+		t.Errorf("shown %s", shown.Result)
+	}
+}

@@ -128,6 +128,30 @@ paths:
       responses:
         "200": {description: A page., content: {application/json: {schema: {$ref: "#/components/schemas/Requests"}}}}
         default: {$ref: "#/components/responses/Problem"}
+  /v1/tools:
+    post:
+      operationId: describeTools
+      summary: Say how an MCP server describes its tools
+      description: A known tool with a definition that this agent has not sent before raises an alert.
+      security: [{apiKey: [gate]}]
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [server, tools]
+              properties:
+                server: {type: string}
+                tools:
+                  type: array
+                  maxItems: 1000
+                  items: {type: object, required: [name, definition], properties: {name: {type: string}, definition: {type: object}}}
+      responses:
+        "200":
+          description: The tools that have changed.
+          content: {application/json: {schema: {type: object, required: [changed], properties: {changed: {type: array, items: {type: string}}}}}}
+        default: {$ref: "#/components/responses/Problem"}
   /v1/requests/{id}:
     get:
       operationId: getRequest

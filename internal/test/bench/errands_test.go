@@ -75,6 +75,7 @@ func endRequests(v *visit) {
 	}
 	post(v.maker, post(v.maker, rejected("by-maker")+"/appeal", "comment", "Look again.")+"/cancel", "comment", "Never mind.")
 	appeal := v.agent.Post("/v1"+rejected("by-agent")+"/appeal", `{"comment":"Look again."}`).Text("id")
+	v.agent.Post("/v1/tools", `{"server":"shop","tools":[{"name":"refund","definition":{}}]}`).Want(http.StatusOK)
 	v.agent.Post("/v1/requests/"+appeal+"/cancel", nil).Want(http.StatusOK)
 }
 

@@ -185,6 +185,7 @@ func TestOpenAPIMatchesRealAnswers(t *testing.T) {
 	appeal := a.call(agent, ok, "POST /v1/requests/{id}/appeal", id, `{"comment":"Please."}`).Text("id")
 	a.call(agent, ok, "GET /v1/requests/{id}", id, "")
 	a.call(agent, ok, "GET /v1/requests/{id}/evidence", appeal, "")
+	a.call(agent, ok, "POST /v1/tools", "", `{"server":"shop","tools":[{"name":"refund","definition":{}}]}`)
 	a.call(agent, ok, "POST /v1/requests/{id}/cancel", appeal, `{"comment":"Never mind."}`)
 
 	a.call(agent, ok, "POST /v1/records", "", `[{"timestamp":"2025-03-04T09:02:00Z","hook_type":"PRE_OUTPUT","session_id":"s","decision":"BLOCK","reason":"r"}]`)

@@ -45,7 +45,7 @@ var rights = []struct{ routes, who string }{
 	{`GET /admin/alert-rules`, "admin compliance"},              // who may also add one, but not open another
 	{`\w+ /admin(/.*)?`, "admin"},
 
-	{`POST /v1/(gate|logout)|GET /v1/whoami`, "gate-key other-gate-key personal-key"},
+	{`POST /v1/(gate|tools|logout)|GET /v1/whoami`, "gate-key other-gate-key personal-key"},
 	{`POST /v1/policy/proposals`, "propose-key"},
 	{`GET /v1/requests`, "read-key compliance"},
 	{`POST /v1/requests/:id/(claim|cancel|appeal)`, "gate-key"},

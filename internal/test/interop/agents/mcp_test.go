@@ -75,6 +75,7 @@ func behindProxy(t *testing.T, agent *testkit.Caller, overHTTP bool, wait string
 }
 
 func testMCP(t *testing.T, dir string) {
+	t.Run("team", func(t *testing.T) { testTeam(t, dir) })
 	for name, overHTTP := range map[string]bool{"stdio": false, "http": true} {
 		t.Run(name+"/filesystem", func(t *testing.T) { testFilesystem(t, dir, overHTTP) })
 		t.Run(name+"/a slow reviewer", func(t *testing.T) { testSlowReviewer(t, dir, overHTTP) })

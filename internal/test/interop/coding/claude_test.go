@@ -17,12 +17,13 @@ var bash = claudeCode.shell
 
 func TestClaudeCodeHeldCallWaitsAndResumes(t *testing.T) {
 	w := newWorkplace(t, claudeCode, dataPolicy)
-	w.model.script(bash(forcePush("approved")), bash(forcePush("rejected")))
+	w.model.script(bash(forcePush("approved")), bash(forcePush("approved")), bash(forcePush("rejected")))
 	running := w.start("Publish my work")
+	w.decide("question", "Who else works on it?")
 	w.decide("approve", "Only this once")
 	w.decide("reject", "Never on a Friday")
 	w.finish(running)
-	if w.wantTold("Only this once", "Never on a Friday"); w.read("ran.log") != "approved\n" {
+	if w.wantTold("a reviewer has a question: Who else works on it?", "Only this once", "Never on a Friday"); w.read("ran.log") != "approved\n" {
 		t.Errorf("ran %q", w.read("ran.log"))
 	}
 }

@@ -4,7 +4,7 @@ package coding
 
 import (
 	"net/http"
-	"strings"
+	"regexp"
 	"testing"
 
 	"github.com/countersign-desk/countersign/internal/test/testkit"
@@ -74,11 +74,12 @@ func TestRedactingAndWithholding(t *testing.T) {
 }
 
 func TestAMissingProgramDenies(t *testing.T) {
+	beforeCall := regexp.MustCompile(`(?s)("(?:PreToolUse|BeforeTool)".*?)` + regexp.QuoteMeta(testkit.Binary(t)))
 	forEachHost(t, func(t *testing.T, h host) {
 		w := newWorkplace(t, h, dataPolicy)
 		for _, file := range []string{"../home/.claude/settings.json", "../home/.codex/hooks.json", "../home/.gemini/settings.json"} {
 			if settings := w.read(file); settings != "" {
-				w.write(file, strings.ReplaceAll(settings, testkit.Binary(t), "/gone/countersign"))
+				w.write(file, beforeCall.ReplaceAllString(settings, "${1}/gone/countersign"))
 			}
 		}
 		w.model.script(h.shell("echo unasked >> ran.log"))
