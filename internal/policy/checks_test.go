@@ -158,6 +158,15 @@ func TestALimitBlocksWhatItCannotCount(t *testing.T) {
 	}
 }
 
+func TestTheEndOfObservingIsReadAsPeopleWriteIt(t *testing.T) {
+	for _, until := range []string{"2026-01-05", "2026/1/5", "5 Jan 2026", "2026-01-06T01:00:00+0100", "2026-01-06 00:00"} {
+		p := compiled(t, "observe:\n  agents: a\n  until: "+until)
+		if got := p.observation.Until; !got.Equal(someMonday.Add(12 * time.Hour)) {
+			t.Errorf("%s is read as %s", until, got)
+		}
+	}
+}
+
 func TestObservingNeverSkipsARedaction(t *testing.T) {
 	p := compiled(t, "observe: {agents: ['*'], until: 2026-01-05}\nrules: [{id: r, when: args.x, effect: redact, paths: [/a]}]")
 	if got := lastScene(t, p, step("t", `{"a":1}`, ``)); got.Decision != audit.Block {

@@ -35,9 +35,27 @@ func (r *reader) observe(node ast.Node) (o Observation) {
 	return o
 }
 
+// The spellings that can be read in only one way.
+var (
+	dateLayouts = []string{"2006-1-2", "2006/1/2", "2 Jan 2006", "2 January 2006", "Jan 2, 2006", "January 2, 2006"}
+	timeLayouts = []string{
+		time.RFC3339, "2006-01-02T15:04:05Z0700", "2006-01-02T15:04:05", "2006-01-02T15:04Z07:00", "2006-01-02T15:04",
+		"2006-01-02 15:04:05Z07:00", "2006-01-02 15:04:05Z07", time.DateTime, "2006-01-02 15:04",
+	}
+)
+
+func parseIn(layouts []string, text string) (time.Time, bool) {
+	for _, layout := range layouts {
+		if moment, err := time.Parse(layout, text); err == nil {
+			return moment, true
+		}
+	}
+	return time.Time{}, false
+}
+
 // parseEnd takes a date to include the whole of that day.
 func parseEnd(text string) (time.Time, error) {
-	if date, err := time.Parse("2006-1-2", text); err == nil {
+	if date, ok := parseIn(dateLayouts, text); ok {
 		return date.Add(day), nil
 	}
 	return ParseTime(text)
@@ -45,10 +63,11 @@ func parseEnd(text string) (time.Time, error) {
 
 // ParseTime reads a time, which is in UTC unless it says otherwise.
 func ParseTime(text string) (time.Time, error) {
-	for _, layout := range []string{time.RFC3339, "2006-01-02 15:04:05Z07:00", "2006-01-02T15:04:05", time.DateTime, "2006-01-02 15:04", "2006-1-2"} {
-		if moment, err := time.Parse(layout, text); err == nil {
-			return moment, nil
-		}
+	if moment, ok := parseIn(timeLayouts, text); ok {
+		return moment, nil
+	}
+	if date, ok := parseIn(dateLayouts, text); ok {
+		return date, nil
 	}
 	return time.Time{}, fmt.Errorf("%.64q is not a date; write the year first, like 2027-03-31 or 2027-03-31T17:00:00Z", text)
 }

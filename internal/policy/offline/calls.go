@@ -2,19 +2,18 @@
 package offline
 
 import (
-	"bufio"
-	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"strings"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/countersign-desk/countersign/internal/audit"
-	"github.com/countersign-desk/countersign/internal/plain"
+	"github.com/countersign-desk/countersign/internal/batch"
 	"github.com/countersign-desk/countersign/internal/policy"
 	"github.com/countersign-desk/countersign/internal/shell"
 )
@@ -58,10 +57,10 @@ func either(a, b jsontext.Value) jsontext.Value {
 	return b
 }
 
-func parseStep(text []byte) (step policy.Step, err error) {
+func parseStep(item batch.Item) (step policy.Step, err error) {
 	var l line
-	if err := json.Unmarshal(text, &l, json.MatchCaseInsensitiveNames(true)); err != nil {
-		return step, fmt.Errorf("each line must be one call, as a JSON object in UTF-8: %w", err)
+	if err := json.Unmarshal(item.JSON, &l, json.MatchCaseInsensitiveNames(true)); err != nil {
+		return step, fmt.Errorf("a call must be a JSON object in UTF-8: %w", err)
 	}
 	step = policy.Step{
 		SessionID: l.SessionID, Agent: cmp.Or(l.Agent, l.AgentID), RequestedBy: cmp.Or(l.RequestedBy, l.UserID), Groups: l.Groups,
@@ -95,30 +94,28 @@ func parseStep(text []byte) (step policy.Step, err error) {
 	return step, err
 }
 
-// Each calls take with every call in a JSON Lines file, and the number of its line.
-func Each(calls io.Reader, take func(number int, step policy.Step) error) error {
-	lines := bufio.NewScanner(plain.Reader(calls))
-	lines.Buffer(nil, audit.MaxRecordBytes)
-	number, empty := 1, true
-	for ; lines.Scan(); number++ {
-		if len(bytes.TrimSpace(lines.Bytes())) == 0 {
-			continue
+// Each calls take with every call in a file of JSON Lines or a JSON array, and the number of its line.
+func Each(calls io.Reader, take func(line int, step policy.Step) error) error {
+	items, err := batch.NewScanner(calls, math.MaxInt64)
+	if err != nil {
+		return err
+	}
+	for taken := 0; ; taken++ {
+		item, err := items.Next()
+		switch {
+		case errors.Is(err, io.EOF) && taken == 0:
+			return errors.New("the file holds no calls")
+		case errors.Is(err, io.EOF):
+			return nil
+		case err != nil:
+			return err
 		}
-		empty = false
-		step, err := parseStep(lines.Bytes())
+		step, err := batch.Parse(item, parseStep)
 		if err == nil {
-			err = take(number, step)
+			err = take(item.Line, step)
 		}
 		if err != nil {
-			return fmt.Errorf("line %d: %w", number, err)
+			return fmt.Errorf("%s: %w", item.Place, err)
 		}
-	}
-	switch err := lines.Err(); {
-	case errors.Is(err, bufio.ErrTooLong):
-		return fmt.Errorf("line %d is longer than the limit of %d MiB for a call", number, audit.MaxRecordBytes>>20)
-	case err == nil && empty:
-		return errors.New("the file holds no calls")
-	default:
-		return err
 	}
 }

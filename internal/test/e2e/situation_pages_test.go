@@ -173,7 +173,10 @@ func TestPolicySimulateCountsAFileOfCallsWithNoServer(t *testing.T) {
 		}
 	}
 	windows := file("calls.jsonl", "\uFEFF"+strings.ReplaceAll(calls, "\n", "\r\n"))
-	wantExit(t, testkit.Exec(t, "policy", "simulate", rules, "--calls", windows), 0, clean.Stdout)
+	array := file("calls.json", "["+strings.Join(strings.Fields(calls), ",\n")+"]")
+	for _, same := range []string{windows, array} {
+		wantExit(t, testkit.Exec(t, "policy", "simulate", rules, "--calls", same), 0, clean.Stdout)
+	}
 	wantExit(t, testkit.Exec(t, "policy", "simulate", rules, "--calls", file("calls.jsonl", calls+`{"tool":"t","arguments":[]}`)), 1, "line 7")
 	wantExit(t, testkit.Exec(t, "policy", "check", file("bad.yaml", "tests: [{tool: t, expect: allow}]")), 1, "expected ALLOW")
 }
