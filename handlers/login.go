@@ -42,7 +42,7 @@ func (p *Pages) AnswerLogin(c echo.Context) error {
 		return err
 	}
 	if c.FormValue("action") == "deny" {
-		if err := p.Store.Access.DenyLogin(ctx, login); err != nil {
+		if err := p.Store.Access.DenyLogin(ctx, person(c), login); err != nil {
 			return err
 		}
 		return redirect(c, credentialsPath, "Refused. That terminal gets nothing.")

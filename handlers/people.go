@@ -64,7 +64,7 @@ func (p *Pages) RevokeSessions(c echo.Context) error {
 	if c.Param("id") == person(c).ID {
 		return redirect(c, "/auth/signed-out", "")
 	}
-	return redirect(c, peoplePath, "Their sessions have ended. To keep them out, deactivate them.")
+	return redirect(c, peoplePath, "Their sessions and credentials have ended. To keep them out, deactivate them.")
 }
 
 // Deactivate ends all that someone may do, or proposes an admin's removal.

@@ -64,14 +64,6 @@ func (f RequestFilter) Query() url.Values {
 // URL is the page that lists what the filter selects.
 func (f RequestFilter) URL() string { return link("/compliance/requests", f.Query()) }
 
-// RequestParameters names the parts of a RequestFilter that are matched by value.
-func RequestParameters() (names []string) {
-	for _, part := range new(RequestFilter).parts() {
-		names = append(names, part.name)
-	}
-	return names
-}
-
 type requestPart struct {
 	name    string
 	value   *string

@@ -1,6 +1,7 @@
 package access
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"crypto/sha256"
@@ -10,8 +11,6 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/jackc/pgx/v5"
-
-	"cmp"
 
 	"github.com/countersign-desk/countersign/internal/canon"
 	"github.com/countersign-desk/countersign/internal/identity"
@@ -163,15 +162,6 @@ func (s *Store) SignOut(ctx context.Context, token string) error {
 // recordSignOut names entry 0 for a session of the first release, which did not note its own.
 func recordSignOut(tx *writer.SQLTx, by identity.Actor, personID string, signIn *int64) {
 	tx.Record(ledger.KindSignOut, by, SignOutRecord{personID, cmp.Or(signIn, new(int64))})
-}
-
-// signOutEverywhere returns how many sessions it has ended.
-func signOutEverywhere(ctx context.Context, tx *writer.SQLTx, by identity.Actor, personID string) (int64, error) {
-	ended, err := tx.Q.EndBrowserSessionsOf(ctx, personID)
-	if ended > 0 {
-		tx.Record(ledger.KindSignOut, by, SignOutRecord{UserID: personID})
-	}
-	return ended, err
 }
 
 // hashSecret needs no salt or stretching: the secrets are long and random.

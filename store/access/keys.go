@@ -13,6 +13,7 @@ import (
 	"github.com/countersign-desk/countersign/internal/canon"
 	"github.com/countersign-desk/countersign/internal/fault"
 	"github.com/countersign-desk/countersign/internal/identity"
+	"github.com/countersign-desk/countersign/internal/policy"
 	"github.com/countersign-desk/countersign/store/approvals"
 	"github.com/countersign-desk/countersign/store/database"
 	"github.com/countersign-desk/countersign/store/db"
@@ -109,7 +110,7 @@ func (s *Store) CreateKey(ctx context.Context, by identity.Person, key NewKey) (
 	}
 	life := "It never expires."
 	if key.Life > 0 {
-		life = fmt.Sprintf("It expires after %.3g days.", key.Life.Hours()/24)
+		life = fmt.Sprintf("It expires %s after it is approved.", policy.Duration(key.Life))
 	}
 	requestID, err = approvals.Propose(ctx, s.approvals, by, createKey, approvals.Proposal[mintedKey]{
 		Target: key.Agent, Payload: minted, Shown: approval.ShownChange{

@@ -3,7 +3,6 @@ package access
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"strings"
 	"time"
@@ -11,6 +10,7 @@ import (
 	"github.com/countersign-desk/countersign/internal/approval"
 	"github.com/countersign-desk/countersign/internal/fault"
 	"github.com/countersign-desk/countersign/internal/identity"
+	"github.com/countersign-desk/countersign/internal/ledger"
 	"github.com/countersign-desk/countersign/internal/list"
 	"github.com/countersign-desk/countersign/store/approvals"
 	"github.com/countersign-desk/countersign/store/people"
@@ -65,13 +65,10 @@ func (s *Store) Deactivate(ctx context.Context, by identity.Person, id string) (
 
 func deactivate(ctx context.Context, tx *writer.SQLTx, by identity.Actor, id string) error {
 	recordAccess(tx, by, accessChange{Change: "person_deactivated", UserID: id})
-	if _, err := signOutEverywhere(ctx, tx, by, id); err != nil {
-		return err
-	}
 	if err := tx.Q.SetDeactivated(ctx, id, true); err != nil {
 		return err
 	}
-	return revokeUnfit(ctx, tx, by)
+	return signOut(ctx, tx, by, id, "")
 }
 
 var reactivate = approvals.Declare(approvals.Control[struct{}]{
@@ -129,19 +126,42 @@ func (s *Store) FollowLogout(ctx context.Context, l Logout) error {
 		if fresh, err := tx.Q.SpendLogoutToken(ctx, hashSecret(l.TokenID), l.ExpiresAt); fresh == 0 {
 			return err
 		}
-		signedOut, sessionsErr := tx.Q.EndProviderSession(ctx, l.PersonID, l.Session)
-		var whose []string
-		for _, session := range signedOut {
-			recordSignOut(tx, identity.System(), session.PersonID, session.Idx)
-			whose = list.Union(whose, session.PersonID)
-		}
-		for _, id := range whose {
-			recordAccess(tx, identity.System(), accessChange{Change: "logged_out_by_provider", UserID: id})
-		}
-		revoked, keysErr := tx.Q.RevokeCredentialsOfSession(ctx, l.PersonID, l.Session)
-		for _, key := range revoked {
-			recordAccess(tx, identity.System(), accessChange{Change: "key_revoked", AgentID: key.AgentID, KeyID: key.ID, UserID: key.CreatedBy})
-		}
-		return errors.Join(sessionsErr, keysErr)
+		return signOut(ctx, tx, identity.System(), l.PersonID, l.Session)
 	})
+}
+
+// RevokeSessions signs a person out of every browser and terminal.
+func (s *Store) RevokeSessions(ctx context.Context, by identity.Person, personID string) error {
+	return s.writer.Change(ctx, func(tx *writer.SQLTx) error {
+		if _, err := people.Get(ctx, tx.Q, personID); err != nil {
+			return err
+		}
+		return signOut(ctx, tx, by.Actor(), personID, "")
+	})
+}
+
+// signOut ends the browser sessions and credentials of a person, of a session at the provider, or of both together.
+func signOut(ctx context.Context, tx *writer.SQLTx, by identity.Actor, personID, session string) error {
+	signedOut, err := tx.Q.EndProviderSession(ctx, personID, session)
+	if err != nil {
+		return err
+	}
+	var whose []string
+	for _, ended := range signedOut {
+		if session != "" {
+			recordSignOut(tx, by, ended.PersonID, ended.Idx)
+		}
+		whose = list.Union(whose, ended.PersonID)
+	}
+	for _, id := range whose {
+		if session == "" {
+			tx.Record(ledger.KindSignOut, by, SignOutRecord{UserID: id})
+		}
+		recordAccess(tx, by, accessChange{Change: "sessions_revoked", UserID: id})
+	}
+	revoked, err := tx.Q.RevokeCredentialsOfSession(ctx, personID, session)
+	for _, key := range revoked {
+		recordAccess(tx, by, accessChange{Change: "key_revoked", AgentID: key.AgentID, KeyID: key.ID, UserID: key.CreatedBy})
+	}
+	return err
 }

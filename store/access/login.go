@@ -151,8 +151,14 @@ func (s *Store) sealOf(l db.Login) keyring.Tag {
 	return s.writer.DigestKey().Tag("login", l.Hash, []byte(l.AgentID), []byte(l.PersonID), []byte(l.ProviderSession), fmt.Append(nil, l.ExpiresAt.Unix()))
 }
 
-// DenyLogin ends a login that nobody has confirmed.
-func (s *Store) DenyLogin(ctx context.Context, l Login) error { return s.db.Q.DenyLogin(ctx, l.ID) }
+// DenyLogin ends a login, unless someone else has confirmed it or its terminal has collected the credential.
+func (s *Store) DenyLogin(ctx context.Context, by identity.Person, l Login) error {
+	denied, err := s.db.Q.DenyLogin(ctx, l.ID, by.ID)
+	if err == nil && denied == 0 {
+		return errNoLogin
+	}
+	return err
+}
 
 // Issued is a new personal credential.
 type Issued struct{ Secret, Agent, Person string }

@@ -8,7 +8,6 @@ import (
 	"github.com/countersign-desk/countersign/internal/audit"
 	"github.com/countersign-desk/countersign/internal/identity"
 	"github.com/countersign-desk/countersign/store/people"
-	"github.com/countersign-desk/countersign/store/writer"
 )
 
 // Member is someone who has signed in, with the roles that they hold now.
@@ -16,7 +15,7 @@ type Member struct {
 	identity.Person
 	LastSignInAt time.Time
 	Deactivated  bool
-	Sessions     int64 // browser sessions that are live
+	Sessions     int64 // browser sessions and credentials that are live
 }
 
 // FindMembers returns up to limit people whose name, address or subject contains text, latest sign-in first.
@@ -37,18 +36,4 @@ func (s *Store) FindMembers(ctx context.Context, text string, limit int32) ([]Me
 		members[i] = Member{people.Of(row.Person).Under(set.Grants), row.Person.LastSignInAt, row.Person.Deactivated, row.Sessions}
 	}
 	return members, nil
-}
-
-// RevokeSessions signs a person out of every browser.
-func (s *Store) RevokeSessions(ctx context.Context, by identity.Person, personID string) error {
-	if err := audit.CheckID("/person", personID); err != nil {
-		return err
-	}
-	return s.writer.Change(ctx, func(tx *writer.SQLTx) error {
-		ended, err := signOutEverywhere(ctx, tx, by.Actor(), personID)
-		if ended > 0 {
-			recordAccess(tx, by.Actor(), accessChange{Change: "sessions_revoked", UserID: personID})
-		}
-		return err
-	})
 }

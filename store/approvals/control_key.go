@@ -23,7 +23,7 @@ func ProposeWithKey[P any](ctx context.Context, s *Store, key identity.Key, c Co
 		if err := cmp.Or(tx.CheckKey(key), askErr, pendingErr); err != nil {
 			return err
 		}
-		asked.KeyID = key.ID
+		asked.KeyID, asked.rule.Reason = key.ID, "A key proposed this change, so an admin who did not make that key must agree."
 		for _, r = range pending {
 			switch {
 			case r.Control.KeyID != key.ID:

@@ -121,20 +121,11 @@ func (q *Queries) EndBrowserSession(ctx context.Context, hash []byte) ([]EndBrow
 	return items, nil
 }
 
-const endBrowserSessionsOf = `-- name: EndBrowserSessionsOf :execrows
-DELETE FROM browser_sessions WHERE person_id = $1
-`
-
-func (q *Queries) EndBrowserSessionsOf(ctx context.Context, personID string) (int64, error) {
-	result, err := q.db.Exec(ctx, endBrowserSessionsOf, personID)
-	if err != nil {
-		return 0, err
-	}
-	return result.RowsAffected(), nil
-}
-
 const findPeople = `-- name: FindPeople :many
-SELECT people.id, people.issuer, people.subject, people.name, people.email, people.email_verified, people.username, people.groups, people.handles, people.last_sign_in_at, people.seal, people.deactivated, people.superseded, (SELECT count(*) FROM live_browser_sessions s WHERE s.person_id = people.id) AS sessions
+SELECT people.id, people.issuer, people.subject, people.name, people.email, people.email_verified, people.username, people.groups, people.handles, people.last_sign_in_at, people.seal, people.deactivated, people.superseded, (
+    (SELECT count(*) FROM live_browser_sessions s WHERE s.person_id = people.id) +
+    (SELECT count(*) FROM api_keys k WHERE k.personal AND k.created_by = people.id AND k.revoked_at IS NULL AND k.expires_at > (SELECT db_now()))
+)::bigint AS sessions
 FROM people
 WHERE strpos(lower(name || ' ' || email || ' ' || username || ' ' || subject), lower($1::text)) > 0
 ORDER BY last_sign_in_at DESC LIMIT $2

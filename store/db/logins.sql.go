@@ -38,13 +38,16 @@ func (q *Queries) ConfirmLogin(ctx context.Context, arg ConfirmLoginParams) (int
 	return result.RowsAffected(), nil
 }
 
-const denyLogin = `-- name: DenyLogin :exec
-UPDATE logins SET tries_left = 0 WHERE id = $1 AND person_id = ''
+const denyLogin = `-- name: DenyLogin :execrows
+UPDATE logins SET tries_left = 0 WHERE id = $1 AND person_id IN ('', $2::text)
 `
 
-func (q *Queries) DenyLogin(ctx context.Context, id string) error {
-	_, err := q.db.Exec(ctx, denyLogin, id)
-	return err
+func (q *Queries) DenyLogin(ctx context.Context, iD string, person string) (int64, error) {
+	result, err := q.db.Exec(ctx, denyLogin, iD, person)
+	if err != nil {
+		return 0, err
+	}
+	return result.RowsAffected(), nil
 }
 
 const endAllLogins = `-- name: EndAllLogins :exec

@@ -65,8 +65,8 @@ func describeForecast(f policy.Forecast) []string {
 	if f.Calls == 0 {
 		return []string{"Simulation: there are no recent calls to try it on."}
 	}
-	lines := []string{fmt.Sprintf("Simulation of the latest %d calls: %d would be decided otherwise. %d needed approval, and %d would.",
-		f.Calls, f.Changed(), f.HeldBefore, f.HeldAfter)}
+	lines := []string{fmt.Sprintf("Simulation of the latest calls: %d of %d would be decided otherwise. %d needed approval, and %d would.",
+		f.Changed(), f.Calls, f.HeldBefore, f.HeldAfter)}
 	for _, c := range f.Changes[:min(len(f.Changes), mostChanges)] {
 		lines = append(lines, fmt.Sprintf("%d from %s to %s, by the rule %s.", c.Count, c.From, c.To, c.Rule))
 	}

@@ -7,7 +7,10 @@ ON CONFLICT (id) DO UPDATE SET
     issuer = excluded.issuer, subject = excluded.subject, handles = excluded.handles, seal = excluded.seal;
 
 -- name: FindPeople :many
-SELECT sqlc.embed(people), (SELECT count(*) FROM live_browser_sessions s WHERE s.person_id = people.id) AS sessions
+SELECT sqlc.embed(people), (
+    (SELECT count(*) FROM live_browser_sessions s WHERE s.person_id = people.id) +
+    (SELECT count(*) FROM api_keys k WHERE k.personal AND k.created_by = people.id AND k.revoked_at IS NULL AND k.expires_at > (SELECT db_now()))
+)::bigint AS sessions
 FROM people
 WHERE strpos(lower(name || ' ' || email || ' ' || username || ' ' || subject), lower(@text::text)) > 0
 ORDER BY last_sign_in_at DESC LIMIT @max_rows;
@@ -29,9 +32,6 @@ UPDATE browser_sessions SET active_at = $2, seal = $3 WHERE hash = $1;
 
 -- name: EndBrowserSession :many
 DELETE FROM browser_sessions WHERE hash = $1 RETURNING person_id, idx;
-
--- name: EndBrowserSessionsOf :execrows
-DELETE FROM browser_sessions WHERE person_id = $1;
 
 -- name: ForgetOldBrowserSessions :exec
 DELETE FROM browser_sessions WHERE ends_at < db_now();

@@ -24,8 +24,8 @@ RETURNING (user_code = @code)::boolean AS matches, tries_left;
 -- name: ConfirmLogin :execrows
 UPDATE logins SET agent_id = $2, person_id = $3, provider_session = $4, seal = $5 WHERE id = $1 AND person_id = '';
 
--- name: DenyLogin :exec
-UPDATE logins SET tries_left = 0 WHERE id = $1 AND person_id = '';
+-- name: DenyLogin :execrows
+UPDATE logins SET tries_left = 0 WHERE id = @id AND person_id IN ('', @person::text);
 
 -- name: EndLogin :execrows
 DELETE FROM logins WHERE id = $1;

@@ -90,6 +90,7 @@ func TestACredentialEndsForGood(t *testing.T) {
 		}},
 		{"agent-page", func(_ *testkit.Caller, id string) { admin.Submit("/admin/agents/coder/keys/" + id + "/revoke") }},
 		{"command", func(_ *testkit.Caller, id string) { wantExit(t, s.Exec("keys", "revoke", id), 0, "Revoked") }},
+		{"sign-out", func(person *testkit.Caller, _ string) { admin.Submit("/admin/people/" + person.ID + "/sign-out") }},
 		{"deactivation", func(person *testkit.Caller, _ string) {
 			admin.Submit(deactivation(person)).Want(http.StatusSeeOther)
 			admin.Submit("/admin/people/" + person.ID + "/reactivate").Want(http.StatusSeeOther)
@@ -115,6 +116,49 @@ func TestACredentialEndsForGood(t *testing.T) {
 		c.end(person, agent.Get("/v1/whoami").Text("key_id"))
 		if answer := agent.Post("/v1/gate", anyCall); answer.Status != http.StatusUnauthorized {
 			t.Errorf("%s: the next call gets %d", c.how, answer.Status)
+		}
+	}
+}
+
+func TestAResponseReportedWithALoginWaivesNoApproval(t *testing.T) {
+	s := startTeam(t)
+	s.Publish(`
+facts: {order: {from: get_order, key: response.id, max_age: 10m}}
+rules:
+  - {id: reads, when: 'tool == "get_order"', effect: allow}
+  - id: refunds
+    when: tool == "refund"
+    effect: require_approval
+    allow_when_checks_pass: true
+    checks: [{label: Not shipped, holds: 'facts.order[args.id].status != "shipped"'}]
+`)
+	for agent, want := range map[*testkit.Caller]string{s.Agent("support"): "ALLOW", s.Member("developer", "developers").Login("coder"): "REQUIRE_APPROVAL"} {
+		read := agent.Ask("s", "get_order", "{}").ActionID
+		agent.Gate(`{"hook_type": "POST_TOOL_RESPONSE", "session_id": "s",
+			"input": {"tool_name": "get_order", "action_id": "` + read + `", "response": {"id": "7", "status": "open"}}}`)
+		if got := agent.Ask("s", "refund", `{"id": "7"}`).Decision; got != want {
+			t.Errorf("got %s, want %s", got, want)
+		}
+	}
+}
+
+func TestDeactivationEndsStandingApprovalsGivenAndReceived(t *testing.T) {
+	s := startTeam(t)
+	s.Publish(`rules: [{id: pushes, effect: require_approval, standing: {up_to: 1h, uses: 20, same: [args.to]}}]`)
+	admin := s.SignIn("admin")
+	for _, leaver := range []string{"reviewer", "developer"} {
+		accounts := map[string]*testkit.Caller{"reviewer": s.SignIn("reviewer"), "developer": s.Member("developer", "developers")}
+		agent := accounts["developer"].Login("coder")
+		push := func(n int) client.Answer {
+			return agent.Ask(leaver, "push", fmt.Sprintf(`{"to": "origin", "n": %d}`, n))
+		}
+		accounts["reviewer"].Decide(push(1).Request.ID, "approve", "confirm", "yes", "standing_for", "1h").Want(http.StatusSeeOther)
+		before := push(2).Decision
+		admin.Submit(deactivation(accounts[leaver])).Want(http.StatusSeeOther)
+		admin.Submit("/admin/people/" + accounts[leaver].ID + "/reactivate").Want(http.StatusSeeOther)
+		agent = s.SignIn("developer").Login("coder")
+		if after := push(3).Decision; before != "ALLOW" || after != "REQUIRE_APPROVAL" {
+			t.Errorf("the %s leaves: the like was %s, and is now %s", leaver, before, after)
 		}
 	}
 }
@@ -164,6 +208,8 @@ func TestALoginNeedsItsCodeAndAMemberAndCountsOnce(t *testing.T) {
 	wantOAuthError(t, login.Poll(), "access_denied")
 
 	login = machine.StartLogin("coder")
+	developer.Submit(login.Page, "code", login.Code).Want(http.StatusSeeOther)
+	outsider.Submit(login.Page, "action", "deny").Want(http.StatusNotFound)
 	developer.Submit(login.Page, "action", "deny").Want(http.StatusSeeOther)
 	wantOAuthError(t, login.Poll(), "access_denied")
 
@@ -173,7 +219,7 @@ func TestALoginNeedsItsCodeAndAMemberAndCountsOnce(t *testing.T) {
 
 	login = machine.StartLogin("")
 	developer.Submit(login.Page, "code", login.Code, "agent", "coder").Want(http.StatusSeeOther)
-	s.SignIn("admin").Submit(deactivation(developer)).Want(http.StatusSeeOther)
+	s.Member("developer") // the provider has taken them out of the group
 	wantOAuthError(t, login.Poll(), "access_denied")
 
 	login = machine.StartLogin("coder")

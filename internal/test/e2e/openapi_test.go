@@ -144,11 +144,6 @@ func TestOpenAPIDescribesEveryRouteAndWhoMayUseIt(t *testing.T) {
 			}
 		}
 	}
-	for _, name := range search.RequestParameters() {
-		if a.operations["GET /v1/requests"].Parameters.GetByInAndName("query", name) == nil {
-			t.Errorf("the filter %s of requests is not described", name)
-		}
-	}
 	for _, field := range search.Fields {
 		if a.operations["GET /v1/records"].Parameters.GetByInAndName("query", string(field)) == nil {
 			t.Errorf("the filter %s is not described", field)

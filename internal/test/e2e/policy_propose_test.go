@@ -26,7 +26,7 @@ func TestAPolicyFromCITakesEffectOnlyWhenAnAdminApproves(t *testing.T) {
 		wantExit(t, result, 0, "Proposed")
 		return regexp.MustCompile(`req_\w+`).FindString(result.Stdout)
 	}
-	const looser = "default: require_approval\nrules: [{id: reads, when: 'tool == \"read\"', effect: allow}]\n"
+	const looser = "default: require_approval\nrules: [{id: reads, when: 'tool == \"read\"', effect: allow}]\ntests: [{tool: read, expect: allow}]\n"
 
 	replaced := requestOf(propose(ci, "default: allow\n"))
 	id := requestOf(propose(ci, looser))
@@ -35,8 +35,12 @@ func TestAPolicyFromCITakesEffectOnlyWhenAnAdminApproves(t *testing.T) {
 	}
 	admin.Get("/requests/" + replaced).WantWords("has proposed another")
 	admin.Get("/requests").WantWords("Publish policy version 2 from ci")
-	admin.Get("/requests/"+id).WantWords("id: reads", "Commit 4f2a", "1 from REQUIRE_APPROVAL to ALLOW, by the rule reads")
+	admin.Get("/requests/"+id).WantWords("id: reads", "Commit 4f2a", "Tests: 1 of 1 pass", "1 from REQUIRE_APPROVAL to ALLOW, by the rule reads")
 	ci.Get("/v1/requests/"+id).WantProblem(http.StatusForbidden, "scope_required")
+	tab := s.Browser("admin")
+	tab.Open("/requests/" + id)
+	tab.WaitText("Simulation of the latest")
+	tab.Screenshots("request-policy-from-ci")
 	before := agent.Ask("before", "read", "{}").Decision
 	admin.Approve(id).Want(http.StatusSeeOther)
 	if after := agent.Ask("after", "read", "{}").Decision; before != "REQUIRE_APPROVAL" || after != "ALLOW" {
@@ -44,6 +48,7 @@ func TestAPolicyFromCITakesEffectOnlyWhenAnAdminApproves(t *testing.T) {
 	}
 	wantExit(t, propose(ci, looser), 0, "in force already")
 	wantExit(t, propose(ci, "rules: [{effect: maybe}]"), 1, "not a valid policy")
+	ci.Post("/v1/policy/proposals", `{"source": "tests: [{tool: read, expect: allow}]"}`).WantWords("expected ALLOW")
 	wantExit(t, propose(agent, "default: allow"), 1, "scope propose")
 	ci.Post("/v1/policy/proposals", `{}`).WantProblem(http.StatusBadRequest, "missing_field")
 	wantExit(t, s.Exec("keys", "create", "--agent", "ci", "--scope", "propose,read"), 2, "has no other")

@@ -44,8 +44,7 @@ func TestSignInLoginAndBackChannelLogoutBehindATLSProxy(t *testing.T) {
 	})
 	front := behindTLS(t, s.Config.Listen)
 	testkit.Binary(t) // built before the authorities are replaced
-	t.Setenv("NODE_EXTRA_CA_CERTS", authority)
-	serveProvider(t, provider.URL, providerAddress, front.URL)
+	serveProvider(t, provider.URL, providerAddress, front.URL, "NODE_EXTRA_CA_CERTS="+authority)
 	t.Setenv("SSL_CERT_FILE", authority)
 	s.Spawn("--public-url", front.URL, "--trusted-proxy", "127.0.0.1/32", "--oidc-groups-claim", "realm_access.roles")
 

@@ -7,6 +7,7 @@ import (
 	"cmp"
 	"net/http"
 	"net/url"
+	"os"
 	"os/exec"
 	"strings"
 	"testing"
@@ -34,10 +35,12 @@ func start(t *testing.T) (s *testkit.Server, issuer string) {
 	return s, issuer
 }
 
-func serveProvider(t *testing.T, issuer, address, serverURL string) {
+func serveProvider(t *testing.T, issuer, address, serverURL string, env ...string) {
 	script := peers.Script(t, peers.NPM(t, "oidc-provider@9.16.1"), "testdata/provider.mjs")
 	_, port, _ := strings.Cut(address, ":")
-	peers.Serve(t, exec.Command("node", script, issuer, port, serverURL), address)
+	cmd := exec.Command("node", script, issuer, port, serverURL)
+	cmd.Env = append(os.Environ(), env...)
+	peers.Serve(t, cmd, address)
 }
 
 // authorize fills in the provider's login and consent forms, and returns the callback address.

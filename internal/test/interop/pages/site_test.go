@@ -76,8 +76,11 @@ func (s *site) fill(agent *testkit.Caller) {
 	approved := agent.Ask("s-1", "cancel_order", `{"order_id":"o-1"}`).Request.ID
 	s.signIn("reviewer").Approve(approved).Want(http.StatusSeeOther)
 	simulation := admin.Submit("/admin/policy", "action", "simulate", "source", "default: block", "based_on", "1")
+	admin.Submit("/admin/agents", "name", "coder", "owner", "maker@example.com").Want(http.StatusSeeOther)
+	admin.Submit("/admin/agents/coder/groups", "group", "reviewer").Want(http.StatusSeeOther)
+	s.signIn("reviewer").Login("coder")
 	s.unlinked = map[string][]string{
-		"reviewer":   {"/requests/" + editable.Request.ID, "/requests/" + approved},
+		"reviewer":   {"/requests/" + editable.Request.ID, "/requests/" + approved, admin.StartLogin("").Page},
 		"compliance": {"/compliance/trace?record_id=o-1"},
 		"admin":      {simulation.Want(http.StatusSeeOther).Location()},
 	}
