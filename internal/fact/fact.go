@@ -21,7 +21,7 @@ const (
 
 // Set is the facts of one session. The zero value has none.
 type Set struct {
-	Known   []Fact   `json:"known,omitempty"`   // oldest first
+	Known   []Fact   `json:"-"`                 // oldest first; stored one by one
 	Calls   []Call   `json:"calls,omitempty"`   // to sources, that have had no good response; oldest first
 	Seq     int64    `json:"seq,omitzero"`      // of the latest call
 	Evicted []string `json:"evicted,omitempty"` // the names of which not all are kept

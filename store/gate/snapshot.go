@@ -6,6 +6,8 @@ import (
 	"slices"
 	"time"
 
+	"cmp"
+
 	"github.com/countersign-desk/countersign/internal/audit"
 	"github.com/countersign-desk/countersign/internal/keyring"
 	"github.com/countersign-desk/countersign/internal/limit"
@@ -61,6 +63,7 @@ func (s *Store) submitOnSnapshot(ctx context.Context, sub subject, plan func(sna
 		return err
 	}
 	next := sub.snapshotIn(set, s.sessions.Guess)
+	var facts writer.Read
 	for range maxPlans {
 		planned := next
 		o, err := plan(planned)
@@ -72,9 +75,13 @@ func (s *Store) submitOnSnapshot(ctx context.Context, sub subject, plan func(sna
 			keys = append(keys, c.Key)
 		}
 		apply := o.Apply
-		o.Reads = append(o.Reads, sessions.ByKey.Read(keys...))
+		o.Reads = append(o.Reads, sessions.ByKey.Read(keys...), facts)
 		o.Apply = func(tx *writer.Tx) error {
-			defer s.sessions.Note(tx, keys)
+			s.sessions.Note(tx, keys)
+			if atHand, err := s.sessions.WithFacts(tx, sub.key); !atHand {
+				facts = sessions.ReadFacts(sub.key)
+				return cmp.Or(err, errStale)
+			}
 			next = sub.snapshotIn(tx.Settings, func(key keyring.Tag) sessions.State { return sessions.ByKey.In(tx)[key] })
 			if unread := len(list.Union(read, sub.callees(next.session)...)) > len(read); unread || !next.agrees(planned) {
 				return errStale

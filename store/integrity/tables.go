@@ -28,7 +28,8 @@ type tableCheck struct {
 
 func (s *Store) checkTables(ctx context.Context, scan *ledgerScan) ([]ledger.Damage, error) {
 	c := &tableCheck{Store: s, scan: scan}
-	if err := s.writer.FindForged(ctx, func(t ledger.Tampering) { c.add(t.Table, t.Row, t.Problem) }); err != nil {
+	found := func(t ledger.Tampering) { c.add(t.Table, t.Row, t.Problem) }
+	if err := errors.Join(s.writer.FindForged(ctx, found), s.sessions.FindAlteredFacts(ctx, found)); err != nil {
 		return nil, err
 	}
 	for _, check := range []func(context.Context) error{c.requests, c.agentSessions, c.people, c.signIns, c.lineage, c.totals} {

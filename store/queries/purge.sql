@@ -155,6 +155,8 @@ SELECT key FROM sessions WHERE key > @after AND session_id IS NOT NULL AND used_
 -- name: ExpireSessions :exec
 WITH steps_gone AS (
     DELETE FROM session_steps WHERE session_key = ANY (@keys::uuid[])
+), facts_gone AS (
+    DELETE FROM session_facts WHERE session_key = ANY (@keys::uuid[])
 ), without_record AS (
     DELETE FROM sessions s USING entries e WHERE s.key = ANY (@keys::uuid[]) AND e.idx = s.last_idx AND e.body IS NULL
 )

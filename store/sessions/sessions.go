@@ -28,7 +28,10 @@ type State struct {
 	ResetAt  int64       `json:"reset_at,omitzero"`  // the entry of its last reset
 	RaisedAt int64       `json:"raised_at,omitzero"` // the entry that raised its taint to what it is
 	Reads    int         `json:"reads,omitzero"`     // since its last reset
-	Facts    fact.Set    `json:"facts,omitzero"`
+
+	Facts       fact.Set    `json:"facts,omitzero"` // ByKey leaves out what is known: see WithFacts
+	FactsDigest keyring.Tag `json:"facts_digest,omitzero"`
+	saved       knownFacts
 }
 
 // Callee is a session that was delegated to. The zero value is none.
@@ -61,14 +64,17 @@ type Use struct {
 }
 
 // ByKey is the sessions.
-var ByKey = writer.Table[keyring.Tag, State]{Select: "SELECT " + sealed.List() + " FROM sessions WHERE key = ANY($1)", Scan: scan, Sealed: sealed}
+var ByKey = writer.Table[keyring.Tag, State]{
+	Select: "SELECT " + sealed.List() + " FROM sessions WHERE key = ANY($1)", Sealed: sealed,
+	Scan: func(row pgx.Row, key *keyring.Tag, into *State) error { return scan(row, key, into) },
+}
 
 var sealed = writer.DeclareSealed(writer.Sealed{Table: "sessions", Columns: []string{"key", "last_idx", "taint", "state"}})
 
-func scan(row pgx.Row, key *keyring.Tag, into *State) error {
+func scan(row pgx.Row, key *keyring.Tag, into *State, first ...any) error {
 	var taint int16
 	var state []byte
-	if err := row.Scan(key, nil, &taint, &state, nil); err != nil {
+	if err := row.Scan(append(first, key, nil, &taint, &state, nil)...); err != nil {
 		return err
 	}
 	into.Taint = min(max(audit.Level(taint), audit.Public), audit.Restricted)
@@ -81,12 +87,6 @@ func scan(row pgx.Row, key *keyring.Tag, into *State) error {
 // Key names a session without revealing its id.
 func (s *Store) Key(agentID, sessionID string) keyring.Tag {
 	return s.writer.DigestKey().Tag("session", []byte(agentID), []byte(sessionID))
-}
-
-// Read returns a session as it was last committed.
-func (s *Store) Read(ctx context.Context, key keyring.Tag) (State, error) {
-	state, _, err := ByKey.Get(ctx, s.writer, key)
-	return state, err
 }
 
 // Put keeps the state of a session that the op has read.
@@ -105,7 +105,11 @@ func Put(tx *writer.Tx, key keyring.Tag, state State, use Use) {
 
 var touched = writer.Buffer[map[keyring.Tag]Use]{Save: func(ctx context.Context, tx *writer.Tx, uses map[keyring.Tag]Use) {
 	rows, states := db.SaveSessionsParams{UsedAt: tx.Now}, ByKey.In(tx)
+	var facts factChanges
 	for key, use := range uses {
+		changed := states[key]
+		facts.note(tx, key, &changed)
+		states[key] = changed
 		rows.Keys = append(rows.Keys, key)
 		rows.LastIdxs = append(rows.LastIdxs, use.Index)
 		rows.AgentIds = append(rows.AgentIds, use.AgentID)
@@ -116,4 +120,5 @@ var touched = writer.Buffer[map[keyring.Tag]Use]{Save: func(ctx context.Context,
 		rows.Seals = append(rows.Seals, tx.Seal(sealed, key, use.Index, int16(states[key].Taint), state))
 	}
 	_ = tx.Later.SaveSessions(ctx, rows)
+	facts.save(ctx, tx)
 }}

@@ -2,6 +2,8 @@
 package sessions
 
 import (
+	"github.com/countersign-desk/countersign/internal/keyring"
+	"github.com/countersign-desk/countersign/internal/recent"
 	"github.com/countersign-desk/countersign/store/database"
 	"github.com/countersign-desk/countersign/store/writer"
 )
@@ -11,10 +13,10 @@ type Store struct {
 	db     *database.DB
 	writer *writer.Writer
 
-	cache cache
+	cache recent.Map[keyring.Tag, State]
 }
 
 // New builds it from the parts below it.
 func New(conns *database.DB, w *writer.Writer) *Store {
-	return &Store{db: conns, writer: w}
+	return &Store{db: conns, writer: w, cache: recent.Map[keyring.Tag, State]{Budget: cachedBytes}}
 }

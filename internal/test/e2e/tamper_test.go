@@ -124,14 +124,14 @@ var targets = map[string]target{
 		refuses: func(s *scene) bool { return s.agent.Post("/v1/gate", gateCall("refund", `{}`)).Status != http.StatusOK },
 	},
 	"a fact": {
-		table: "sessions",
+		table: "session_facts",
 		before: func(s *scene) {
 			s.Publish(situatedPolicy)
 			s.lookUp("waiting")
 		},
 		after:   func(s *scene) { s.lookUp("shipped") },
-		forge:   "UPDATE sessions SET " + replacing("state", "shipped", "waiting"),
-		refuses: func(s *scene) bool { return !s.isAllowed(s.agent, "cancel") },
+		forge:   "UPDATE session_facts SET " + replacing("fact", "shipped", "waiting"),
+		refuses: func(s *scene) bool { return !s.isAllowed(s.agent, "cancel") }, refusesPutBack: true, refusesDeletion: true,
 	},
 	"a total": {
 		table: "totals",
@@ -264,8 +264,8 @@ func TestTheDatabaseCannotDecide(t *testing.T) {
 					if mustRefuse && !target.refuses(s) {
 						t.Error("the server went along with it")
 					}
-					// A running server never reads forged settings, so it has nothing to report before its next check.
-					if attack == "forged" && (server == "stopped" || slices.Contains(writer.SealedTables(), target.table)) {
+					// A running server remembers its settings and facts, so it has nothing to report before its next check.
+					if attack == "forged" && (server == "stopped" || slices.Contains(writer.SealedTables(), target.table) && target.table != "session_facts") {
 						testkit.Eventually(t, "it is recorded", func() bool { return gateCount(t, s.Server, "kind = 'tamper'") > 0 })
 					}
 				})
