@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"bytes"
 	"maps"
 	"slices"
 	"unicode/utf8"
@@ -51,7 +52,7 @@ func (p *Policy) Store(c Call, v Verdict) (stored Stored) {
 		if data := canon.Member(input, dataName); c.Failed && (len(data) <= len(`""`) || data.Kind() == 'n') {
 			dataName = "error"
 		}
-		stored = p.storeData(c, v, canon.Member(input, dataName))
+		stored = p.storeData(c, v, dataName, canon.Member(input, dataName))
 		members := map[string]any{}
 		for spelled, value := range canon.Members(input) {
 			switch name := canon.Text(slices.Concat([]byte(`"`), spelled, []byte(`"`))); {
@@ -61,7 +62,7 @@ func (p *Policy) Store(c Call, v Verdict) (stored Stored) {
 			case name == dataName:
 				members[name] = stored.Content
 			default:
-				members[name], _ = p.contentOf(value)
+				members[name] = p.contentOf(value)
 			}
 		}
 		maps.Copy(members, findings)
@@ -82,12 +83,18 @@ func (c Call) digested() []string {
 	return nil
 }
 
-func (p *Policy) storeData(c Call, v Verdict, data jsontext.Value) Stored {
-	content, masked := p.contentOf(data)
+func (p *Policy) storeData(c Call, v Verdict, name string, data jsontext.Value) Stored {
+	text, decoded := c.fields[name].(string)
+	if !decoded || v.Redacted != nil {
+		text = rewrite.TextOf(data)
+	}
+	content, masked := p.digestOf(data, len(text))
 	if data == nil || c.digested() == nil || v.Class.Level == audit.Restricted {
 		return Stored{Content: content}
 	}
-	text := rewrite.TextOf(masked)
+	if !bytes.Equal(masked, data) {
+		text = rewrite.TextOf(masked)
+	}
 	return Stored{Content: content, Text: cut(text, MaxSessionText), TextCut: len(text) > MaxSessionText}
 }
 
@@ -124,18 +131,22 @@ func (v Verdict) findings(c Call) map[string]any {
 
 // Content stands for the data that the call sends or hands over.
 func (p *Policy) Content(c Call) Content {
-	content, _ := p.contentOf(canon.Member(c.Input, payloadField(c.Hook)))
+	return p.contentOf(canon.Member(c.Input, payloadField(c.Hook)))
+}
+
+func (p *Policy) contentOf(value jsontext.Value) Content {
+	content, _ := p.digestOf(value, len(rewrite.TextOf(value)))
 	return content
 }
 
-// contentOf digests the masked value. The rest of it may be on file, and with
+// digestOf digests the masked value. The rest of it may be on file, and with
 // a digest of the whole, anyone could try passwords until one fitted.
-func (p *Policy) contentOf(value jsontext.Value) (_ Content, masked []byte) {
+func (p *Policy) digestOf(value jsontext.Value, size int) (_ Content, masked []byte) {
 	if value == nil {
 		return Content{Digest: canon.Digest([]byte("null"))}, nil
 	}
 	masked, _ = p.Mask(value)
-	return Content{canon.Digest(masked), len(rewrite.TextOf(value))}, masked
+	return Content{canon.Digest(masked), size}, masked
 }
 
 // cut returns at most limit bytes of text, ending between characters.
