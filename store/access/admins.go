@@ -25,7 +25,7 @@ func readAdmins(ctx context.Context, q *db.Queries) (admins []identity.Person, g
 			grants = append(grants, g.Grant)
 		}
 	}
-	rows, err := q.DeskPeople(ctx, []string{identity.Admin})
+	rows, err := q.PeopleWhoMayHold(ctx, []string{identity.Admin})
 	if err != nil {
 		return nil, nil, fmt.Errorf("read the admins: %w", err)
 	}

@@ -59,18 +59,29 @@ func (s *Store) Guess(ctx context.Context, id string) (approval.Request, error) 
 }
 
 func (s *Store) requestNow(ctx context.Context, id string) (approval.Request, time.Time, error) {
-	if audit.CheckID("", id) != nil {
-		return approval.Request{}, time.Time{}, ErrNoRequest
+	row, err := readOne(ctx, s, &withClock, id)
+	if err == nil {
+		row.Request, err = s.withTimers(ctx, row.Request, row.now)
 	}
-	row, found, err := withClock.Get(ctx, s.writer, id)
+	return row.Request, row.now, err
+}
+
+func readOne[V any](ctx context.Context, s *Store, table *writer.Table[string, V], id string) (row V, err error) {
+	found := false
+	if audit.CheckID("", id) == nil {
+		row, found, err = table.Get(ctx, s.writer, id)
+	}
 	if !found {
-		return approval.Request{}, time.Time{}, cmp.Or[error](err, ErrNoRequest)
+		err = cmp.Or[error](err, ErrNoRequest)
 	}
-	r := row.Request
-	if r.Status == approval.Pending && !row.now.Before(r.DueAt()) {
-		r, err = s.change(ctx, id, func(_ requestTx, r approval.Request) (approval.Request, error) { return r, nil })
+	return row, err
+}
+
+func (s *Store) withTimers(ctx context.Context, r approval.Request, now time.Time) (approval.Request, error) {
+	if r.Status != approval.Pending || now.Before(r.DueAt()) {
+		return r, nil
 	}
-	return r, row.now, err
+	return s.change(ctx, r.ID, func(_ requestTx, r approval.Request) (approval.Request, error) { return r, nil })
 }
 
 // Requests returns those of ids that exist, as they were last saved.
@@ -110,17 +121,21 @@ func (s *Store) requestForKey(ctx context.Context, key identity.Key, id string) 
 // RequestForPerson returns a request that by may read, and the database's time.
 func (s *Store) RequestForPerson(ctx context.Context, by identity.Person, id string) (approval.Request, time.Time, error) {
 	r, now, err := s.requestNow(ctx, id)
-	if err != nil {
-		return r, now, err
+	if err == nil {
+		r, err = s.shownTo(ctx, by, r)
 	}
+	return r, now, err
+}
+
+func (s *Store) shownTo(ctx context.Context, by identity.Person, r approval.Request) (approval.Request, error) {
 	if !r.VisibleTo(by) {
-		return approval.Request{}, now, approval.ErrRoleRequired
+		return approval.Request{}, approval.ErrRoleRequired
 	}
 	set, err := s.writer.CachedSettings(ctx)
 	if err != nil {
-		return r, now, err
+		return r, err
 	}
-	return WithPresentOwner(set, r), now, nil
+	return WithPresentOwner(set, r), nil
 }
 
 // WithPresentOwner counts whoever owns the agent today among the makers of a pending request.

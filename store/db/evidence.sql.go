@@ -23,12 +23,12 @@ func (q *Queries) AddTopics(ctx context.Context, topics []keyring.Tag, requestId
 
 const latestSteps = `-- name: LatestSteps :one
 WITH latest AS (
-    SELECT idx, response_idx, call, response, call_seal, response_seal FROM session_steps WHERE session_key = $1 ORDER BY idx DESC LIMIT $2::int + 1
+    SELECT idx, response_idx, call, response, call_seal, response_seal FROM session_steps WHERE session_key = $1 ORDER BY idx DESC LIMIT $3::int + 1
 ), fitting AS (
     SELECT idx, response_idx, call, response, call_seal, response_seal, place, bytes FROM (
         SELECT idx, response_idx, call, response, call_seal, response_seal, row_number() OVER newest_first AS place, sum(octet_length(call) + coalesce(octet_length(response), 0)) OVER newest_first AS bytes
         FROM latest WINDOW newest_first AS (ORDER BY idx DESC)
-    ) measured WHERE place <= $2::int AND bytes <= $3::bigint
+    ) measured WHERE place <= $3::int AND bytes <= $4::bigint
 ), leaves AS (
     SELECT wanted.idx, (SELECT e.leaf FROM entries e WHERE e.idx = wanted.idx) AS leaf
     FROM (SELECT idx FROM fitting UNION ALL SELECT response_idx FROM fitting WHERE response_idx IS NOT NULL) wanted
@@ -37,6 +37,8 @@ SELECT ARRAY(SELECT call FROM fitting ORDER BY idx)::bytea[] AS calls,
        ARRAY(SELECT coalesce(response, '') FROM fitting ORDER BY idx)::bytea[] AS responses,
        ARRAY(SELECT coalesce(call_seal, $1::uuid) FROM fitting ORDER BY idx)::uuid[] AS call_seals,
        ARRAY(SELECT coalesce(response_seal, $1::uuid) FROM fitting ORDER BY idx)::uuid[] AS response_seals,
+       ARRAY(SELECT r.state FROM requests r WHERE r.session_key = $1 AND r.idx >= (SELECT min(f.idx) FROM fitting f)
+             ORDER BY r.idx DESC LIMIT $2::int)::bytea[] AS requests,
        (SELECT count(*) FROM latest) AS found,
        EXISTS (SELECT FROM sessions s WHERE s.key = $1 AND s.expired_idx IS NOT NULL) AS expired,
        ARRAY(SELECT idx FROM leaves ORDER BY idx)::bigint[] AS entries,
@@ -44,11 +46,19 @@ SELECT ARRAY(SELECT call FROM fitting ORDER BY idx)::bytea[] AS calls,
        db_now()::timestamptz AS now
 `
 
+type LatestStepsParams struct {
+	SessionKey  keyring.Tag
+	MaxRequests int32
+	MaxSteps    int32
+	MaxBytes    int64
+}
+
 type LatestStepsRow struct {
 	Calls         [][]byte
 	Responses     [][]byte
 	CallSeals     []keyring.Tag
 	ResponseSeals []keyring.Tag
+	Requests      [][]byte
 	Found         int64
 	Expired       bool
 	Entries       []int64
@@ -57,14 +67,20 @@ type LatestStepsRow struct {
 }
 
 // As many of a session's latest steps as fit in max_bytes, oldest first, and a digest of their entries' leaves.
-func (q *Queries) LatestSteps(ctx context.Context, sessionKey keyring.Tag, maxSteps int32, maxBytes int64) (LatestStepsRow, error) {
-	row := q.db.QueryRow(ctx, latestSteps, sessionKey, maxSteps, maxBytes)
+func (q *Queries) LatestSteps(ctx context.Context, arg LatestStepsParams) (LatestStepsRow, error) {
+	row := q.db.QueryRow(ctx, latestSteps,
+		arg.SessionKey,
+		arg.MaxRequests,
+		arg.MaxSteps,
+		arg.MaxBytes,
+	)
 	var i LatestStepsRow
 	err := row.Scan(
 		&i.Calls,
 		&i.Responses,
 		&i.CallSeals,
 		&i.ResponseSeals,
+		&i.Requests,
 		&i.Found,
 		&i.Expired,
 		&i.Entries,

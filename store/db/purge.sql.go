@@ -130,6 +130,8 @@ func (q *Queries) DueBlocks(ctx context.Context, entriesCutoff time.Time, lineag
 const expireSessions = `-- name: ExpireSessions :exec
 WITH steps_gone AS (
     DELETE FROM session_steps WHERE session_key = ANY ($1::uuid[])
+), facts_gone AS (
+    DELETE FROM session_facts WHERE session_key = ANY ($1::uuid[])
 ), without_record AS (
     DELETE FROM sessions s USING entries e WHERE s.key = ANY ($1::uuid[]) AND e.idx = s.last_idx AND e.body IS NULL
 )

@@ -25,7 +25,7 @@ type Case struct {
 	Now      time.Time
 	Trouble
 	RanAnyway bool              // the agent reported that it ran without permission
-	Names     map[string]string // of its requester, by address
+	Names     map[string]string // of people, by address; not to be changed
 
 	// Other requests, of those that the reader may see.
 	News   []approval.Neighbour
@@ -54,28 +54,39 @@ func troubleOf(set *writer.Settings, r approval.Request, now time.Time) Trouble 
 }
 
 // Case returns a request that by may read.
-func (s *Store) Case(ctx context.Context, by identity.Person, id string) (c Case, err error) {
-	if c, err = s.CaseNews(ctx, by, id); err != nil {
+func (s *Store) Case(ctx context.Context, by identity.Person, id string) (Case, error) {
+	d, err := s.approvals.Dossier(ctx, by, id, true)
+	if err != nil {
+		return Case{}, err
+	}
+	c, err := s.caseOf(ctx, by, d)
+	if err != nil {
 		return c, err
 	}
-	if c.Evidence, err = s.approvals.Evidence(ctx, c.Request); errors.Is(err, approvals.ErrPurged) {
+	if c.Evidence, err = s.approvals.EvidenceIn(ctx, d); errors.Is(err, approvals.ErrPurged) {
 		return c, nil
 	}
 	return c, err
 }
 
 // CaseNews is Case without the evidence, which never changes.
-func (s *Store) CaseNews(ctx context.Context, by identity.Person, id string) (c Case, err error) {
-	if c.Request, c.Now, err = s.approvals.RequestForPerson(ctx, by, id); err != nil {
-		return c, err
+func (s *Store) CaseNews(ctx context.Context, by identity.Person, id string) (Case, error) {
+	d, err := s.approvals.Dossier(ctx, by, id, false)
+	if err != nil {
+		return Case{}, err
 	}
-	if err := s.addRefusals(ctx, &c); err != nil {
-		return c, err
+	return s.caseOf(ctx, by, d)
+}
+
+func (s *Store) caseOf(ctx context.Context, by identity.Person, d approvals.Dossier) (c Case, err error) {
+	c.Request, c.Now = d.Request, d.Now
+	if d.HasRefusals {
+		err = s.addRefusals(ctx, &c)
 	}
-	if err := s.addNeighbours(ctx, by, &c); err != nil {
-		return c, err
+	if err == nil && d.HasNeighbours {
+		err = s.addNeighbours(ctx, by, &c)
 	}
-	if c.Names, err = s.requesterNames(ctx, c.Request); err != nil {
+	if err != nil {
 		return c, err
 	}
 	if by.Has(identity.Compliance) {
@@ -87,16 +98,21 @@ func (s *Store) CaseNews(ctx context.Context, by identity.Person, id string) (c 
 	if err != nil {
 		return c, err
 	}
+	known, err := s.rosterAt(ctx, set, d.LastSignIn)
+	if err != nil {
+		return c, err
+	}
+	c.Names = known.names
 	if c.Trouble = troubleOf(set, c.Request, c.Now); c.Status != approval.Pending {
 		return c, nil
 	}
-	people, err := s.holdersOf(ctx, set.Grants, c.Permission())
+	people := known.holders(c.Permission())
 	c.Standing = c.StandingAmong(people, c.Now)
 	for _, role := range escalationRoles(c.Request, set.Grants) {
 		c.Escalations = append(c.Escalations, c.EscalationTo(role, by, people, c.Now))
 	}
-	c.Stamp = s.approvals.PageStamp(by, id, c.Now)
-	return c, err
+	c.Stamp = s.approvals.PageStamp(by, c.ID, c.Now)
+	return c, nil
 }
 
 func (s *Store) addNeighbours(ctx context.Context, by identity.Person, c *Case) error {

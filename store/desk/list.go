@@ -62,7 +62,10 @@ func (s *Store) Desk(ctx context.Context, p identity.Person, f search.DeskFilter
 			d.Troubles[r.ID] = troubleOf(set, r, at.Now)
 		}
 	}
-	d.Names, err = s.requesterNames(ctx, d.Requests...)
+	known, err := s.freshRoster(ctx)
+	if err == nil {
+		d.Names = known.names
+	}
 	return d, err
 }
 

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/jackc/pgx/v5"
+
 	"github.com/countersign-desk/countersign/internal/approval"
 	"github.com/countersign-desk/countersign/internal/identity"
 	"github.com/countersign-desk/countersign/internal/search"
@@ -118,25 +120,22 @@ func (s *Store) Arrivals(ctx context.Context, p identity.Person, f search.DeskFi
 // It keeps to f. A view that is no queue stands for all that waits.
 func (s *Store) NextRequest(ctx context.Context, p identity.Person, f search.DeskFilter) (string, error) {
 	wanted := queueOf(p, f)
-	at, err := s.readDesk(ctx, wanted.Terms())
-	if err != nil {
-		return "", err
-	}
-	rows, err := s.firstQueued(ctx, at, wanted, search.DeskCursor{})
-	if err != nil {
-		return "", fmt.Errorf("read the queue: %w", err)
-	}
-	for _, row := range rows {
-		if row.AssignedTo != "" && row.AssignedTo != p.ID {
-			continue
+	first := db.DeskNextParams{Person: p.ID, ExceptIds: []string{}, AnyOf: wanted.AnyOf, AllOf: append([]string{}, wanted.AllOf...), NoneOf: wanted.NoneOf}
+	for range deskPageSize { // the terms only narrow the search; the rules have the last word
+		row, err := s.db.Q.DeskNext(ctx, first)
+		if errors.Is(err, pgx.ErrNoRows) {
+			break
+		} else if err != nil {
+			return "", fmt.Errorf("read the queue: %w", err)
 		}
-		found, err := s.requestsAt(ctx, []int64{row.Number}, at.Now)
+		found, err := s.standingAt(ctx, [][]byte{row.State}, row.Now)
 		if err != nil {
 			return "", err
 		}
-		if len(found) == 1 && inQueue(found[0], p, f, at.Now) {
+		if inQueue(found[0], p, f, row.Now) {
 			return found[0].ID, nil
 		}
+		first.ExceptIds = append(first.ExceptIds, found[0].ID)
 	}
 	return "", nil
 }

@@ -2,6 +2,8 @@
 package desk
 
 import (
+	"sync/atomic"
+
 	"github.com/countersign-desk/countersign/store/approvals"
 	"github.com/countersign-desk/countersign/store/database"
 	"github.com/countersign-desk/countersign/store/purge"
@@ -14,6 +16,8 @@ type Store struct {
 	writer    *writer.Writer
 	approvals *approvals.Store
 	purge     *purge.Store
+
+	roster atomic.Pointer[roster]
 }
 
 // New builds it from the parts below it.

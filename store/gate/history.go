@@ -15,6 +15,7 @@ import (
 	"github.com/countersign-desk/countersign/internal/evidence"
 	"github.com/countersign-desk/countersign/internal/keyring"
 	"github.com/countersign-desk/countersign/internal/list"
+	"github.com/countersign-desk/countersign/store/approvals"
 	"github.com/countersign-desk/countersign/store/db"
 )
 
@@ -30,13 +31,15 @@ const (
 
 // gather adds to a document what its session says of the action.
 func (s *Store) gather(ctx context.Context, a *ask, document approval.Evidence) (approval.Evidence, error) {
-	steps, err := s.db.Q.LatestSteps(ctx, a.sessionKey, searchedSteps, longHistoryBytes)
+	wanted := db.LatestStepsParams{SessionKey: a.sessionKey, MaxSteps: searchedSteps, MaxBytes: longHistoryBytes, MaxRequests: readRequests}
+	steps, err := s.db.Q.LatestSteps(ctx, wanted)
 	if err == nil && len(steps.Calls) < min(int(steps.Found), searchedSteps) {
 		if err := s.historyTurns.Acquire(ctx, 1); err != nil {
 			return document, err
 		}
 		defer s.historyTurns.Release(1)
-		steps, err = s.db.Q.LatestSteps(ctx, a.sessionKey, searchedSteps, searchedBytes)
+		wanted.MaxBytes = searchedBytes
+		steps, err = s.db.Q.LatestSteps(ctx, wanted)
 	}
 	if err != nil {
 		return document, fmt.Errorf("read the session so far: %w", err)
@@ -67,10 +70,16 @@ func (s *Store) historyOf(ctx context.Context, session keyring.Tag, steps db.Lat
 		}
 	}
 	h.RequestsLeftOut = max(0, len(ids)-readRequests)
+	latest, err := approvals.DecodeAll(steps.Requests)
+	if err != nil {
+		return h, err
+	}
 	for ids = ids[h.RequestsLeftOut:]; len(ids) > 0; { // the requests, then their appeals
-		found, err := s.approvals.Requests(ctx, ids)
-		if err != nil {
-			return h, err
+		found := slices.DeleteFunc(slices.Clone(latest), func(r approval.Request) bool { return !slices.Contains(ids, r.ID) })
+		if len(found) < len(ids) { // a step has joined an older one
+			if found, err = s.approvals.Requests(ctx, ids); err != nil {
+				return h, err
+			}
 		}
 		h.Requests, ids = append(h.Requests, found...), nil
 		for _, r := range found {

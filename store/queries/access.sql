@@ -77,3 +77,12 @@ SELECT count(*) FROM server_keys WHERE length(public_key) > 0 AND id NOT IN (SEL
 
 -- name: MarkPublicKeysSaved :execrows
 INSERT INTO saved_public_keys SELECT id FROM server_keys WHERE length(public_key) > 0 ON CONFLICT DO NOTHING;
+
+-- name: PeopleWhoMayHold :many
+-- Those who have signed in and whom a grant of one of the roles may cover.
+SELECT * FROM people p
+WHERE EXISTS (
+    SELECT FROM grants g WHERE g.role = ANY(@roles::text[])
+    AND (g.value = ANY(p.groups) OR g.value = p.subject OR lower(btrim(g.value)) = lower(btrim(p.email)))
+)
+ORDER BY name, id;

@@ -34,15 +34,6 @@ SELECT (EXISTS (SELECT FROM agents) OR EXISTS (SELECT FROM requests))::boolean A
 SELECT DISTINCT ON (kind, rules, open_roles, makers, barred) state
 FROM (SELECT * FROM requests WHERE status = 'pending' AND expires_at > db_now() ORDER BY expires_at, idx LIMIT @max_rows) AS first;
 
--- name: DeskPeople :many
--- Those who have signed in and whom a grant of one of the roles may cover.
-SELECT * FROM people p
-WHERE EXISTS (
-    SELECT FROM grants g WHERE g.role = ANY(@roles::text[])
-    AND (g.value = ANY(p.groups) OR g.value = p.subject OR lower(btrim(g.value)) = lower(btrim(p.email)))
-)
-ORDER BY name, id;
-
 -- name: DeskRefusals :many
 -- With the reports that its action ran without permission.
 SELECT idx, recorded_at, kind, body FROM entries
@@ -55,6 +46,14 @@ SELECT idx FROM entries
 WHERE idx = ANY (@idxs::bigint[]) AND request_id = @request_id::text
     AND kind = (@kinds::text[])[array_position(@idxs::bigint[], idx)];
 
--- name: DeskNames :many
--- Only an address that the provider has verified lends its name.
-SELECT lower(email)::text AS address, name FROM people WHERE email_verified AND name <> '' AND lower(email) = ANY (@addresses::text[]);
+-- name: LastSignIn :one
+SELECT coalesce(max(idx), 0)::bigint FROM entries WHERE kind = 'sign_in';
+
+-- name: DeskNext :one
+-- DeskQueue for its first request that is nobody else's. It has no row if there is none.
+SELECT state, now::timestamptz FROM db_now() now, LATERAL (
+    SELECT state FROM requests
+    WHERE status = 'pending' AND expires_at > now AND assigned_to IN ('', @person::text) AND id <> ALL (@except_ids::text[])
+        AND CASE WHEN terms && @any_of::text[] THEN terms @> @all_of::text[] AND NOT terms && @none_of::text[] END
+    ORDER BY expires_at, idx LIMIT 1
+) first;

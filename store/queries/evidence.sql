@@ -15,6 +15,8 @@ SELECT ARRAY(SELECT call FROM fitting ORDER BY idx)::bytea[] AS calls,
        ARRAY(SELECT coalesce(response, '') FROM fitting ORDER BY idx)::bytea[] AS responses,
        ARRAY(SELECT coalesce(call_seal, @session_key::uuid) FROM fitting ORDER BY idx)::uuid[] AS call_seals,
        ARRAY(SELECT coalesce(response_seal, @session_key::uuid) FROM fitting ORDER BY idx)::uuid[] AS response_seals,
+       ARRAY(SELECT r.state FROM requests r WHERE r.session_key = @session_key AND r.idx >= (SELECT min(f.idx) FROM fitting f)
+             ORDER BY r.idx DESC LIMIT sqlc.arg(max_requests)::int)::bytea[] AS requests,
        (SELECT count(*) FROM latest) AS found,
        EXISTS (SELECT FROM sessions s WHERE s.key = @session_key AND s.expired_idx IS NOT NULL) AS expired,
        ARRAY(SELECT idx FROM leaves ORDER BY idx)::bigint[] AS entries,

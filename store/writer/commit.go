@@ -245,7 +245,6 @@ func (w *Writer) save(ctx context.Context, conn *pgx.Conn, tx *Tx) error {
 			out.exec(queued.SQL, queued.Arguments...)
 		}
 		if len(tx.drafts) > 0 {
-			out.flush() // the database stores the rows while we sign
 			signed := ledger.Checkpoint{Origin: tx.origin, Size: tx.tree.Size(), Root: tx.tree.Root()}
 			if checkpoint, err = signed.Sign(tx.Settings.Keys[keyring.Checkpoint].Private); err != nil {
 				return fmt.Errorf("sign the checkpoint: %w", err)
