@@ -171,7 +171,7 @@ func TestWhoeverMadeTheKeyThatAppealsCannotDecideTheAppeal(t *testing.T) {
 	appeal := ownKey.Post("/v1/requests/"+id+"/appeal", map[string]string{"comment": "Please."}).Want(http.StatusOK).Text("id")
 
 	senior, page := s.SignIn("senior"), "/requests/"+appeal
-	senior.Get(page).WantWords("both@example.com made its key")
+	senior.Get(page).WantWords("Account both made its key")
 	both.Submit(page+"/decision", "action", "approve", "confirm", "yes", "evidence_digest", senior.EvidenceDigest(appeal)).Want(http.StatusForbidden)
 	senior.Approve(appeal).Want(http.StatusSeeOther)
 }
