@@ -416,6 +416,50 @@ func (q *Queries) OpenBrowserSession(ctx context.Context, arg OpenBrowserSession
 	return err
 }
 
+const peopleWhoMayHold = `-- name: PeopleWhoMayHold :many
+SELECT id, issuer, subject, name, email, email_verified, username, groups, handles, last_sign_in_at, seal, deactivated, superseded FROM people p
+WHERE EXISTS (
+    SELECT FROM grants g WHERE g.role = ANY($1::text[])
+    AND (g.value = ANY(p.groups) OR g.value = p.subject OR lower(btrim(g.value)) = lower(btrim(p.email)))
+)
+ORDER BY name, id
+`
+
+// Those who have signed in and whom a grant of one of the roles may cover.
+func (q *Queries) PeopleWhoMayHold(ctx context.Context, roles []string) ([]Person, error) {
+	rows, err := q.db.Query(ctx, peopleWhoMayHold, roles)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []Person
+	for rows.Next() {
+		var i Person
+		if err := rows.Scan(
+			&i.ID,
+			&i.Issuer,
+			&i.Subject,
+			&i.Name,
+			&i.Email,
+			&i.EmailVerified,
+			&i.Username,
+			&i.Groups,
+			&i.Handles,
+			&i.LastSignInAt,
+			&i.Seal,
+			&i.Deactivated,
+			&i.Superseded,
+		); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
 const removeGrant = `-- name: RemoveGrant :execrows
 DELETE FROM grants WHERE role = $1 AND kind = $2 AND value = $3
 `

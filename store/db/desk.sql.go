@@ -66,78 +66,40 @@ func (q *Queries) DeskMoment(ctx context.Context) (DeskMomentRow, error) {
 	return i, err
 }
 
-const deskNames = `-- name: DeskNames :many
-SELECT lower(email)::text AS address, name FROM people WHERE email_verified AND name <> '' AND lower(email) = ANY ($1::text[])
+const deskNext = `-- name: DeskNext :one
+SELECT state, now::timestamptz FROM db_now() now, LATERAL (
+    SELECT state FROM requests
+    WHERE status = 'pending' AND expires_at > now AND assigned_to IN ('', $1::text) AND id <> ALL ($2::text[])
+        AND CASE WHEN terms && $3::text[] THEN terms @> $4::text[] AND NOT terms && $5::text[] END
+    ORDER BY expires_at, idx LIMIT 1
+) first
 `
 
-type DeskNamesRow struct {
-	Address string
-	Name    string
+type DeskNextParams struct {
+	Person    string
+	ExceptIds []string
+	AnyOf     []string
+	AllOf     []string
+	NoneOf    []string
 }
 
-// Only an address that the provider has verified lends its name.
-func (q *Queries) DeskNames(ctx context.Context, addresses []string) ([]DeskNamesRow, error) {
-	rows, err := q.db.Query(ctx, deskNames, addresses)
-	if err != nil {
-		return nil, err
-	}
-	defer rows.Close()
-	var items []DeskNamesRow
-	for rows.Next() {
-		var i DeskNamesRow
-		if err := rows.Scan(&i.Address, &i.Name); err != nil {
-			return nil, err
-		}
-		items = append(items, i)
-	}
-	if err := rows.Err(); err != nil {
-		return nil, err
-	}
-	return items, nil
+type DeskNextRow struct {
+	State []byte
+	Now   time.Time
 }
 
-const deskPeople = `-- name: DeskPeople :many
-SELECT id, issuer, subject, name, email, email_verified, username, groups, handles, last_sign_in_at, seal, deactivated, superseded FROM people p
-WHERE EXISTS (
-    SELECT FROM grants g WHERE g.role = ANY($1::text[])
-    AND (g.value = ANY(p.groups) OR g.value = p.subject OR lower(btrim(g.value)) = lower(btrim(p.email)))
-)
-ORDER BY name, id
-`
-
-// Those who have signed in and whom a grant of one of the roles may cover.
-func (q *Queries) DeskPeople(ctx context.Context, roles []string) ([]Person, error) {
-	rows, err := q.db.Query(ctx, deskPeople, roles)
-	if err != nil {
-		return nil, err
-	}
-	defer rows.Close()
-	var items []Person
-	for rows.Next() {
-		var i Person
-		if err := rows.Scan(
-			&i.ID,
-			&i.Issuer,
-			&i.Subject,
-			&i.Name,
-			&i.Email,
-			&i.EmailVerified,
-			&i.Username,
-			&i.Groups,
-			&i.Handles,
-			&i.LastSignInAt,
-			&i.Seal,
-			&i.Deactivated,
-			&i.Superseded,
-		); err != nil {
-			return nil, err
-		}
-		items = append(items, i)
-	}
-	if err := rows.Err(); err != nil {
-		return nil, err
-	}
-	return items, nil
+// DeskQueue for its first request that is nobody else's. It has no row if there is none.
+func (q *Queries) DeskNext(ctx context.Context, arg DeskNextParams) (DeskNextRow, error) {
+	row := q.db.QueryRow(ctx, deskNext,
+		arg.Person,
+		arg.ExceptIds,
+		arg.AnyOf,
+		arg.AllOf,
+		arg.NoneOf,
+	)
+	var i DeskNextRow
+	err := row.Scan(&i.State, &i.Now)
+	return i, err
 }
 
 const deskQueue = `-- name: DeskQueue :many
@@ -363,4 +325,15 @@ func (q *Queries) DeskStepsOnFile(ctx context.Context, idxs []int64, requestID s
 		return nil, err
 	}
 	return items, nil
+}
+
+const lastSignIn = `-- name: LastSignIn :one
+SELECT coalesce(max(idx), 0)::bigint FROM entries WHERE kind = 'sign_in'
+`
+
+func (q *Queries) LastSignIn(ctx context.Context) (int64, error) {
+	row := q.db.QueryRow(ctx, lastSignIn)
+	var column_1 int64
+	err := row.Scan(&column_1)
+	return column_1, err
 }
