@@ -36,11 +36,9 @@ func (p *Pages) Error(c echo.Context, refusal *fault.Error) error {
 	if refusal.Status != http.StatusUnauthorized {
 		return render(c, refusal.Status, views.ErrorPage(refusal))
 	}
-	next := "/"
+	next := p.formPage(c)
 	if r := c.Request(); r.Method == http.MethodGet && !strings.HasPrefix(r.URL.Path, "/auth/") {
 		next = r.URL.RequestURI()
-	} else if from, ok := strings.CutPrefix(r.Referer(), p.PublicURL); ok {
-		next = LocalPath(from)
 	}
 	return render(c, refusal.Status, views.SignIn("You are not signed in", refusal.Message, next))
 }

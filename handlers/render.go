@@ -8,6 +8,7 @@ import (
 	"github.com/a-h/templ"
 	"github.com/labstack/echo/v4"
 
+	"github.com/countersign-desk/countersign/internal/approval"
 	"github.com/countersign-desk/countersign/views"
 )
 
@@ -20,14 +21,18 @@ func render(c echo.Context, status int, page templ.Component) error {
 	r := c.Request()
 	frame := views.FrameOf(r.Context())
 	frame.URL, frame.Zone, frame.Person, frame.Flash = r.URL, views.ZoneOf(r), person(c), takeFlash(c)
+	frame.Waiting, _ = c.Get(waitingKey).([]approval.Request)
+	frame.Posted = r.PostForm
 	var html heldPage
 	if err := page.Render(views.WithFrame(r.Context(), frame), &html); err != nil {
 		return fmt.Errorf("render the page: %w", err)
 	}
-	c.Response().Header().Set("Content-Length", strconv.Itoa(html.size))
 	if html.size <= maxHeldPage {
-		return c.HTMLBlob(status, html.held.Bytes())
+		stamped := stampOf(c).Stamped(html.held.Bytes())
+		c.Response().Header().Set("Content-Length", strconv.Itoa(len(stamped)))
+		return c.HTMLBlob(status, stamped)
 	}
+	c.Response().Header().Set("Content-Length", strconv.Itoa(html.size))
 	if err := c.HTMLBlob(status, nil); err != nil {
 		return err
 	}

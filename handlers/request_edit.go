@@ -34,6 +34,9 @@ func (p *Pages) PreviewEdit(c echo.Context) error {
 		return err
 	}
 	form := c.Request().PostForm
+	if form.Has("start") { // from the decision's form, whose comment goes along
+		return p.EditRequest(c)
+	}
 	if overtaken := page.EditedSince(form.Get(views.EditedFrom)); overtaken != nil {
 		return p.refuse(c, views.EditForm, overtaken)
 	}

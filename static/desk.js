@@ -10,12 +10,6 @@ function moveFocus(step) {
   rows[Math.min(Math.max(at + step, 0), rows.length - 1)].focus();
 }
 
-/** @param {string} address Goes there, unless what has been typed would be lost. */
-function leaveFor(address) {
-  const typed = (field) => field.value && field.value !== field.dataset.rejection;
-  if (![...document.querySelectorAll("textarea")].some(typed)) location.assign(address);
-}
-
 /** @returns {string} The list from which this page was opened. */
 function deskAddress() {
   return document.querySelector("a.back")?.href ?? "/requests";
@@ -26,7 +20,7 @@ function openNeighbour(step) {
   /** @type {string[]} */
   const list = JSON.parse(sessionStorage.getItem("desk") ?? "[]");
   const at = list.findIndex((address) => address.split("?")[0] === location.pathname);
-  leaveFor((at >= 0 && list[at + step]) || deskAddress());
+  location.assign((at >= 0 && list[at + step]) || deskAddress());
 }
 
 /** @param {HTMLInputElement} choice Has just been chosen by its key. What is typed next belongs to the form. */
@@ -55,7 +49,7 @@ function onKey(event) {
   const control = document.querySelector(`[data-key="${CSS.escape(event.key)}"]:not([hidden])`);
   if (step && rows.length > 0) moveFocus(step);
   else if (step && document.querySelector("[data-request]")) openNeighbour(step);
-  else if (event.key === "u") leaveFor(deskAddress());
+  else if (event.key === "u") location.assign(deskAddress());
   else if (control) {
     control.focus();
     control.click();

@@ -10,10 +10,12 @@ function regions() {
 
 /**
  * @param {HTMLElement} region As the server sent it.
- * @returns {string} What it says, apart from the clocks that run on by themselves.
+ * @returns {string} What it says, apart from its forms' stamps and the clocks that run on by themselves.
  */
 function gist(region) {
-  return region.innerHTML.replace(/<time [^>]*?datetime="([^"]*)"[^>]*>[^<]*<\/time>/g, "$1");
+  return region.innerHTML
+    .replace(/<time [^>]*?datetime="([^"]*)"[^>]*>[^<]*<\/time>/g, "$1")
+    .replace(/name="drawn" value="[^"]*"/g, "");
 }
 
 /** What each region said before the viewer opened or typed anything. */

@@ -15,6 +15,7 @@ import (
 	"github.com/countersign-desk/countersign/store/delivery"
 	"github.com/countersign-desk/countersign/store/desk"
 	"github.com/countersign-desk/countersign/store/exports"
+	"github.com/countersign-desk/countersign/store/forms"
 	"github.com/countersign-desk/countersign/store/gate"
 	"github.com/countersign-desk/countersign/store/graph"
 	"github.com/countersign-desk/countersign/store/index"
@@ -45,6 +46,7 @@ type Store struct {
 	Approvals *approvals.Store
 
 	Gate      *gate.Store
+	Forms     *forms.Store
 	Access    *access.Store
 	Policies  *policies.Store
 	Intake    *intake.Store
@@ -89,6 +91,7 @@ func build(conns *database.DB, w *writer.Writer) *Store {
 	nodes := graph.New(w, states)
 	s.Approvals = approvals.New(conns, w, states)
 	s.Gate = gate.New(conns, w, states, nodes, s.Approvals)
+	s.Forms = forms.New(conns, w)
 	s.Access = access.New(conns, w, s.Index, s.Approvals)
 	s.Policies = policies.New(conns, w, s.Index, s.Approvals)
 	s.Intake = intake.New(conns, w, nodes, s.Approvals)

@@ -10,6 +10,7 @@ import (
 	"time"
 	_ "time/tzdata" // viewers' zones must resolve on hosts without a zone database
 
+	"github.com/countersign-desk/countersign/internal/approval"
 	"github.com/countersign-desk/countersign/internal/identity"
 )
 
@@ -20,6 +21,9 @@ type Frame struct {
 	Flash  Flash
 	URL    *url.URL
 	Zone   *time.Location
+
+	Posted  url.Values         // the form that this page answers
+	Waiting []approval.Request // changes to what it shows that wait for a second admin
 }
 
 // Flash is a message for the page that follows a redirect.

@@ -61,6 +61,10 @@ func (s *Server) errorPage(c echo.Context, refusal *fault.Error) error {
 	if c.Get(recognised) == nil {
 		_, _, _ = s.recognise(c, false) // only for the navigation; the page must show even when this fails
 	}
+	if r := c.Request(); errors.Is(refusal, errSignInRequired) && r.Method == POST {
+		r.Body = http.MaxBytesReader(nil, r.Body, maxFormBytes)
+		_ = r.ParseForm() // only to show what was typed
+	}
 	if errors.Is(refusal, handlers.ErrNoRole) {
 		return s.pages.NoRole(c, s.cookie(c, sessionCookie), s.config.OIDC.GroupsClaim)
 	}

@@ -36,6 +36,7 @@ func (s *Server) guard(route Route) echo.HandlerFunc {
 	default:
 		maxBody = maxFormBytes
 	}
+	route.Handler = s.withFormRules(route)
 	return func(c echo.Context) (err error) {
 		defer recoverAs(&err)
 		if err := s.admit(c, route); err != nil {

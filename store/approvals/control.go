@@ -191,6 +191,11 @@ func (s *Store) FourEyes(ctx context.Context) (bool, error) {
 	return set.Switches.TwoAdmins, nil
 }
 
+// Proposals returns the changes that wait for a second admin, oldest first.
+func (s *Store) Proposals(ctx context.Context) ([]approval.Request, error) {
+	return s.readTrusted(ctx, s.db.Quick, `status = 'pending' AND kind = 'control' AND expires_at > (SELECT db_now()) ORDER BY idx LIMIT 200`)
+}
+
 // voidOvertaken ends the pending proposals that a change has overtaken, so that undoing it does not bring them back.
 func (s *Store) voidOvertaken(ctx context.Context, tx *writer.SQLTx) error {
 	proposals, err := s.pendingProposals(ctx, tx)

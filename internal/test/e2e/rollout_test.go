@@ -80,6 +80,7 @@ func TestFromAnEmptyServerToADeveloperWhoLeaves(t *testing.T) {
 	admin.Screenshots("admin-connect-team")
 	admin.Open("/admin/people?q=developer")
 	admin.Follow(testkit.Labelled("Deactivate"))
+	admin.Follow("#sure")
 	admin.WaitText("Reactivate")
 	admin.Screenshots("admin-people-leaver")
 	wantTold(t, bash("git status"), "denied", "countersign login")
