@@ -4,6 +4,7 @@ package handlers
 import (
 	"net/http"
 	"net/url"
+	"regexp"
 	"strconv"
 	"strings"
 	"unicode"
@@ -47,9 +48,14 @@ func LocalPath(path string) string {
 	return path
 }
 
+var thousandsApart = regexp.MustCompile(`^\d{1,3}([, ]\d{3})+$`)
+
 // wholeNumberOr returns otherwise for anything but a whole number.
 func wholeNumberOr(text string, otherwise int64) int64 {
-	n, err := strconv.ParseInt(strings.TrimSpace(text), 10, 64)
+	if text = strings.TrimSpace(text); thousandsApart.MatchString(text) {
+		text = strings.NewReplacer(",", "", " ", "").Replace(text)
+	}
+	n, err := strconv.ParseInt(text, 10, 64)
 	if err != nil {
 		return otherwise
 	}

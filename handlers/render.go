@@ -3,6 +3,8 @@ package handlers
 import (
 	"bytes"
 	"fmt"
+	"io"
+	"net/http"
 	"strconv"
 
 	"github.com/a-h/templ"
@@ -23,6 +25,10 @@ func render(c echo.Context, status int, page templ.Component) error {
 	frame.URL, frame.Zone, frame.Person, frame.Flash = r.URL, views.ZoneOf(r), person(c), takeFlash(c)
 	frame.Waiting, _ = c.Get(waitingKey).([]approval.Request)
 	frame.Posted = r.PostForm
+	if status >= http.StatusBadRequest && status < http.StatusInternalServerError {
+		frame.Labels = map[string]string{}
+		_ = page.Render(views.WithFrame(r.Context(), frame), io.Discard) // the next drawing reports any failure
+	}
 	var html heldPage
 	if err := page.Render(views.WithFrame(r.Context(), frame), &html); err != nil {
 		return fmt.Errorf("render the page: %w", err)

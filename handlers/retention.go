@@ -2,7 +2,6 @@ package handlers
 
 import (
 	"net/http"
-	"strconv"
 	"strings"
 
 	"github.com/labstack/echo/v4"
@@ -33,8 +32,7 @@ func (p *Pages) SetRetention(c echo.Context) error {
 		return err
 	}
 	days := func(name string) int {
-		n, _ := strconv.Atoi(strings.TrimSpace(c.FormValue(name))) // Check refuses what this makes of anything else
-		return n
+		return int(wholeNumberOr(strings.TrimSuffix(strings.TrimSuffix(c.FormValue(name), "days"), "d"), 0)) // Check refuses 0
 	}
 	wanted := retention.Periods{Entries: days("entry_days"), Lineage: days("lineage_days"), Sessions: days("session_days")}
 	if form, refused := refusedForm(c, wanted.Check()); refused {

@@ -109,6 +109,16 @@ func (a actionView) notesOn(path string) (notes []originNote) {
 	return notes
 }
 
+// notesOnChange is the notes on a value that stands beside the one that it replaces.
+func (a actionView) notesOnChange(o approval.Origin) []originNote {
+	note := originNote{words: "differs from " + o.Differs.Name, class: "seen"}
+	if !o.Short {
+		origin := a.note(o)
+		note = originNote{words: origin.words + "; " + note.words, class: origin.class}
+	}
+	return []originNote{note}
+}
+
 // isAboutList reports whether o says only that a list differs. Its items have origins of their own.
 func isAboutList(o approval.Origin) bool {
 	return o.From == nil && o.Differs != nil && o.Differs.Value.Kind() == '['

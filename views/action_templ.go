@@ -463,7 +463,7 @@ func argumentValue(a actionView, arg argument) templ.Component {
 				return templ_7745c5c3_Err
 			}
 			if plainBefore(origin) != nil {
-				templ_7745c5c3_Err = originNotes(append([]originNote{{words: "differs from " + origin.Differs.Name + ";"}}, a.notesOn(arg.path)...)).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = originNotes(a.notesOnChange(origin)).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}

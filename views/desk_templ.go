@@ -532,7 +532,7 @@ func deskAction(d DeskPage, r approval.Request) templ.Component {
 			return templ_7745c5c3_Err
 		}
 		if r.Brief.Title != "" {
-			templ_7745c5c3_Err = Text(r.Name()+" ·").Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = Text(r.Name()+" · ").Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}

@@ -2,6 +2,7 @@ package views
 
 import (
 	"cmp"
+	"context"
 	"net/url"
 	"slices"
 	"strings"
@@ -60,6 +61,22 @@ func (f Form) problem(name string) string {
 		}
 	}
 	return ""
+}
+
+// noteLabel lets the summary of errors, which stands above the field, name it as the page does.
+func (f Form) noteLabel(ctx context.Context, field Field) {
+	if labels := FrameOf(ctx).Labels; labels != nil {
+		labels[f.fieldID(field.Name)] = field.Label
+	}
+}
+
+// byLabel returns a problem's words, led by its field's label unless they have that already.
+func (f Form) byLabel(ctx context.Context, problem *fault.Error) string {
+	label, words := FrameOf(ctx).Labels[f.fieldID(problem.Pointer)], problem.Error()
+	if strings.Contains(strings.ToLower(words), strings.ToLower(label)) {
+		return words
+	}
+	return label + ": " + words
 }
 
 func (f Form) fieldID(name string) string {

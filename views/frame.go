@@ -22,6 +22,7 @@ type Frame struct {
 	URL    *url.URL
 	Zone   *time.Location
 
+	Labels  map[string]string  // of its fields, by id. Drawing the page fills it, for a second drawing to use.
 	Posted  url.Values         // the form that this page answers
 	Waiting []approval.Request // changes to what it shows that wait for a second admin
 }

@@ -65,9 +65,15 @@ func (s *Store) PublishPolicy(ctx context.Context, by identity.Person, draft Pol
 	if draft.Restores > 0 {
 		title = fmt.Sprintf("Roll the policy back to version %d", draft.Restores)
 	}
-	return approvals.Propose(ctx, s.approvals, by, policyControl, approvals.Proposal[PolicyDraft]{
-		Payload: draft, Shown: approval.ShownChange{Title: title, Before: current.Source, After: draft.Source},
-	})
+	shown := approval.ShownChange{Title: title, Before: current.Source, After: draft.Source}
+	fourEyes, err := s.approvals.FourEyes(ctx)
+	if err == nil && fourEyes {
+		shown.Findings, err = s.examine(ctx, draft.Source)
+	}
+	if err != nil {
+		return "", err
+	}
+	return approvals.Propose(ctx, s.approvals, by, policyControl, approvals.Proposal[PolicyDraft]{Payload: draft, Shown: shown})
 }
 
 // PublishPolicyFile publishes file unless it is the file last given, so a restart does not undo the pages.

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"slices"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -22,6 +23,19 @@ type Expiry struct {
 	Expired  index.EntryCounts
 	Held     Coverage // among those
 	Sessions int64
+}
+
+// inWords is the preview for a second admin.
+func (e Expiry) inWords() []string {
+	lines := []string{fmt.Sprintf("By %s, %d entries and the state of %d sessions would have expired.", e.At.UTC().Format("2 Jan 2006 MST"), e.Expired.Total(), e.Sessions)}
+	for _, kind := range slices.Sorted(maps.Keys(e.Expired)) {
+		if line := fmt.Sprintf("Of the kind %s: %d", kind, e.Expired[kind]); e.Held.Uncounted {
+			lines = append(lines, line+". Holds may keep some.")
+		} else {
+			lines = append(lines, fmt.Sprintf("%s, of which holds keep %d.", line, e.Held.Kinds[kind]))
+		}
+	}
+	return lines
 }
 
 // PreviewRetention says what would have expired by the time that wanted took effect.

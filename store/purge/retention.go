@@ -16,6 +16,7 @@ import (
 	"github.com/countersign-desk/countersign/store/approvals"
 	"github.com/countersign-desk/countersign/store/database"
 	"github.com/countersign-desk/countersign/store/db"
+	"github.com/countersign-desk/countersign/store/index"
 	"github.com/countersign-desk/countersign/store/writer"
 )
 
@@ -78,6 +79,11 @@ func (s *Store) SetRetention(ctx context.Context, by identity.Person, wanted ret
 	if wanted.BelowSixMonths() {
 		shown.After += "\n\n" + retention.SixMonthsWarning
 	}
+	expiry, err := s.PreviewRetention(ctx, wanted, index.Bounded)
+	if err != nil {
+		return "", err
+	}
+	shown.Findings = expiry.inWords()
 	return approvals.Propose(ctx, s.approvals, by, shortenRetention, approvals.Proposal[retention.Periods]{Payload: wanted, Shown: shown})
 }
 

@@ -4,6 +4,7 @@ package conformance
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"os"
 	"slices"
@@ -14,7 +15,11 @@ import (
 	"github.com/countersign-desk/countersign/client"
 	"github.com/countersign-desk/countersign/internal/approval"
 	"github.com/countersign-desk/countersign/internal/demo"
+	"github.com/countersign-desk/countersign/internal/canon"
+	"github.com/countersign-desk/countersign/internal/mask"
+	"github.com/countersign-desk/countersign/internal/shell"
 	"github.com/countersign-desk/countersign/internal/test/testkit"
+	"github.com/countersign-desk/countersign/views"
 )
 
 func TestMain(m *testing.M) { testkit.Main(m) }
@@ -84,7 +89,7 @@ func TestEveryAirlineRequestIsDecidedFromTheFirstScreen(t *testing.T) {
 		testkit.Check(t, err)
 		tab.Open("/requests/" + id)
 		page := testkit.Eval[firstScreen](tab, measure)
-		wrong := page.Title != shown.Brief().Title && shown.Title != "" || page.Failed != len(shown.FailedChecks()) || !page.Beside
+		wrong := page.Title != cmp.Or(shown.Title, shown.Action.Name) || page.Failed != len(shown.FailedChecks()) || !page.Beside
 		below := max(page.ChecksEnd, page.FirstValue, page.DecisionEnd) > height || page.ActionEnd > height && page.Arguments <= longAction
 		if wrong || below || page.Height > 5000 {
 			t.Errorf("request %d, %s: %+v", i+1, shown.Action.Name, page)
@@ -107,4 +112,43 @@ func TestEveryAirlineRequestIsDecidedFromTheFirstScreen(t *testing.T) {
 	if len(ids) != 232 || failing == 0 || median > 1800 {
 		t.Error("want 232 requests, some with a failed check, and a median of at most 1,800 px")
 	}
+}
+
+func TestCodingCallsAreShownWhole(t *testing.T) {
+	t.Parallel()
+	s := testkit.Start(t)
+	agent, reviewer, tab := s.Agent("claude-code"), s.SignIn("reviewer"), s.Browser("reviewer")
+	opened, pictured := 0, map[string]bool{}
+	for i, line := range slices.Collect(bytes.Lines(readData(t, "coding-calls/calls.jsonl"))) {
+		if i%50 != 0 {
+			continue
+		}
+		member := func(names ...string) string { return canon.Text(canon.Member(mustCanonical(t, line), names...)) }
+		input := mustCanonical(t, testkit.ToolInput(member("tool"), string(canon.Member(mustCanonical(t, line), "arguments"))))
+		context, err := canon.Marshal(shell.Context{Project: member("project"), Folder: member("cwd"), Home: "/Users/dev"})
+		testkit.Check(t, err)
+		id := agent.Gate(client.Call{SessionID: member("session_id"), Input: []byte(canon.With(input, "context", context))}).Request.ID
+		opened++
+		stake := cmp.Or(member("arguments", "command"), member("arguments", "file_path"))
+		page := reviewer.Get("/requests/" + id).Want(http.StatusOK)
+		if !views.HasHidden(stake) && !mask.In(page.Words()) {
+			page.WantWords(strings.Join(strings.Fields(stake), " "))
+		}
+		if name := "coding-" + member("tool"); !pictured[name] && (len(stake) > 150 || member("tool") == "Edit") {
+			pictured[name] = true
+			tab.Open("/requests/" + id)
+			tab.Screenshots(name)
+		}
+	}
+	tab.Open("/requests")
+	tab.Screenshots("coding-desk")
+	if bare := testkit.Eval[int](tab, `document.querySelectorAll(".desk-title:not(:has(.stake))").length`); bare > 0 || opened < 190 {
+		t.Errorf("%d requests, and %d rows of the desk's first page do not say what is at stake", opened, bare)
+	}
+}
+
+func mustCanonical(t *testing.T, raw []byte) []byte {
+	canonical, err := canon.Canonicalize(raw)
+	testkit.Check(t, err)
+	return canonical
 }

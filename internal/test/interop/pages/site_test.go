@@ -80,7 +80,7 @@ func (s *site) fill(agent *testkit.Caller) {
 	admin.Submit("/admin/agents/coder/groups", "group", "reviewer").Want(http.StatusSeeOther)
 	s.signIn("reviewer").Login("coder")
 	s.unlinked = map[string][]string{
-		"reviewer":   {"/requests/" + editable.Request.ID, "/requests/" + approved, admin.StartLogin("").Page},
+		"reviewer":   {"/requests/" + editable.Request.ID, "/requests/" + editable.Request.ID + "/edit", "/requests/" + approved, admin.StartLogin("").Page},
 		"compliance": {"/compliance/trace?record_id=o-1"},
 		"admin":      {simulation.Want(http.StatusSeeOther).Location()},
 	}
@@ -144,12 +144,15 @@ func (s *site) classify(address string) (route, variant string) {
 	return "", ""
 }
 
+// notAPage is the parts of pages that script asks for, and the addresses that only lead back to a request.
+var notAPage = regexp.MustCompile(`^/requests/(outcomes|:id/(news|decision|assign|cancel|revoke|appeal))$`)
+
 // unseen returns the routes that may be pages, and that no crawl has reached.
 func (s *site) unseen() (routes []string) {
 	viewer := s.signIn("admin")
 	for _, route := range s.routes {
 		isFile := strings.HasPrefix(route, "/static/") || strings.HasSuffix(route, ".json")
-		if s.seen[route] == nil && !isFile && (parameter.MatchString(route) || isPage(viewer.Get(route))) {
+		if s.seen[route] == nil && !isFile && !notAPage.MatchString(route) && (parameter.MatchString(route) || isPage(viewer.Get(route))) {
 			routes = append(routes, route)
 		}
 	}
