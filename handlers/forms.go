@@ -15,15 +15,28 @@ import (
 
 const (
 	seenKey    = "ledger seen"
+	stampKey   = "form stamp"
 	waitingKey = "waiting changes"
 )
 
 // SetSeen says how far the ledger had come before the page's content was read. Its forms are stamped with that.
 func SetSeen(c echo.Context, size int64) { c.Set(seenKey, size) }
 
+// TakeStamp returns the stamp of the posted form, and leaves the form with only its own fields.
+func TakeStamp(c echo.Context) (views.Stamp, bool) {
+	r := c.Request()
+	if r.PostForm.Has(views.StampField) {
+		c.Set(stampKey, r.PostForm.Get(views.StampField))
+		r.PostForm.Del(views.StampField)
+		r.Form.Del(views.StampField)
+	}
+	text, _ := c.Get(stampKey).(string)
+	return views.ParseStamp(text)
+}
+
 // formPage is the page of ours from which a form was sent.
 func (p *Pages) formPage(c echo.Context) string {
-	if stamp, stamped := views.ParseStamp(c.Request().PostForm.Get(views.StampField)); stamped {
+	if stamp, stamped := TakeStamp(c); stamped {
 		return LocalPath(stamp.Page)
 	}
 	if from, ours := strings.CutPrefix(c.Request().Referer(), p.PublicURL); ours {
@@ -101,7 +114,7 @@ func stampOf(c echo.Context) views.Stamp {
 	r := c.Request()
 	seen, _ := c.Get(seenKey).(int64)
 	page := (&url.URL{Path: r.URL.Path, RawPath: r.URL.RawPath, RawQuery: r.URL.RawQuery}).String()
-	if posted, stamped := views.ParseStamp(r.PostForm.Get(views.StampField)); stamped {
+	if posted, stamped := TakeStamp(c); stamped {
 		page = posted.Page // the address of a post cannot be opened again
 	}
 	return views.NewStamp(seen, page)

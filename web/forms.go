@@ -37,7 +37,7 @@ func (s *Server) withFormRules(route Route) echo.HandlerFunc {
 			tidy(r.PostForm)
 			tidy(r.Form)
 		}
-		stamp, stamped := views.ParseStamp(r.PostForm.Get(views.StampField))
+		stamp, stamped := handlers.TakeStamp(c)
 		switch {
 		case !stamped || rule.Repeatable:
 			return route.Handler(c)
@@ -48,7 +48,7 @@ func (s *Server) withFormRules(route Route) echo.HandlerFunc {
 			handlers.SetSeen(c, stamp.Seen)
 			return s.pages.AskFirst(c, rule.Removes)
 		}
-		return s.once(c, func(c echo.Context) error {
+		return s.once(c, stamp, func(c echo.Context) error {
 			return s.drawn(c, func(c echo.Context) error {
 				change, err := s.changeUnder(c, rule, stamp.Seen)
 				switch {
@@ -100,10 +100,10 @@ type keptAnswer struct {
 const maxKeptAnswer = 1 << 20
 
 // once runs handler for the first sending of a form, and repeats its answer to the others.
-func (s *Server) once(c echo.Context, handler echo.HandlerFunc) error {
+func (s *Server) once(c echo.Context, stamp views.Stamp, handler echo.HandlerFunc) error {
 	r, response := c.Request(), c.Response()
 	person, _ := identity.PersonFrom(r.Context())
-	sending := s.store.Forms.Sending(person.ID, r.URL.Path, r.PostForm.Encode())
+	sending := s.store.Forms.Sending(person.ID, r.URL.Path, stamp.Nonce+" "+r.PostForm.Encode())
 	// A second click ends the first one's connection, and must not cut its work short.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(r.Context()), 10*time.Minute)
 	defer cancel()
