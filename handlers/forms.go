@@ -45,9 +45,9 @@ func (p *Pages) formPage(c echo.Context) string {
 	return "/"
 }
 
-// AskFirst shows the question, and the same form again.
-func (p *Pages) AskFirst(c echo.Context, question string) error {
-	return render(c, http.StatusOK, views.AskFirst(question, c.ParamNames(), c.ParamValues(), c.Request().PostForm, p.formPage(c)))
+// AskFirst shows the question, what it is about by names and values, and the same form again.
+func (p *Pages) AskFirst(c echo.Context, question string, names, values []string) error {
+	return render(c, http.StatusOK, views.AskFirst(question, names, values, c.Request().PostForm, p.formPage(c)))
 }
 
 // Overtaken refuses a form whose page was drawn before change.

@@ -19,7 +19,7 @@ import (
 	"github.com/countersign-desk/countersign/store/forms"
 )
 
-// AskFirst stands between a button and what it removes. names and values are those of its address.
+// AskFirst stands between a button and what it removes. names and values say what that is.
 func AskFirst(question string, names, values []string, form url.Values, back string) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context

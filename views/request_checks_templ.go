@@ -118,7 +118,7 @@ func checksCard(s policy.Situation) templ.Component {
 }
 
 func limitInWords(limit policy.LimitUse) string {
-	return limit.Per + " has used " + limit.Used + " of " + limit.Max + " in " + Duration(time.Duration(limit.Within)) + ", and this adds " + limit.Amount + "."
+	return limit.Used + " of " + limit.Max + " used in " + Duration(time.Duration(limit.Within)) + " for " + limit.Per + ". This adds " + limit.Amount + "."
 }
 
 func checkResult(result policy.Result) templ.Component {

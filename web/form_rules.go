@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"net/url"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/labstack/echo/v4"
@@ -15,8 +16,9 @@ import (
 
 // FormRule is how a form differs from the usual one, which adds something or only acts.
 type FormRule struct {
-	Removes string // the question that is asked before it removes something
-	Sets    *thing // what it would overwrite, so that it is refused once that has changed
+	Removes string                                      // the question that is asked before it removes something
+	Called  func(*Server, echo.Context) (string, error) // its name, where the address has only an id
+	Sets    *thing                                      // what it would overwrite, so that it is refused once that has changed
 	// Repeatable says that the handler itself answers a repeat as it did the first time.
 	Repeatable bool
 }
@@ -56,14 +58,14 @@ var FormRules = map[string]FormRule{
 	"/admin/retention":                {Sets: periods},
 
 	"/admin/people/grants/remove":          {Removes: "Remove this grant? Whoever it covers loses the role."},
-	"/admin/people/:id/deactivate":         {Removes: "Deactivate this person? Their sessions, credentials and standing approvals end."},
+	"/admin/people/:id/deactivate":         {Removes: "Deactivate this person? Their sessions, credentials and standing approvals end.", Called: personName},
 	"/admin/agents/:name/groups/remove":    {Removes: "Close the agent to this group? Its members are logged out."},
 	"/admin/agents/:name/keys/:key/revoke": {Removes: "Revoke this key? It stops working at once, for good."},
 	"/credentials/:key/revoke":             {Removes: "Revoke this credential? That machine must log in again."},
 	"/admin/event-keys/remove":             {Removes: "Remove this key? Events that it signs no longer verify here."},
 	"/admin/schedules/:name/remove":        {Removes: "Remove this schedule? Nothing more is archived by it.", Sets: schedule},
-	"/admin/destinations/:id/remove":       {Removes: "Remove this destination? Nothing more is sent to it.", Sets: destination},
-	"/admin/alert-rules/:id/remove":        {Removes: "Remove this rule? It raises no more alerts.", Sets: alertRule},
+	"/admin/destinations/:id/remove":       {Removes: "Remove this destination? Nothing more is sent to it.", Called: destinationName, Sets: destination},
+	"/admin/alert-rules/:id/remove":        {Removes: "Remove this rule? It raises no more alerts.", Called: alertRuleName, Sets: alertRule},
 }
 
 func param(name string) func(*Server, echo.Context) (string, error) {
@@ -78,6 +80,29 @@ func param(name string) func(*Server, echo.Context) (string, error) {
 func destinationName(s *Server, c echo.Context) (string, error) {
 	d, err := s.store.Delivery.Destination(c.Request().Context(), c.Param("id"))
 	return d.Name, err
+}
+
+func personName(s *Server, c echo.Context) (string, error) {
+	return s.store.Forms.NameOf(c.Request().Context(), c.Param("id"))
+}
+
+func alertRuleName(s *Server, c echo.Context) (string, error) {
+	id, _ := strconv.ParseInt(c.Param("id"), 10, 64) // no rule has the id 0
+	rule, err := s.store.Alerts.AlertRule(c.Request().Context(), id)
+	return rule.Name, err
+}
+
+// askFirst names what would be removed. If there is no such thing, the handler will say so.
+func (s *Server) askFirst(c echo.Context, rule FormRule) error {
+	names, values := c.ParamNames(), c.ParamValues()
+	if rule.Called != nil {
+		name, err := rule.Called(s, c)
+		if err != nil && fault.From(err) == nil {
+			return err
+		}
+		names, values = []string{"name"}, []string{cmp.Or(name, c.Param("id"))}
+	}
+	return s.pages.AskFirst(c, rule.Removes, names, values)
 }
 
 // changeUnder returns what has happened to the form's thing since its page was drawn, or nil.

@@ -46,7 +46,7 @@ func (s *Server) withFormRules(route Route) echo.HandlerFunc {
 		}
 		if rule.Removes != "" && r.PostForm.Get(views.SureField) == "" {
 			handlers.SetSeen(c, stamp.Seen)
-			return s.pages.AskFirst(c, rule.Removes)
+			return s.askFirst(c, rule)
 		}
 		return s.once(c, stamp, func(c echo.Context) error {
 			return s.drawn(c, func(c echo.Context) error {

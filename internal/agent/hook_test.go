@@ -56,6 +56,7 @@ func TestATranscriptGivesItsOpeningAndItsEnd(t *testing.T) {
 		if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
 			t.Fatal(err)
 		}
+		want[1].AfterGap = name == "long"
 		if got := claudeCode.readTranscript(path); !slices.Equal(got, want) {
 			t.Errorf("%s: %+v", name, got)
 		}

@@ -41,7 +41,11 @@ func (host *Host) readTranscript(path string) (turns []client.Turn) {
 			}
 		}
 	}
-	return slices.AppendSeq(turns, host.turnsIn(io.NewSectionReader(file, tail, transcriptTail)))
+	latest := slices.Collect(host.turnsIn(io.NewSectionReader(file, tail, transcriptTail)))
+	if tail > 0 && len(latest) > 0 {
+		latest[0].AfterGap = true
+	}
+	return append(turns, latest...)
 }
 
 func (host *Host) turnsIn(r io.Reader) iter.Seq[client.Turn] {

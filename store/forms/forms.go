@@ -85,6 +85,12 @@ func (s *Store) Abandon(ctx context.Context, form Sending) error {
 // Seen returns the ledger's size, from which ChangeSince counts.
 func (s *Store) Seen(ctx context.Context) (int64, error) { return s.db.Q.LedgerSize(ctx) }
 
+// NameOf returns what pages call a person, or "".
+func (s *Store) NameOf(ctx context.Context, personID string) (string, error) {
+	names, err := people.Labels(ctx, s.db.Q, []string{personID})
+	return names[personID], err
+}
+
 // Change is an admin's change, as the ledger has it.
 type Change struct {
 	Name   string
@@ -102,8 +108,7 @@ func (s *Store) ChangeSince(ctx context.Context, seen int64, matches func(Change
 	for _, row := range rows {
 		record := ledger.RecordOf(row.Body)
 		if change := (Change{Name: canon.Text(canon.Member(record, "change")), At: row.RecordedAt, Record: record}); matches(change) {
-			names, err := people.Labels(ctx, s.db.Q, []string{row.SourceID})
-			change.By = names[row.SourceID]
+			change.By, err = s.NameOf(ctx, row.SourceID)
 			return &change, err
 		}
 	}

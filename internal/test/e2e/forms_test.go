@@ -134,6 +134,9 @@ func TestAStaleFormIsRefusedWithWhatChanged(t *testing.T) {
 	admin.Submit("/admin/agents/support/stop", "action", "stop", "drawn", stale).Want(http.StatusSeeOther)
 	admin.Submit("/admin/agents/support/stop", "action", "resume", "drawn", stale).Want(http.StatusConflict)
 
+	admin.Submit(page+"/remove", "drawn", stampOn(t, admin, page)).Want(http.StatusOK).WantWords("Remove this rule?", "Name Mine")
+	admin.Get(page).Want(http.StatusOK)
+
 	s.Person("second", "admin")
 	admin.Submit("/admin/agents/support/owner", "owner", "third@example.com").Want(http.StatusSeeOther)
 	const waiting = `id="waiting-changes"`
