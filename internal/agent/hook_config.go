@@ -86,6 +86,9 @@ func (in Installation) Merge(settings []byte) ([]byte, error) {
 	if err != nil {
 		return nil, fmt.Errorf("it is not JSON: %w", err)
 	}
+	if !document.IsStandard() && !in.Host.takesComments {
+		return nil, fmt.Errorf("it has a comment or a trailing comma, so %s may skip it, and the hook with it", in.Host.Title)
+	}
 	steps, err := in.steps(document.Clone())
 	if err != nil {
 		return nil, err
@@ -104,11 +107,18 @@ func (in Installation) Merge(settings []byte) ([]byte, error) {
 
 func (in Installation) steps(document hujson.Value) (steps []patchStep, _ error) {
 	var present struct {
-		Hooks map[string]jsontext.Value `json:"hooks"`
+		Hooks    map[string]jsontext.Value `json:"hooks"`
+		Disabled bool                      `json:"disableAllHooks"`
+		Gemini   struct {
+			Enabled *bool `json:"enabled"`
+		} `json:"hooksConfig"`
 	}
 	document.Standardize()
 	if err := json.Unmarshal(document.Pack(), &present); err != nil {
 		return nil, fmt.Errorf("it is not a settings file: %w", err)
+	}
+	if enabled := present.Gemini.Enabled; present.Disabled || (enabled != nil && !*enabled) {
+		return nil, errors.New("it turns all hooks off: remove disableAllHooks, or hooksConfig.enabled")
 	}
 	if present.Hooks == nil {
 		steps = append(steps, patchStep{"add", "/hooks", map[string]any{}})

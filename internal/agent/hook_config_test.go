@@ -44,12 +44,21 @@ func TestInstallingKeepsOtherHooksAndReplacesOurs(t *testing.T) {
 	})
 }
 
+func TestInstallingKeepsGeminisComments(t *testing.T) {
+	t.Parallel()
+	merged, err := Installation{Host: &gemini, Program: "countersign"}.Merge([]byte("{\n  // mine\n  \"hooks\": null\n}"))
+	if err != nil || !strings.Contains(string(merged), "// mine") || !strings.Contains(string(merged), "countersign hook gemini") {
+		t.Errorf("%s, %v", merged, err)
+	}
+}
+
 func TestInstallingTakesFilesAsPeopleSaveThem(t *testing.T) {
 	t.Parallel()
 	for content, want := range map[string]string{
 		"":                                      "my tools",
 		"\uFEFF{\r\n\"model\": \"x\"\r\n}\r\n":  `"model": "x"`,
-		"{\n  // mine\n  \"hooks\": null,\n}":   "// mine",
+		"{\n  // mine\n  \"hooks\": null,\n}":   "is unchanged: it has a comment",
+		`{"disableAllHooks": true}`:             "is unchanged: it turns all hooks off",
 		`{"hooks": {"PreToolUse": null}}`:       "my tools",
 		`{"model": `:                            "is unchanged: it is not JSON",
 		`[]`:                                    "is unchanged: it is not a settings file",

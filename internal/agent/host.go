@@ -20,6 +20,8 @@ type Host struct {
 	stages map[string]stage // by the name of the event
 	// settingsFile is where the user's own hooks are kept.
 	settingsFile func(home string) string
+	// takesComments says that the host reads that file even with comments in it.
+	takesComments bool
 	// handler is the entry in that file that runs command.
 	handler func(command string, timeout time.Duration) map[string]any
 

@@ -16,11 +16,12 @@ import (
 var gemini = Host{
 	Name:         "gemini",
 	Title:        "Gemini CLI",
-	AfterInstall: "It applies to the sessions that you start from now on.",
+	AfterInstall: "Gemini CLI runs hooks only in folders that you have trusted.",
 	stages:       map[string]stage{"BeforeTool": beforeCall, "AfterTool": afterCall},
 	settingsFile: func(home string) string {
 		return filepath.Join(cmp.Or(os.Getenv("GEMINI_CLI_HOME"), home), ".gemini", "settings.json")
 	},
+	takesComments: true,
 	handler: func(command string, timeout time.Duration) map[string]any {
 		return map[string]any{"type": "command", "name": "Countersign", "command": command, "timeout": timeout.Milliseconds()}
 	},
