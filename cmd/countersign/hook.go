@@ -79,7 +79,11 @@ func (c *hookCommand) configure() error {
 	if err != nil {
 		return fmt.Errorf("find this program: %w", err)
 	}
-	host, url := agent.Hosts[c.Host], agent.ServerURL(c.URL, c.APIKey)
+	url, err := agent.ServerURL(c.URL, c.APIKey)
+	if err != nil {
+		return err
+	}
+	host := agent.Hosts[c.Host]
 	installation := agent.Installation{Host: host, Program: program, Wait: c.Wait, Flags: []string{"--url", url}}
 	if c.RequestedBy != "" {
 		installation.Flags = append(installation.Flags, "--requested-by", c.RequestedBy)

@@ -46,11 +46,12 @@ func Connect(url, key string) (*client.Client, error) {
 }
 
 // ServerURL returns the address that Connect uses for the same arguments.
-func ServerURL(url, key string) string {
-	if kept, found, _ := FindCredential(url); found && strings.TrimSpace(key) == "" { // Connect reports a broken file
-		return kept.URL
+func ServerURL(url, key string) (string, error) {
+	if tidyURL(url) != "" || strings.TrimSpace(key) != "" {
+		return orDefaultURL(url), nil
 	}
-	return orDefaultURL(url)
+	latest, _, err := FindCredential("")
+	return orDefaultURL(latest.URL), err
 }
 
 func orDefaultURL(url string) string {

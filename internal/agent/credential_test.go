@@ -43,7 +43,7 @@ func TestACredentialGoesOnlyToTheServerThatIssuedIt(t *testing.T) {
 	if _, err := Connect(issuer.URL+"/other", ""); err == nil || !strings.Contains(err.Error(), "countersign login") {
 		t.Errorf("another address got %v", err)
 	}
-	if got := ServerURL("", "csk_plain"); got != client.DefaultURL {
+	if got, _ := ServerURL("", "csk_plain"); got != client.DefaultURL {
 		t.Errorf("a plain key would go to %s", got)
 	}
 
@@ -53,5 +53,12 @@ func TestACredentialGoesOnlyToTheServerThatIssuedIt(t *testing.T) {
 	}
 	if _, err := Connect("", ""); err == nil || !strings.Contains(err.Error(), "expired") {
 		t.Errorf("an expired credential got %v", err)
+	}
+
+	if err := os.WriteFile(path, []byte("[{},]"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	if got, err := ServerURL("", ""); err == nil || !strings.Contains(err.Error(), path) {
+		t.Errorf("a broken file gave %s, %v", got, err)
 	}
 }

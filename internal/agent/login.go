@@ -25,7 +25,10 @@ type Login struct {
 
 // Run returns once the person has answered in a browser, or the code has expired.
 func (l Login) Run(ctx context.Context) (Credential, error) {
-	server := ServerURL(l.URL, "")
+	server, err := ServerURL(l.URL, "")
+	if err != nil {
+		return Credential{}, err
+	}
 	transport, err := client.New(server, "none yet") // for its check of the address, and for following no redirect
 	if err != nil {
 		return Credential{}, err
