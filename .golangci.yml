@@ -29,7 +29,7 @@ linters:
       rules:
         rules:
           files:
-            - "**/internal/{alert,approval,audit,bundle,canon,event,evidence,export,fault,identity,jsontree,ledger,lineage,mask,policy,retention,rewrite,search,shell,tally}/*.go"
+            - "**/internal/{alert,approval,audit,authority,bundle,canon,event,evidence,export,fault,identity,jsontree,ledger,lineage,mask,passkey,policy,retention,rewrite,rulecheck,search,shell,tally}/*.go"
             - "!$test"
           deny:
             - {pkg: github.com/jackc/pgx, desc: rules know no database}
@@ -62,30 +62,31 @@ linters:
             - pkg: github.com/countersign-desk/countersign/store/approvals
             - pkg: github.com/countersign-desk/countersign/store/graph
         store-tier-4:
-          files: ["**/store/{database,writer,index,people,replays,totals,sessions,approvals,graph,gate,access,policies,intake,delivery,alerts,dashboard}/*.go", "!$test"]
+          files: ["**/store/{database,writer,index,people,replays,totals,sessions,approvals,graph,gate,access,passkeys,policies,intake,delivery,alerts,dashboard}/*.go", "!$test"]
           deny:
             - pkg: github.com/countersign-desk/countersign/store/gate
             - pkg: github.com/countersign-desk/countersign/store/access
+            - pkg: github.com/countersign-desk/countersign/store/passkeys
             - pkg: github.com/countersign-desk/countersign/store/policies
             - pkg: github.com/countersign-desk/countersign/store/intake
             - pkg: github.com/countersign-desk/countersign/store/delivery
             - pkg: github.com/countersign-desk/countersign/store/alerts
             - pkg: github.com/countersign-desk/countersign/store/dashboard
         store-tier-5:
-          files: ["**/store/{database,writer,index,people,replays,totals,sessions,approvals,graph,gate,access,policies,intake,delivery,alerts,dashboard,trace}/*.go", "!$test"]
+          files: ["**/store/{database,writer,index,people,replays,totals,sessions,approvals,graph,gate,access,passkeys,policies,intake,delivery,alerts,dashboard,trace}/*.go", "!$test"]
           deny:
             - pkg: github.com/countersign-desk/countersign/store/trace
         store-tier-6:
-          files: ["**/store/{database,writer,index,people,replays,totals,sessions,approvals,graph,gate,access,policies,intake,delivery,alerts,dashboard,trace,purge}/*.go", "!$test"]
+          files: ["**/store/{database,writer,index,people,replays,totals,sessions,approvals,graph,gate,access,passkeys,policies,intake,delivery,alerts,dashboard,trace,purge}/*.go", "!$test"]
           deny:
             - pkg: github.com/countersign-desk/countersign/store/purge
         store-tier-7:
-          files: ["**/store/{database,writer,index,people,replays,totals,sessions,approvals,graph,gate,access,policies,intake,delivery,alerts,dashboard,trace,purge,desk,integrity}/*.go", "!$test"]
+          files: ["**/store/{database,writer,index,people,replays,totals,sessions,approvals,graph,gate,access,passkeys,policies,intake,delivery,alerts,dashboard,trace,purge,desk,integrity}/*.go", "!$test"]
           deny:
             - pkg: github.com/countersign-desk/countersign/store/desk
             - pkg: github.com/countersign-desk/countersign/store/integrity
         store-tier-8:
-          files: ["**/store/{database,writer,index,people,replays,totals,sessions,approvals,graph,gate,access,policies,intake,delivery,alerts,dashboard,trace,purge,desk,integrity,exports}/*.go", "!$test"]
+          files: ["**/store/{database,writer,index,people,replays,totals,sessions,approvals,graph,gate,access,passkeys,policies,intake,delivery,alerts,dashboard,trace,purge,desk,integrity,exports}/*.go", "!$test"]
           deny:
             - pkg: github.com/countersign-desk/countersign/store/exports
         pages:

@@ -17,9 +17,9 @@ import (
 
 // Decide takes a ballot of any sort: plain, with edits, or by break-glass.
 func (p *Pages) Decide(c echo.Context) error {
-	ctx, decision := c.Request().Context(), decisionIn(c.Request().PostForm)
-	var err error
-	if decision.Standing, err = standingIn(c.Request().PostForm); err != nil {
+	ctx := c.Request().Context()
+	decision, err := ballotIn(c.Request().PostForm)
+	if err != nil {
 		return p.refuse(c, views.DecisionForm, err)
 	}
 	r, err := p.Store.Approvals.Decide(ctx, person(c), c.Param("id"), decision)

@@ -17,8 +17,11 @@ var Files embed.FS
 // ApprovalEvent is the schema of an approval event, version 1.0.0.
 var ApprovalEvent = load("ai-agent-approval-event/v1/schema.json")
 
-// BundleManifest is the schema of an evidence bundle's manifest, version 1.
-var BundleManifest = load("evidence-bundle/v1/manifest.schema.json")
+// BundleManifests holds the schema of an evidence bundle's manifest, by its format version.
+var BundleManifests = map[string]Schema{
+	"1": load("evidence-bundle/v1/manifest.schema.json"),
+	"2": load("evidence-bundle/v2/manifest.schema.json"),
+}
 
 // Schema is compiled on first use, so commands that validate nothing start quickly.
 type Schema struct{ compiled func() *jsonschema.Schema }

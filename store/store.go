@@ -21,6 +21,7 @@ import (
 	"github.com/countersign-desk/countersign/store/index"
 	"github.com/countersign-desk/countersign/store/intake"
 	"github.com/countersign-desk/countersign/store/integrity"
+	"github.com/countersign-desk/countersign/store/passkeys"
 	"github.com/countersign-desk/countersign/store/policies"
 	"github.com/countersign-desk/countersign/store/purge"
 	"github.com/countersign-desk/countersign/store/sessions"
@@ -48,6 +49,7 @@ type Store struct {
 	Gate      *gate.Store
 	Forms     *forms.Store
 	Access    *access.Store
+	Passkeys  *passkeys.Store
 	Policies  *policies.Store
 	Intake    *intake.Store
 	Delivery  *delivery.Store
@@ -93,6 +95,7 @@ func build(conns *database.DB, w *writer.Writer) *Store {
 	s.Gate = gate.New(conns, w, states, nodes, s.Approvals)
 	s.Forms = forms.New(conns, w)
 	s.Access = access.New(conns, w, s.Index, s.Approvals)
+	s.Passkeys = passkeys.New(conns, w, s.Approvals)
 	s.Policies = policies.New(conns, w, s.Index, s.Approvals)
 	s.Intake = intake.New(conns, w, nodes, s.Approvals)
 	s.Delivery = delivery.New(conns, w, s.Approvals)

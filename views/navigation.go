@@ -20,6 +20,7 @@ type navGroup struct {
 var (
 	forCompliance = []string{identity.Compliance}
 	forAdmin      = []string{identity.Admin}
+	forDeciders   = []string{identity.Reviewer, identity.Admin, identity.Override}
 	forBoth       = []string{identity.Compliance, identity.Admin}
 )
 
@@ -29,6 +30,7 @@ var navigation = []navGroup{
 		{"/requests", "Desk", "inbox", nil},
 		{StandingPath, "Standing approvals", "clock", nil},
 		{"/credentials", "Your logins", "key", nil},
+		{"/passkeys", "Your passkeys", "lock", forDeciders},
 		{"/verify", "Verify", "seal", nil},
 	}},
 	{"Compliance", []navLink{
@@ -46,6 +48,7 @@ var navigation = []navGroup{
 	{"Admin", []navLink{
 		{"/admin", "Set-up", "flag", forAdmin},
 		{"/admin/people", "People", "person", forAdmin},
+		{"/admin/passkeys", "Passkeys", "lock", forAdmin},
 		{"/admin/agents", "Agents", "agent", forAdmin},
 		{"/admin/connect", "Connect", "terminal", forAdmin},
 		{"/admin/policy", "Policy", "shield", forAdmin},

@@ -55,9 +55,9 @@ func stepTitle(ctx context.Context, r approval.Request, s approval.Step) string 
 			return who + " sent it back with a question"
 		}
 		if s.AuthorityReference != "" {
-			return who + " " + s.What + " by break-glass"
+			return who + " " + s.What + " by break-glass" + howSigned(s)
 		}
-		return who + " " + s.What + " as " + Visible(s.Role) + andTheLike(s.Standing)
+		return who + " " + s.What + " as " + Visible(s.Role) + andTheLike(s.Standing) + howSigned(s)
 	case approval.Escalated:
 		if s.By == nil {
 			who = "Nobody decided in time, so it was"
@@ -165,4 +165,11 @@ func approverNames(ctx context.Context, need approval.Need) string {
 		names[i] = whoIs(ctx, &who, "you")
 	}
 	return strings.Join(names, ", ")
+}
+
+func howSigned(s approval.Step) string {
+	if s.Passkey == nil {
+		return ""
+	}
+	return ", signed with a passkey"
 }

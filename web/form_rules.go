@@ -42,9 +42,12 @@ var (
 
 // FormRules holds them by the route's path. A request's forms and the policy's name the version that they start from themselves.
 var FormRules = map[string]FormRule{
-	"/requests/:id/decision": {Repeatable: true},
-	"/requests/:id/edit":     {Repeatable: true},
-	"/auth/logout":           {Repeatable: true},
+	"/requests/:id/decision":        {Repeatable: true},
+	"/requests/:id/edit":            {Repeatable: true},
+	"/requests/:id/decision/prompt": {Repeatable: true},
+	"/passkeys/prompt":              {Repeatable: true},
+	"/passkeys/remove/prompt":       {Repeatable: true},
+	"/auth/logout":                  {Repeatable: true},
 
 	"/admin/stop":                     {Sets: stopSwitch},
 	"/admin/agents/:name/stop":        {Sets: stopSwitch},
@@ -62,6 +65,7 @@ var FormRules = map[string]FormRule{
 	"/admin/agents/:name/groups/remove":    {Removes: "Close the agent to this group? Its members are logged out."},
 	"/admin/agents/:name/keys/:key/revoke": {Removes: "Revoke this key? It stops working at once, for good."},
 	"/credentials/:key/revoke":             {Removes: "Revoke this credential? That machine must log in again."},
+	"/admin/passkeys/remove":               {Removes: "Remove this passkey? It can never be added again.", Called: passkeyName},
 	"/admin/event-keys/remove":             {Removes: "Remove this key? Events that it signs no longer verify here."},
 	"/admin/schedules/:name/remove":        {Removes: "Remove this schedule? Nothing more is archived by it.", Sets: schedule},
 	"/admin/destinations/:id/remove":       {Removes: "Remove this destination? Nothing more is sent to it.", Called: destinationName, Sets: destination},
@@ -84,6 +88,11 @@ func destinationName(s *Server, c echo.Context) (string, error) {
 
 func personName(s *Server, c echo.Context) (string, error) {
 	return s.store.Forms.NameOf(c.Request().Context(), c.Param("id"))
+}
+
+func passkeyName(s *Server, c echo.Context) (string, error) {
+	_, what, err := s.store.Passkeys.Describe(c.Request().Context(), c.FormValue("id"))
+	return what, err
 }
 
 func alertRuleName(s *Server, c echo.Context) (string, error) {

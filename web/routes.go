@@ -34,6 +34,7 @@ func (s *Server) Routes() []Route {
 		s.loginRoutes(),
 		s.accessRoutes(),
 		s.deskRoutes(),
+		s.passkeyRoutes(),
 		s.gateRoutes(),
 		s.ledgerRoutes(),
 		s.recordRoutes(),

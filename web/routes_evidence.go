@@ -20,6 +20,7 @@ func (s *Server) evidenceRoutes() []Route {
 		{Method: GET, Path: "/ai-agent-approval-event/v1/examples/approved.json", Access: Public, Handler: published, plain: true},
 		{Method: GET, Path: "/ai-agent-approval-event/v1/examples/rejected.json", Access: Public, Handler: published, plain: true},
 		{Method: GET, Path: "/evidence-bundle/v1/manifest.schema.json", Access: Public, Handler: published, plain: true},
+		{Method: GET, Path: "/evidence-bundle/v2/manifest.schema.json", Access: Public, Handler: published, plain: true},
 		{Method: GET, Path: "/v1/keys", Access: Public, Handler: s.api.PublicKeys},
 		// Not public, because a failure is written to the ledger.
 		{Method: GET, Path: "/verify", Access: AnyRole, Handler: s.pages.VerifyForm},

@@ -12,6 +12,8 @@ type adminsCommand struct {
 	List   adminsListCommand   `cmd:"" help:"List the admins who have signed in, and say whether the two-admin rule holds."`
 	Remove adminsRemoveCommand `cmd:"" help:"Deactivate an admin at once."`
 	Lift   adminsLiftCommand   `cmd:"" help:"Let the one admin who is left act alone, until there is a second again."`
+
+	RemovePasskeys adminsRemovePasskeysCommand `cmd:"" help:"Remove all of a person's passkeys, for when too few admins can still sign."`
 }
 
 type adminsListCommand struct{ storageFlags }
@@ -44,6 +46,21 @@ func (c *adminsLiftCommand) Run(ctx context.Context) error {
 			return err
 		}
 		return printAdmins(ctx, s)
+	})
+}
+
+type adminsRemovePasskeysCommand struct {
+	Person string `arg:"" help:"Their id, address, username or subject."`
+	storageFlags
+}
+
+func (c *adminsRemovePasskeysCommand) Run(ctx context.Context) error {
+	return c.withStore(ctx, func(s *store.Store) error {
+		removed, err := s.Passkeys.RemoveByCommand(ctx, c.Person)
+		if err == nil {
+			fmt.Printf("Passkeys removed: %d.\n", removed)
+		}
+		return err
 	})
 }
 

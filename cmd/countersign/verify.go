@@ -14,16 +14,18 @@ import (
 	"github.com/countersign-desk/countersign/internal/bundle"
 	"github.com/countersign-desk/countersign/internal/event"
 	"github.com/countersign-desk/countersign/internal/export"
+	"github.com/countersign-desk/countersign/internal/passkey"
 )
 
 type verifyCommand struct {
-	File        string `arg:"" env:"-" help:"An approval event or an evidence bundle."`
-	Keys        string `placeholder:"JWKS" help:"The public keys that you trust, as saved from /v1/keys. A bundle needs them."`
-	Digest      string `help:"The digest that the event should have."`
-	Signature   string `placeholder:"FILE" help:"The event's signature, as saved from /v1/requests/{id}/signature."`
-	Since       string `placeholder:"CHECKPOINT" help:"An earlier checkpoint, or an earlier bundle, that the bundle's ledger must extend."`
-	Consistency string `placeholder:"FILE" help:"A proof saved from /v1/ledger/consistency, for a --since that the bundle cannot prove alone."`
-	JSON        bool   `name:"json" help:"Print the result as JSON."`
+	File        string   `arg:"" env:"-" help:"An approval event or an evidence bundle."`
+	Keys        string   `placeholder:"JWKS" help:"The public keys that you trust, as saved from /v1/keys. A bundle needs them."`
+	Digest      string   `help:"The digest that the event should have."`
+	Signature   string   `placeholder:"FILE" help:"The event's signature, as saved from /v1/requests/{id}/signature."`
+	Since       string   `placeholder:"CHECKPOINT" help:"An earlier checkpoint, or an earlier bundle, that the bundle's ledger must extend."`
+	Consistency string   `placeholder:"FILE" help:"A proof saved from /v1/ledger/consistency, for a --since that the bundle cannot prove alone."`
+	Passkeys    []string `placeholder:"FILE" sep:"none" help:"A person's public keys, as they downloaded them at /passkeys. Their approvals must be signed with these. Repeatable."`
+	JSON        bool     `name:"json" help:"Print the result as JSON."`
 }
 
 func (c *verifyCommand) Run(ctx context.Context) error {
@@ -65,8 +67,8 @@ func (c *verifyCommand) verify(ctx context.Context) (report event.Report, err er
 }
 
 func (c *verifyCommand) verifyEvent(file io.Reader, keys event.KeySet) (report event.Report, err error) {
-	if c.Since != "" || c.Consistency != "" {
-		return report, fmt.Errorf("--since and --consistency are for bundles, and %s is not one", c.File)
+	if c.Since != "" || c.Consistency != "" || len(c.Passkeys) > 0 {
+		return report, fmt.Errorf("--since, --consistency and --passkeys are for bundles, and %s is not one", c.File)
 	}
 	against := event.Against{Keys: keys}
 	if against.Digest, err = event.ParseDigest(c.Digest); err != nil {
@@ -101,6 +103,15 @@ func (c *verifyCommand) verifyBundle(file io.ReaderAt, size int64, keys event.Ke
 	}
 	if against.Consistency, err = parseFile("--consistency", c.Consistency, bundle.ParseConsistency); err != nil {
 		return report, err
+	}
+	for _, path := range c.Passkeys {
+		pinned, err := parseFile("--passkeys", path, passkey.ParseFile)
+		if err != nil {
+			return report, err
+		} else if pinned == nil {
+			return report, errors.New("--passkeys names no file")
+		}
+		against.Passkeys = append(against.Passkeys, pinned...)
 	}
 	return bundle.Verify(file, size, against), nil
 }

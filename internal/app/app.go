@@ -66,7 +66,7 @@ func Start(ctx context.Context, config Config) (_ *App, err error) {
 			listener.Close()
 		}
 	}()
-	public, err := publicURL(config.PublicURL, listener.Addr())
+	public, err := publicURL(config.PublicURL, listener.Addr(), config.Demo)
 	if err != nil {
 		return nil, err
 	}

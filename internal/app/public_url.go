@@ -8,11 +8,15 @@ import (
 )
 
 // publicURL is the origin at which people reach us: the one given, or else the address that we listen on.
-func publicURL(given string, listening net.Addr) (*url.URL, error) {
+// The demo goes by the name localhost, since browsers offer no passkeys at an IP address.
+func publicURL(given string, listening net.Addr, demo bool) (*url.URL, error) {
 	if given == "" {
 		host, port, _ := net.SplitHostPort(listening.String())
 		if net.ParseIP(host).IsUnspecified() {
 			host = "127.0.0.1"
+		}
+		if demo && (host == "127.0.0.1" || host == "::1") {
+			host = "localhost"
 		}
 		given = "http://" + net.JoinHostPort(host, port)
 	}

@@ -28,7 +28,7 @@ func Appeal(r Request, by *identity.Person, comment, id string, now time.Time) (
 		ID: id, Action: r.Action, Correlation: r.Correlation, Makers: r.Makers, Edits: r.Edits, AppealOf: r.ID,
 		Brief: r.Brief, SendBacks: r.SendBacks, EscalatedTo: r.EscalatedTo,
 		Needs: r.unmetNeeds(), Status: Pending, RequestedAt: canon.At(now),
-		ExpiresAt: canon.At(now.Add(r.ExpiresAt.Sub(r.RequestedAt.Time))),
+		ExpiresAt: canon.At(now.Add(min(r.ExpiresAt.Sub(r.RequestedAt.Time), r.lifetime()))),
 	}
 	second.Correlation.ParentEventID = r.EventID
 	for _, s := range r.History {

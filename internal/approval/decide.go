@@ -9,6 +9,7 @@ import (
 	"github.com/countersign-desk/countersign/internal/audit"
 	"github.com/countersign-desk/countersign/internal/canon"
 	"github.com/countersign-desk/countersign/internal/identity"
+	"github.com/countersign-desk/countersign/internal/passkey"
 	"github.com/countersign-desk/countersign/internal/policy"
 )
 
@@ -39,36 +40,20 @@ type Ballot struct {
 
 	Standing  *Scope     // to approve the like of it too
 	Amendment *Amendment // to edit, then approve
+	Passkey   *passkey.Assertion
 }
 
 // Decide returns the request after the ballot, or the rule that forbids it.
 // Every way of deciding goes through here.
 func Decide(r Request, by identity.Person, b Ballot, now time.Time) (Request, error) {
-	if err := r.admits(by, b.BreakGlass, now); err != nil {
-		return r, err
+	if r.spent(b) {
+		return r, passkey.ErrNonce
 	}
-	b = r.filled(b)
-	next, err := r.amended(by, b, now)
-	switch {
-	case err != nil:
-		return r, err
-	case b.EvidenceDigest != next.EvidenceDigest:
-		return r, ErrEvidenceMoved
-	case b.Action == Approve && !b.BreakGlass && !next.wants(by):
-		return r, ErrCounted
-	case b.refuses() && !b.BreakGlass && !next.MayRefuse(by):
-		return r, ErrEscalated
-	case b.Action == Approve && !next.FreshEnough(by, now):
-		return r, ErrStaleLogin
-	case b.Action == Reject && r.WouldRemove(by):
-		return r, ErrOwnRemoval
+	next, step, err := r.admitBallot(by, b, now)
+	if err == nil {
+		err = next.checkSignature(by, step, now)
 	}
-	if err := b.complete(next); err != nil {
-		return r, err
-	}
-
-	step := b.step(next, by)
-	if step.Standing, err = next.scopeOf(b); err != nil {
+	if err != nil {
 		return r, err
 	}
 	switch {
@@ -90,6 +75,36 @@ func (r Request) filled(b Ballot) Ballot {
 		b.Comment = r.Brief.Rejection()
 	}
 	return b
+}
+
+// admitBallot returns the request after any edits, and the step that the ballot would add to it.
+func (r Request) admitBallot(by identity.Person, b Ballot, now time.Time) (Request, Step, error) {
+	if err := r.admits(by, b.BreakGlass, now); err != nil {
+		return r, Step{}, err
+	}
+	b = r.filled(b)
+	next, err := r.amended(by, b, now)
+	switch {
+	case err != nil:
+		return r, Step{}, err
+	case b.EvidenceDigest != next.EvidenceDigest:
+		return r, Step{}, ErrEvidenceMoved
+	case b.Action == Approve && !b.BreakGlass && !next.wants(by):
+		return r, Step{}, ErrCounted
+	case b.refuses() && !b.BreakGlass && !next.MayRefuse(by):
+		return r, Step{}, ErrEscalated
+	case b.Action == Approve && !next.CanBeFresh(by, now):
+		return r, Step{}, ErrStaleLogin
+	case b.Action == Reject && r.WouldRemove(by):
+		return r, Step{}, ErrOwnRemoval
+	}
+	if err := b.complete(next); err != nil {
+		return r, Step{}, err
+	}
+
+	step := b.step(next, by)
+	step.Standing, err = next.scopeOf(b)
+	return next, step, err
 }
 
 func (b Ballot) refuses() bool { return b.Action == Reject || b.Action == Question }
@@ -142,6 +157,7 @@ func (b Ballot) step(r Request, by identity.Person) Step {
 		What: stepOfAction[b.Action], By: WhoIs(by), Role: r.roleOf(by), ReasonCode: r.reasonFor(b), Comment: b.Comment,
 		EvidenceDigest: b.EvidenceDigest, Confirmed: b.Confirmed, PageOpenMillis: b.PageOpen.Milliseconds(),
 		Warnings: append(r.Brief.warnings(), knownWarnings(b.Warnings)...),
+		Voter:    &Voter{by.Subject, by.Handles, by.Grants}, Passkey: b.Passkey,
 	}
 	switch {
 	case b.Action == Escalate:
@@ -174,9 +190,10 @@ func (r Request) approved(now time.Time) Request {
 }
 
 // Repeats reports whether the ballot is the person's last one again, as when a form is sent twice, and that one still stands.
+// A signed one never is: its nonce works once.
 func (r Request) Repeats(by identity.Person, b Ballot) bool {
 	for _, s := range slices.Backward(r.History) {
-		if s.IsBallot() && s.By.ID == by.ID {
+		if s.IsBallot() && s.By.ID == by.ID && b.Passkey == nil {
 			return s.What == stepOfAction[b.Action] && s.EvidenceDigest == b.EvidenceDigest && s.Comment == r.filled(b).Comment &&
 				(s.AuthorityReference != "") == b.BreakGlass && (!b.refuses() || s.ReasonCode == r.reasonFor(b)) && r.upholds(s)
 		}

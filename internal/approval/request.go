@@ -113,7 +113,7 @@ func (n Need) Wants(p identity.Person) bool {
 // Open starts r, which names what is asked and by whom, under every one of rules.
 func Open(r Request, rules []policy.Requirement, now time.Time) Request {
 	r.Status, r.RequestedAt = Pending, canon.At(now)
-	r = r.needing(rules)
+	r = r.needing(rules).renewed(rules)
 	r.ExpiresAt = canon.At(now.Add(r.lifetime()))
 	return r.after(Step{What: Opened}, now)
 }
@@ -129,11 +129,25 @@ func (r Request) needing(rules []policy.Requirement) Request {
 	return r
 }
 
+// renewed puts the needs that come from an earlier request under their rules as those are today, which is what the evidence shows.
+func (r Request) renewed(rules []policy.Requirement) Request {
+	r.Needs = slices.Clone(r.Needs)
+	for i, n := range r.Needs {
+		if at := slices.IndexFunc(rules, func(rule policy.Requirement) bool { return rule.Rule == n.Rule.Rule && n.covers(rule) }); at >= 0 {
+			r.Needs[i].Rule = rules[at]
+		}
+	}
+	return r
+}
+
 // covers reports whether meeting n is at least as hard as meeting rule.
 // An escalation stands in for the role of its own rule only.
 func (n Need) covers(rule policy.Requirement) bool {
 	if rule.Limit && n.Rule.Rule != rule.Rule {
 		return false // only those who were shown the excess have approved it
+	}
+	if rule.Passkey && !n.Rule.Passkey {
+		return false
 	}
 	standsIn := n.Rule.Rule == rule.Rule && n.Rule.Role == rule.Role
 	return n.Rule.Approvals >= rule.Approvals && (rule.Role == n.Role || rule.Role == identity.Reviewer || standsIn)

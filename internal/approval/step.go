@@ -6,6 +6,7 @@ import (
 
 	"github.com/countersign-desk/countersign/internal/canon"
 	"github.com/countersign-desk/countersign/internal/identity"
+	"github.com/countersign-desk/countersign/internal/passkey"
 )
 
 // What a Step can be, beside Approved, Rejected, Expired and Cancelled.
@@ -38,6 +39,9 @@ type Step struct {
 	AuthorityReference string `json:"authority_reference,omitempty"`
 
 	Standing *Scope `json:"standing,omitzero"` // what an approval allows beyond the action
+
+	Voter   *Voter             `json:"voter,omitzero"`
+	Passkey *passkey.Assertion `json:"passkey,omitzero"`
 
 	To     *Who   `json:"to,omitzero"`     // the assignee
 	Edits  []Edit `json:"edits,omitempty"` // of an edit

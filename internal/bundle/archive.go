@@ -67,7 +67,7 @@ func openArchive(file io.ReaderAt, size int64) (archive, error) {
 		}
 		files[f.Name] = f
 	}
-	for _, name := range allFiles {
+	for _, name := range basicFiles {
 		if files[name] == nil {
 			return nil, event.Fail(FileMissing, "%s is missing.", name)
 		}
@@ -100,6 +100,9 @@ func (a archive) read(name string) (content []byte, err error) {
 
 // compare checks a file against what the manifest says of it.
 func (a archive) compare(name string, want File) error {
+	if a[name] == nil {
+		return event.Fail(FileMissing, "%s is missing.", name)
+	}
 	meter := NewMeter()
 	err := a.stream(name, func(r io.Reader) error {
 		_, err := io.Copy(meter, io.LimitReader(r, want.Bytes+1))

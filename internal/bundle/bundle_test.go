@@ -174,7 +174,8 @@ func TestNoChangedByteVerifies(t *testing.T) {
 	file := h.bundle(t, bundle.Tree{Checkpoint: h.checkpoint(1, 20)}, nil, 3, 4, 11)
 	rapid.Check(t, func(r *rapid.T) {
 		files := bundletest.Unzip(t, file)
-		content := files[rapid.SampledFrom(slices.Sorted(maps.Keys(files))).Draw(r, "file")]
+		names := slices.DeleteFunc(slices.Sorted(maps.Keys(files)), func(name string) bool { return len(files[name]) == 0 })
+		content := files[rapid.SampledFrom(names).Draw(r, "file")]
 		content[rapid.IntRange(0, len(content)-1).Draw(r, "at")] ^= rapid.ByteMin(1).Draw(r, "mask")
 		if verify(bundletest.Zip(t, files), bundle.Against{}).Valid {
 			r.Fatal("it verified")

@@ -3,6 +3,7 @@ package bundle
 import (
 	"errors"
 	"io"
+	"slices"
 
 	"github.com/go-json-experiment/json"
 
@@ -10,6 +11,8 @@ import (
 	"github.com/countersign-desk/countersign/internal/event"
 	"github.com/countersign-desk/countersign/internal/keyring"
 	"github.com/countersign-desk/countersign/internal/ledger"
+	"github.com/countersign-desk/countersign/internal/passkey"
+	"github.com/countersign-desk/countersign/internal/rulecheck"
 	"github.com/countersign-desk/countersign/schemas"
 )
 
@@ -33,6 +36,7 @@ type Against struct {
 	Keys        event.KeySet
 	Since       []byte        // an earlier signed checkpoint; optional
 	Consistency []ledger.Hash // from Since to the bundle's checkpoint, for when the bundle cannot show that itself
+	Passkeys    []passkey.Key // pinned: as their people handed them over
 	Progress    func(done, total int64)
 }
 
@@ -44,6 +48,9 @@ type verifier struct {
 	head     ledger.Checkpoint
 	earlier  *ledger.Checkpoint
 	rootThen *ledger.Hash // the root at earlier's size, if the bundle shows it
+
+	rules    *rulecheck.Checker
+	unproved map[int64]ledger.Hash // the leaves of authorityFile that the tree has yet to show
 }
 
 // Verify checks a bundle, and stops at the first fault.
@@ -58,6 +65,7 @@ func Verify(file io.ReaderAt, size int64, against Against) event.Report {
 		{"checkpoint", v.checkCheckpoints},
 		{"entries", v.checkEntries},
 		{"consistency", v.checkConsistency},
+		{"rules", v.checkRules},
 	}
 	for _, step := range steps {
 		if len(v.report.Failures) > 0 {
@@ -85,10 +93,12 @@ func (v *verifier) checkManifest(file io.ReaderAt, size int64) (err error) {
 	if err := v.checkSignature(manifest); err != nil {
 		return err
 	}
-	if version := canon.Member(manifest, "format_version"); string(version) != "1" {
-		return event.Fail(event.UnsupportedVersion, "The bundle is of format version %.20q; only %d is known.", version, FormatVersion)
+	version := canon.Member(manifest, "format_version")
+	schema, known := schemas.BundleManifests[string(version)]
+	if !known {
+		return event.Fail(event.UnsupportedVersion, "The bundle is of format version %.20q; only 1 to %d are known.", version, FormatVersion)
 	}
-	if !v.report.Conform(schemas.BundleManifest, manifest) {
+	if !v.report.Conform(schema, manifest) {
 		return nil
 	}
 	if err := json.Unmarshal(manifest, &v.manifest); err != nil {
@@ -121,13 +131,19 @@ func (v *verifier) checkSignature(manifest []byte) error {
 
 // checkFiles leaves the entries to checkEntries, which can say more about a difference.
 func (v *verifier) checkFiles() error {
-	for _, name := range []string{checkpointFile, proofsFile, reportFile} {
-		if err := v.files.compare(name, v.manifest.Files[name]); err != nil {
-			return err
+	for _, name := range allFiles {
+		want, listed := v.manifest.Files[name]
+		if !listed && v.files[name] != nil && !slices.Contains(basicFiles, name) {
+			return event.Fail(FileAdded, "%s is not in the manifest.", name)
+		}
+		if listed && name != entriesFile {
+			if err := v.files.compare(name, want); err != nil {
+				return err
+			}
 		}
 	}
-	v.report.Pass("files", "The checkpoint, the proofs and the report are those that the manifest lists.")
-	return nil
+	v.report.Pass("files", "The files beside the entries are those that the manifest lists.")
+	return v.readAuthority()
 }
 
 func (v *verifier) checkCheckpoints() error {

@@ -13,6 +13,7 @@ import (
 	"github.com/countersign-desk/countersign/internal/canon"
 	"github.com/countersign-desk/countersign/internal/event"
 	"github.com/countersign-desk/countersign/internal/export"
+	"github.com/countersign-desk/countersign/internal/identity"
 	"github.com/countersign-desk/countersign/internal/ledger"
 )
 
@@ -30,6 +31,7 @@ type Writer struct {
 	scratch  io.ReadWriteSeeker
 	prover   prover
 	report   report
+	brought  authorities
 }
 
 // NewWriter starts a bundle on out. A zip takes one file at a time, so the
@@ -39,8 +41,10 @@ func NewWriter(out io.Writer, scratch io.ReadWriteSeeker, subject Subject, tree 
 	if err != nil {
 		return nil, err
 	}
+	brought := authorities{entries: tree.Authority, voters: map[string]bool{}, grants: map[identity.Grant]bool{}}
+	tree.Cuts = append(brought.cuts(), tree.Cuts...)
 	w := &Writer{
-		zip: zip.NewWriter(out), key: key, signed: tree.Checkpoint, head: head, meter: NewMeter(), scratch: scratch,
+		zip: zip.NewWriter(out), key: key, signed: tree.Checkpoint, head: head, meter: NewMeter(), scratch: scratch, brought: brought,
 		manifest: Manifest{Subject: subject, FormatVersion: FormatVersion, Files: map[string]File{}},
 		prover:   newProver(tree, head.Size, bufio.NewWriterSize(scratch, bufferBytes)),
 	}
@@ -72,6 +76,7 @@ func (w *Writer) Add(e ledger.Entry) error {
 		w.manifest.PurgedEntries++
 	}
 	w.report.add(e)
+	w.brought.note(e)
 	_, err := w.entries.Write(appendEntry(w.entries.AvailableBuffer(), e))
 	return err
 }
@@ -107,6 +112,13 @@ func (w *Writer) writeCompanions() error {
 	}
 	page, err := w.report.render(w.manifest, w.head)
 	if err != nil {
+		return err
+	}
+	authority, err := w.brought.lines()
+	if err != nil {
+		return err
+	}
+	if err := w.write(authorityFile, bytes.NewReader(authority)); err != nil {
 		return err
 	}
 	if err := w.write(proofsFile, w.scratch); err != nil {

@@ -99,8 +99,8 @@ func (w *walk) take(e ledger.Entry) *event.Failure {
 	if e.Body == nil {
 		w.purged++
 	}
-	w.add(piece{e.Index, 1, ledger.LeafHash(e.Leaf)})
-	w.noteRoot()
+	w.grow(piece{e.Index, 1, ledger.LeafHash(e.Leaf)})
+	w.rules.Add(e)
 	return nil
 }
 
@@ -120,10 +120,15 @@ func (w *walk) fillTo(end int64) *event.Failure {
 			w.absent = w.size
 			return event.Fail(EntryMissing, "The entries and the proofs do not meet at entry %d, near line %d of %s.", w.size, w.lines, entriesFile)
 		}
-		w.add(p)
-		w.noteRoot()
+		w.grow(p)
 	}
 	return nil
+}
+
+func (w *walk) grow(p piece) {
+	w.add(p)
+	w.prove(p)
+	w.noteRoot()
 }
 
 func (w *walk) noteRoot() {

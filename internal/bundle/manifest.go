@@ -1,6 +1,6 @@
 // Package bundle writes and verifies evidence bundles: zip files of ledger entries
 // with all that is needed to check them offline. docs/evidence-format.md defines
-// the format. Both directions stream, in memory that does not grow with the bundle.
+// the format. Both directions stream, in memory that grows only with the bundle's requests.
 package bundle
 
 import (
@@ -13,8 +13,8 @@ import (
 	"github.com/countersign-desk/countersign/internal/ledger"
 )
 
-// FormatVersion is the format_version of the manifests that we write and read.
-const FormatVersion = 1
+// FormatVersion is the format_version of the manifests that we write. We read version 1 too.
+const FormatVersion = 2
 
 const (
 	manifestFile   = "manifest.json"
@@ -23,9 +23,14 @@ const (
 	entriesFile    = "entries.jsonl"
 	proofsFile     = "proofs.txt"
 	reportFile     = "report.html"
+	authorityFile  = "authority.jsonl" // from version 2 on
 )
 
-var allFiles = []string{manifestFile, signatureFile, checkpointFile, entriesFile, proofsFile, reportFile}
+// Every bundle has the basic files. Its manifest says which of the others.
+var (
+	basicFiles = []string{manifestFile, signatureFile, checkpointFile, entriesFile, proofsFile, reportFile}
+	allFiles   = append([]string{authorityFile}, basicFiles...)
+)
 
 // Subject says what a bundle is of, and who asked for it.
 type Subject struct {

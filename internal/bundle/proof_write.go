@@ -12,6 +12,7 @@ import (
 type Tree struct {
 	Checkpoint []byte // signed
 	Tiles      ledger.TileReader
+	Authority  []ledger.Entry // its grants, passkeys and deactivations, in order
 
 	// A verifier can compare the bundle with an earlier checkpoint only at a size
 	// where one piece or entry ends. These make pieces end at more sizes: at each

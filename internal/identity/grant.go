@@ -48,10 +48,10 @@ func (g Grant) Covers(p Person) bool {
 
 // Under returns the person with the roles that grants give them. Someone who is inactive has none.
 func (p Person) Under(grants []Grant) Person {
-	p.Roles = nil
+	p.Roles, p.Grants = nil, nil
 	for _, g := range grants {
 		if !p.Inactive && g.Covers(p) && !p.Has(g.Role) {
-			p.Roles = append(p.Roles, g.Role)
+			p.Roles, p.Grants = append(p.Roles, g.Role), append(p.Grants, g)
 		}
 	}
 	slices.Sort(p.Roles)

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/countersign-desk/countersign/internal/list"
+	"github.com/countersign-desk/countersign/internal/passkey"
 )
 
 // The built-in roles. Any other name is an approval role that policy can require.
@@ -28,12 +29,14 @@ type Person struct {
 	EmailVerified   bool
 	Username        string
 	Groups          []string
-	Handles         []string  // Handle of the subject, and of every address and username they have had
-	Roles           []string  // from today's grants
-	Inactive        bool      // deactivated, or known from an earlier identity provider
-	SignedInAt      time.Time // when this browser session began
-	ProviderSession string    // the provider's sid, if it gave one
-	AuthTime        time.Time // the provider's auth_time; zero when it gave none
+	Handles         []string      // Handle of the subject, and of every address and username they have had
+	Roles           []string      // from today's grants
+	Grants          []Grant       // one for each role
+	Passkeys        []passkey.Key // in force
+	Inactive        bool          // deactivated, or known from an earlier identity provider
+	SignedInAt      time.Time     // when this browser session began
+	ProviderSession string        // the provider's sid, if it gave one
+	AuthTime        time.Time     // the provider's auth_time; zero when it gave none
 }
 
 // Has reports whether the person holds role.

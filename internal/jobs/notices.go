@@ -56,7 +56,24 @@ func noticesOf(news delivery.News, channel delivery.Lease, publicURL string) (no
 			notices = append(notices, alertNotice(id, a.Title, publicURL+"/compliance/alerts/"+id, news.People))
 		}
 	}
+	for _, change := range news.Passkeys {
+		if byPerson {
+			notices = append(notices, passkeyNotice(change, publicURL))
+		}
+	}
 	return notices
+}
+
+// passkeyNotice lets a person find out if someone else has changed their passkeys.
+func passkeyNotice(news delivery.PasskeyNews, publicURL string) sink.Notice {
+	what := "removed"
+	if news.Begins() {
+		what = "added"
+	}
+	return sink.Notice{
+		Topic: sink.TopicPasskey, ID: strconv.FormatInt(news.Index, 10), URL: publicURL + "/passkeys", For: addresses([]identity.Person{news.Person}),
+		Title: news.Passkey.Fingerprint() + " was " + what + ". If that was not you, tell an admin.",
+	}
 }
 
 // topicOf picks one topic for all that happened to a request between two indexes. An

@@ -109,6 +109,18 @@ func ParseLeaf(raw []byte) (Leaf, error) {
 	return leaf, nil
 }
 
+// KindOfLeaf cuts the kind out of a leaf that may be anything, more quickly than ParseLeaf.
+func KindOfLeaf(leaf []byte) []byte { return textAfter(leaf, `"kind":"`) }
+
+// TimeOfLeaf does so for recorded_at, whose bytes sort as the times do.
+func TimeOfLeaf(leaf []byte) []byte { return textAfter(leaf, `"recorded_at":"`) }
+
+func textAfter(leaf []byte, start string) []byte {
+	_, rest, _ := bytes.Cut(leaf, []byte(start))
+	text, _, _ := bytes.Cut(rest, []byte(`"`))
+	return text
+}
+
 // RecordOf returns the canonical record inside a body.
 func RecordOf(body []byte) jsontext.Value { return canon.Member(body, "record") }
 

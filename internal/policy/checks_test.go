@@ -186,6 +186,7 @@ func TestMistakesInTheNewSectionsAreNamed(t *testing.T) {
 		asks + "title: Refund the order":                                         "its words go in quotes",
 		asks + "standing: {up_to: 1h, uses: 2}":                                  "same is missing",
 		asks + "standing: {up_to: 1h, uses: 2, same: []}":                        "same is empty",
+		asks + "passkey: true\n    standing: {up_to: 1h, uses: 2, same: tool}":   "cannot have standing",
 		asks + "fresh_login: 5m\n    standing: {up_to: 1h, uses: 2, same: tool}": "cannot have standing",
 		asks + "checks: [{label: l, holds: 'true'}, {label: l, holds: 'false'}]": "has this label",
 		strings.Replace(shop, ", max_age: 10m", "", 1):                           "needs a max_age on the fact order",

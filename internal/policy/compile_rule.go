@@ -151,6 +151,7 @@ func (r *reader) approvalFields(needs *Requirement) fields {
 		"escalate_after": func(n ast.Node) { needs.EscalateAfter = scalar(r, n, parseDuration) },
 		"editable":       func(n ast.Node) { needs.Editable = list(r, n, parsePointer) },
 		"fresh_login":    func(n ast.Node) { needs.FreshLogin = scalar(r, n, parseDuration) },
+		"passkey":        func(n ast.Node) { needs.Passkey = scalar(r, n, parseBool) },
 		"override":       func(n ast.Node) { needs.Override = scalar(r, n, parseBool) },
 	}
 }

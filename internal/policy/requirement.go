@@ -21,6 +21,7 @@ type Requirement struct {
 	EscalateAfter Duration `json:"escalate_after,omitzero"`
 	Editable      []string `json:"editable,omitempty"` // JSON pointers into the arguments
 	FreshLogin    Duration `json:"fresh_login,omitzero"`
+	Passkey       bool     `json:"passkey,omitzero"`
 	Override      bool     `json:"override,omitzero"`
 
 	Limit    bool           `json:"limit,omitzero"`          // the rule is a limit that the call would pass

@@ -49,6 +49,9 @@ func (ru *rule) checkStanding() error {
 	if ru.requirement.Standing != nil && ru.requirement.FreshLogin > 0 {
 		return errors.New("fresh_login asks for a person at each call, so the rule cannot have standing")
 	}
+	if ru.requirement.Standing != nil && ru.requirement.Passkey {
+		return errors.New("passkey asks for a signature at each call, so the rule cannot have standing")
+	}
 	return nil
 }
 

@@ -44,6 +44,7 @@ const (
 	TopicExpiring  Topic = "request.expiring"
 	TopicStranded  Topic = "request.no_decider"
 	TopicAlert     Topic = "alert"
+	TopicPasskey   Topic = "passkey" // by email only
 	TopicTest      Topic = "test"
 )
 
@@ -52,6 +53,7 @@ var topics = []struct {
 	topic     Topic
 	one, many string
 }{
+	{TopicPasskey, "Change to your passkeys", "changes to your passkeys"},
 	{TopicAlert, "Alert", "alerts"},
 	{TopicStranded, "Request that nobody can decide", "requests that nobody can decide"},
 	{TopicExpiring, "Request about to expire", "requests about to expire"},

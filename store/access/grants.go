@@ -6,10 +6,12 @@ import (
 	"slices"
 	"time"
 
+	"github.com/countersign-desk/countersign/internal/authority"
 	"github.com/countersign-desk/countersign/internal/canon"
 	"github.com/countersign-desk/countersign/internal/identity"
 	"github.com/countersign-desk/countersign/internal/ledger"
 	"github.com/countersign-desk/countersign/store/db"
+	"github.com/countersign-desk/countersign/store/people"
 	"github.com/countersign-desk/countersign/store/writer"
 )
 
@@ -57,6 +59,9 @@ func listGrants(ctx context.Context, q *db.Queries) ([]Grant, error) {
 // SetFlagGrants makes wanted the grants that come from --grant. Those made on the page stay.
 func (s *Store) SetFlagGrants(ctx context.Context, wanted []identity.Grant) error {
 	return s.writer.Change(ctx, func(tx *writer.SQLTx) error {
+		if err := people.RestateAuthority(ctx, tx); err != nil {
+			return err
+		}
 		current, err := listGrants(ctx, tx.Q)
 		if err != nil {
 			return err
@@ -82,7 +87,7 @@ func addGrant(ctx context.Context, tx *writer.SQLTx, by identity.Actor, g identi
 		Role: g.Role, Kind: g.Kind, Value: g.Value, FromFlag: by.Type == identity.ActorCommand, CreatedAt: tx.Now,
 	})
 	if added > 0 {
-		recordAccess(tx, by, accessChange{Change: "grant_added", Grant: g})
+		recordAccess(tx, by, accessChange{Change: authority.GrantAdded, Grant: g})
 	}
 	return err
 }
@@ -90,7 +95,7 @@ func addGrant(ctx context.Context, tx *writer.SQLTx, by identity.Actor, g identi
 func removeGrant(ctx context.Context, tx *writer.SQLTx, by identity.Actor, g identity.Grant) error {
 	removed, err := tx.Q.RemoveGrant(ctx, g.Role, g.Kind, g.Value)
 	if removed > 0 {
-		recordAccess(tx, by, accessChange{Change: "grant_removed", Grant: g})
+		recordAccess(tx, by, accessChange{Change: authority.GrantRemoved, Grant: g})
 	}
 	return err
 }

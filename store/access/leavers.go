@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/countersign-desk/countersign/internal/approval"
+	"github.com/countersign-desk/countersign/internal/authority"
 	"github.com/countersign-desk/countersign/internal/fault"
 	"github.com/countersign-desk/countersign/internal/identity"
 	"github.com/countersign-desk/countersign/internal/ledger"
@@ -64,7 +65,7 @@ func (s *Store) Deactivate(ctx context.Context, by identity.Person, id string) (
 }
 
 func deactivate(ctx context.Context, tx *writer.SQLTx, by identity.Actor, id string) error {
-	recordAccess(tx, by, accessChange{Change: "person_deactivated", UserID: id})
+	recordAccess(tx, by, accessChange{Change: authority.Deactivated, UserID: id})
 	if err := tx.Q.SetDeactivated(ctx, id, true); err != nil {
 		return err
 	}
@@ -80,7 +81,7 @@ var reactivate = approvals.Declare(approvals.Control[struct{}]{
 		return "deactivated", nil
 	},
 	Apply: func(ctx context.Context, tx *writer.SQLTx, by identity.Actor, id string, _ struct{}) error {
-		recordAccess(tx, by, accessChange{Change: "person_reactivated", UserID: id})
+		recordAccess(tx, by, accessChange{Change: authority.Reactivated, UserID: id})
 		if err := tx.Q.SetDeactivated(ctx, id, false); err != nil {
 			return err
 		}

@@ -40,7 +40,7 @@ func (s *Store) Decide(ctx context.Context, by identity.Person, id string, d Dec
 		if edited != nil {
 			ballot.Amendment = &edited.amendment
 		}
-		next, err := approval.Decide(r, by, ballot, tx.Now)
+		next, err := s.cast(r, by, ballot, tx.Now)
 		switch {
 		case err != nil && r.Repeats(by, ballot) && !r.Awaits(by, tx.Now):
 			return r, nil

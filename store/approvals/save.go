@@ -56,6 +56,9 @@ type StepRecord struct {
 	RequestIDs
 	approval.Step
 	Rules []string `json:"rules"`
+
+	Terms    *approval.Terms `json:"terms,omitzero"`          // of an opening
+	Previous int64           `json:"previous_index,omitzero"` // of any other: the step before, by which a verifier knows that it has them all
 	// Of a claim.
 	TaintBefore   string           `json:"taint_before,omitempty"`
 	TaintAfter    string           `json:"taint_after,omitempty"`
@@ -92,6 +95,11 @@ func (s *Store) Put(tx *writer.Tx, r approval.Request, by identity.Actor, detail
 	r.History = slices.Clone(r.History)
 	for i := len(was.History); i < len(r.History); i++ {
 		record := StepRecord{RequestIDs: idsOf(r), Step: r.History[i], Rules: r.Rules()}
+		if i == 0 {
+			record.Terms = r.Terms()
+		} else {
+			record.Previous = r.History[i-1].Index
+		}
 		if i == len(r.History)-1 {
 			for _, add := range details {
 				add(&record)

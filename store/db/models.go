@@ -161,6 +161,11 @@ type Login struct {
 	Seal            *keyring.Tag
 }
 
+type Passkey struct {
+	ID    string
+	State []byte
+}
+
 type Person struct {
 	ID            string
 	Issuer        string

@@ -10,6 +10,8 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/countersign-desk/countersign/internal/approval"
+	"github.com/countersign-desk/countersign/internal/authority"
+	"github.com/countersign-desk/countersign/internal/fault"
 	"github.com/countersign-desk/countersign/internal/identity"
 	"github.com/countersign-desk/countersign/internal/ledger"
 	"github.com/countersign-desk/countersign/store/approvals"
@@ -24,7 +26,8 @@ type News struct {
 	Changed  []approval.Request // still pending, and with a step in the stretch
 	Expiring []approval.Request
 	Alerts   []db.AnnouncedAlertsRow // not yet acknowledged
-	People   []identity.Person       // those who have a role; nil when there is no news
+	Passkeys []PasskeyNews
+	People   []identity.Person // those who have a role; nil when there is no news
 
 	RemindedThrough time.Time
 }
@@ -34,17 +37,18 @@ func (s *Store) NewsAt(ctx context.Context, at Position) (News, error) {
 	const mostEntries, reminderInterval = 5000, 5 * time.Second
 	n := News{From: at.NextIdx, To: at.NextIdx, Now: at.Now}
 	var changed, expiring [][]byte
-	var endErr, changedErr, alertsErr, expiringErr error
+	var endErr, changedErr, alertsErr, passkeysErr, expiringErr error
 	if at.NextIdx < at.Size {
 		n.To, endErr = s.db.Q.NewsEnd(ctx, at.NextIdx, at.Size, mostEntries)
 		changed, changedErr = s.db.Q.ChangedPendingRequests(ctx, n.From, n.To)
 		n.Alerts, alertsErr = s.db.Q.AnnouncedAlerts(ctx, n.From, n.To)
+		n.Passkeys, passkeysErr = s.passkeyNews(ctx, n.From, n.To)
 	}
 	if at.Now.Sub(at.RemindedThrough) >= reminderInterval {
 		n.RemindedThrough = at.Now
 		expiring, expiringErr = s.db.Q.ExpiringRequests(ctx, at.RemindedThrough, at.Now)
 	}
-	err := errors.Join(endErr, changedErr, alertsErr, expiringErr)
+	err := errors.Join(endErr, changedErr, alertsErr, passkeysErr, expiringErr)
 	if err == nil && len(changed)+len(expiring)+len(n.Alerts) > 0 {
 		n.Changed, changedErr = approvals.DecodeAll(changed)
 		n.Expiring, expiringErr = approvals.DecodeAll(expiring)
@@ -55,6 +59,27 @@ func (s *Store) NewsAt(ctx context.Context, at Position) (News, error) {
 		return News{}, fmt.Errorf("read the news from entry %d: %w", n.From, err)
 	}
 	return n, nil
+}
+
+// PasskeyNews is an enrolment or a removal, and whose it is.
+type PasskeyNews struct {
+	authority.Change
+	Person identity.Person
+}
+
+func (s *Store) passkeyNews(ctx context.Context, from, to int64) (news []PasskeyNews, err error) {
+	changes, err := people.AuthorityChanges(ctx, s.db.Q, from, to)
+	for _, change := range changes {
+		if change.Passkey.ID == "" || change.Restated {
+			continue
+		}
+		p, err := people.Get(ctx, s.db.Q, change.UserID)
+		if err != nil && fault.From(err) == nil {
+			return nil, err
+		}
+		news = append(news, PasskeyNews{change, p})
+	}
+	return news, err
 }
 
 // PeopleWithRoles returns everyone who has signed in and holds a role today.

@@ -150,6 +150,13 @@ func (r *exportRun) withWriter(ctx context.Context, out io.Writer, selection exp
 
 func (r *exportRun) tree(ctx context.Context) (tree bundle.Tree, err error) {
 	tree = bundle.Tree{Checkpoint: r.row.Checkpoint, Tiles: writer.ReadTiles(ctx, r.db.Q)}
+	authority, err := r.db.SlowQ.AuthorityEntries(ctx, 0, r.row.Size)
+	if err != nil {
+		return tree, fmt.Errorf("read the entries of grants and passkeys: %w", err)
+	}
+	for _, row := range authority {
+		tree.Authority = append(tree.Authority, ledger.Entry{Index: row.Idx, Leaf: row.Leaf, Body: row.Body})
+	}
 	if r.row.Schedule != nil {
 		return tree, nil // its range starts where the last one's checkpoint ends
 	}

@@ -46,7 +46,7 @@ func blockEntries(ctx context.Context, tx *writer.SQLTx, first, unread int64) ([
 	return entries, nil
 }
 
-// needsOfEntries finds the entries that a hold covers, and those that a policy or a hold stands on.
+// needsOfEntries finds the entries that a hold covers, and those that a policy, a ballot or a hold stands on.
 func needsOfEntries(ctx context.Context, tx *writer.SQLTx, rows []db.BlockEntriesRow) (map[int64]retention.Need, error) {
 	var all, changes []int64
 	for _, row := range rows {
@@ -64,14 +64,15 @@ func needsOfEntries(ctx context.Context, tx *writer.SQLTx, rows []db.BlockEntrie
 	}
 
 	policies, policiesErr := tx.Q.PoliciesInUse(ctx, changes, Block)
-	for _, index := range policies {
+	authority, authorityErr := authorityInUse(ctx, tx, changes)
+	for _, index := range append(policies, authority...) {
 		needs[index] = needs[index].And(retention.Need{InUse: true})
 	}
 	holds, holdsErr := tx.Q.HoldsPlacedAt(ctx, changes)
 	for _, hold := range holds {
 		needs[hold.Idx] = needs[hold.Idx].And(retention.Need{InUse: hold.KeptUntil.After(tx.Now), Since: database.TimeOrZero(hold.ReleasedAt)})
 	}
-	return needs, errors.Join(policiesErr, holdsErr)
+	return needs, errors.Join(policiesErr, authorityErr, holdsErr)
 }
 
 // requestNeeds is what keeps requests. That also keeps the entries that name them,

@@ -7,11 +7,13 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/go-json-experiment/json"
 	"github.com/jackc/pgx/v5"
 
 	"github.com/countersign-desk/countersign/internal/identity"
 	"github.com/countersign-desk/countersign/internal/keyring"
 	"github.com/countersign-desk/countersign/internal/ledger"
+	"github.com/countersign-desk/countersign/internal/passkey"
 	"github.com/countersign-desk/countersign/internal/policy"
 	"github.com/countersign-desk/countersign/store/database"
 	"github.com/countersign-desk/countersign/store/db"
@@ -27,10 +29,12 @@ type Settings struct {
 	APIKeys       map[string]identity.Key // by id
 	Grants        []identity.Grant
 	Deactivated   map[string]bool // by person id
+	Passkeys      []passkey.Key   // removed and waiting ones too
 	Switches      db.Switch
 	Keys          map[keyring.Purpose]*keyring.Key
 
 	rows       settingRows
+	signing    map[string][]passkey.Key // those in force, by person id
 	keysByHash map[[sha256.Size]byte]identity.Key
 }
 
@@ -44,6 +48,7 @@ type settingRows struct {
 	Grants      []db.SettingsGrantsRow  `table:"grants"`
 	Holders     []db.SettingsHoldersRow `table:"people who hold credentials"`
 	Deactivated []string                `table:"people who are deactivated"`
+	Passkeys    []db.Passkey            `table:"passkeys"`
 	Switches    db.Switch               `table:"switches"`
 	ServerKeys  []db.ServerKey          `table:"server_keys"`
 
@@ -51,7 +56,7 @@ type settingRows struct {
 }
 
 func readSettingRows(ctx context.Context, q *db.Queries) (rows settingRows, err error) {
-	var errs [9]error
+	var errs [10]error
 	if rows.Policy, errs[0] = q.SettingsPolicy(ctx); errors.Is(errs[0], pgx.ErrNoRows) {
 		errs[0] = nil
 	}
@@ -63,6 +68,7 @@ func readSettingRows(ctx context.Context, q *db.Queries) (rows settingRows, err 
 	rows.Deactivated, errs[6] = q.SettingsDeactivated(ctx)
 	rows.Holders, errs[7] = q.SettingsHolders(ctx)
 	rows.KeyCreators, errs[8] = q.SettingsKeyCreators(ctx)
+	rows.Passkeys, errs[9] = q.SettingsPasskeys(ctx)
 	if err := errors.Join(errs[:]...); err != nil {
 		return rows, fmt.Errorf("read the settings: %w", err)
 	}
@@ -153,12 +159,27 @@ func (w *Writer) settingsOf(rows settingRows, version int64) (set *Settings, err
 	for _, id := range rows.Deactivated {
 		set.Deactivated[id] = true
 	}
-	return set, nil
+	return set, set.readPasskeys()
 }
 
-// WithRoles returns p with the roles that they hold under these settings.
+func (set *Settings) readPasskeys() error {
+	set.Passkeys, set.signing = make([]passkey.Key, len(set.rows.Passkeys)), map[string][]passkey.Key{}
+	for i, row := range set.rows.Passkeys {
+		key := &set.Passkeys[i]
+		if err := json.Unmarshal(row.State, key); err != nil {
+			return fmt.Errorf("read a passkey: %w", err)
+		}
+		if key.InForce() {
+			set.signing[key.PersonID] = append(set.signing[key.PersonID], *key)
+		}
+	}
+	return nil
+}
+
+// WithRoles returns p with the roles and the passkeys that they hold under these settings.
 func (set *Settings) WithRoles(p identity.Person) identity.Person {
 	p.Inactive = p.Inactive || set.Deactivated[p.ID]
+	p.Passkeys = set.signing[p.ID]
 	return p.Under(set.Grants)
 }
 

@@ -16,6 +16,7 @@ import (
 
 	"github.com/countersign-desk/countersign/internal/app"
 	"github.com/countersign-desk/countersign/internal/identity"
+	"github.com/countersign-desk/countersign/internal/test/passkeytest"
 	"github.com/countersign-desk/countersign/internal/test/testdb"
 	"github.com/countersign-desk/countersign/internal/test/testkit"
 )
@@ -65,10 +66,11 @@ func (l *large) timeCommands() map[string]time.Duration {
 	conn, err := pgx.Connect(l.b.Context(), copyURL)
 	testkit.Check(l.b, err)
 	defer conn.Close(l.b.Context())
-	second := l.Replica(testkit.NoJobs, func(c *app.Config) { c.DatabaseURL, c.DataDir = copyURL, filepath.Join(dir, "restored") })
-	second.Person("second", identity.Admin)
+	second := l.Replica(testkit.NoJobs, testkit.OnLocalhost, func(c *app.Config) { c.DatabaseURL, c.DataDir = copyURL, filepath.Join(dir, "restored") })
+	passkeytest.Enrol(l.b, second.Person("second", identity.Admin), second.URL)
 	second.SignIn("admin")
 	second.Stop()
+	run(restored, "", "admins remove-passkeys", "second")
 	run(restored, "", "admins remove", "second")
 	run(restored, "", "admins lift")
 	_, err = conn.Exec(l.b.Context(), "UPDATE ledger_head SET halted = 'as if a server had seen more'")

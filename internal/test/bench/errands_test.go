@@ -27,7 +27,7 @@ import (
 
 var errands = []errand{
 	{manyRounds, signInAndOut}, {manyRounds, decideRequests}, {manyRounds, endRequests}, {manyRounds, sendData},
-	{manyRounds, manageAgents}, {manyRounds, logIn}, {5, proposePolicy}, {manyRounds, manageAccess}, {manyRounds, managePolicy}, {manyRounds, manageDestinations},
+	{manyRounds, manageAgents}, {manyRounds, logIn}, {5, proposePolicy}, {20, usePasskeys}, {manyRounds, manageAccess}, {manyRounds, managePolicy}, {manyRounds, manageDestinations},
 	{manyRounds, manageHolds}, {manyRounds, manageSchedules}, {10, exportASession}, {10, raiseAnAlert}, {5, simulate},
 }
 

@@ -20,7 +20,7 @@ func init() {
 			{"compliance", []string{"/compliance/alerts", "/compliance/holds/new", "/requests/standing", "/verify"}},
 			{"", []string{
 				"/readyz", "/v1/keys", "/v1/ledger/checkpoint", "/v1/openapi.json", "/v1/trace/forward?record_id=cust_none",
-				"/healthz", "/evidence-bundle/v1/manifest.schema.json", "/ai-agent-approval-event/v1/schema.json",
+				"/healthz", "/evidence-bundle/v1/manifest.schema.json", "/evidence-bundle/v2/manifest.schema.json", "/ai-agent-approval-event/v1/schema.json",
 				"/ai-agent-approval-event/v1/examples/approved.json", "/ai-agent-approval-event/v1/examples/rejected.json",
 			}},
 		} {

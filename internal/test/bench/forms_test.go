@@ -33,7 +33,8 @@ type visit struct {
 	admin, officer, reviewer, maker, agent *testkit.Caller
 	name                                   string // new in each round
 	sql                                    *pgx.Conn
-	receiver                               string // the URL of a server that takes anything
+	receiver                               string          // the URL of a server that takes anything
+	named                                  *testkit.Server // a replica on localhost, once an errand needs it
 }
 
 func timeForms(ledgers [2]*large, all *timings) {
@@ -56,6 +57,9 @@ func timeForms(ledgers [2]*large, all *timings) {
 			}
 		}
 	}
+	for _, v := range visits {
+		v.named.Stop()
+	}
 }
 
 // timed has c's requests to the server timed from now on.
@@ -72,7 +76,7 @@ type stopwatch struct {
 func (s stopwatch) RoundTrip(request *http.Request) (*http.Response, error) {
 	start := time.Now()
 	response, err := s.RoundTripper.RoundTrip(request)
-	if err != nil || !strings.HasSuffix(s.v.URL, request.URL.Host) {
+	if err != nil || !strings.HasSuffix(s.v.URL, request.URL.Host) && request.URL.Hostname() != "localhost" {
 		return response, err
 	}
 	body, err := io.ReadAll(response.Body)

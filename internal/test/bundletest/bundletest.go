@@ -39,6 +39,8 @@ var Faults = []Fault{
 	{"a changed report", bundle.FileChanged, replace("report.html", "Evidence", "evidence")},
 	{"a changed checkpoint", bundle.FileChanged, replace("checkpoint.txt", "\n", "\n1")},
 	{"changed proofs", bundle.FileChanged, replace("proofs.txt", "0 ", "00 ")},
+	{"a changed authority", bundle.FileChanged, replace("authority.jsonl", "", "\n")},
+	{"a missing authority", bundle.FileMissing, func(files map[string][]byte) { delete(files, "authority.jsonl") }},
 	{"a missing file", bundle.FileMissing, func(files map[string][]byte) { delete(files, "report.html") }},
 	{"an added file", bundle.FileAdded, func(files map[string][]byte) { files["notes.txt"] = []byte("All is well.") }},
 }

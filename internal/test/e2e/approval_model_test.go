@@ -100,6 +100,7 @@ func TestApprovalsFollowTheRulesWhateverPeopleDo(t *testing.T) {
 	if ended := gateCount(t, s, "idx IN (SELECT min(idx) FROM entries WHERE kind = 'event' GROUP BY request_id)"); events != requests || ended != requests {
 		t.Errorf("%d requests have %d events, of %d requests", requests, events, ended)
 	}
+	wantRulesKept(t, s)
 	for _, what := range []string{"approve", "edit", "claim", "escalate"} {
 		if seen[what] == 0 && !t.Failed() {
 			t.Errorf("no run ever got as far as %q", what)

@@ -32,8 +32,8 @@ func stampIn(t *testing.T, page testkit.Response) string {
 func TestEveryFormKeepsTheRules(t *testing.T) {
 	s, _ := startDesk(t, testkit.NoJobs)
 	everyone := s.Person("everyone", "admin", "compliance", "reviewer")
-	// These ask for a reason in a form of their own, which is their question.
-	asksWhy := regexp.MustCompile(`^/(requests|standing|compliance/holds)/`)
+	// These ask for a reason in a form of their own, or for a signature, which is their question.
+	asksWhy := regexp.MustCompile(`^/(requests|standing|compliance/holds|passkeys)/`)
 	known := map[string]bool{}
 	for _, route := range s.App.Web.Routes() {
 		if route.Method != http.MethodPost || strings.HasPrefix(route.Path, "/v1/") || route.Path == "/auth/backchannel-logout" || route.Path == "/verify" { // which changes nothing

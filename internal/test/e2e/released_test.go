@@ -230,6 +230,7 @@ func TestReleasedBundleVerifies(t *testing.T) {
 		return testkit.Exec(t, "verify", file, "--keys", releasedFolder+"public-keys.json", "--json")
 	}
 	wantExit(t, verify(releasedFolder+"bundle.zip"), 0, `"valid": true`)
+	wantExit(t, verify(releasedFolder+"bundle.zip"), 0, "format 1 brings no grants and no passkeys")
 	damaged := bytes.Clone(releasedFile(t, "bundle.zip"))
 	damaged[len(damaged)/2] ^= 1
 	wantExit(t, verify(testkit.TempFile(t, damaged)), 1, `"valid": false`)

@@ -28,13 +28,13 @@ var rights = []struct{ routes, who string }{
 	{`GET /v1/(keys|ledger/checkpoint|openapi\.json)`, everyone},
 	{`POST /(v1/login/.*|auth/backchannel-logout)`, everyone},
 	{`\w+ /(login|credentials)(/.*)?`, allPeople},
-	{`\w+ /verify`, allRoles + " senior-only"},
+	{`\w+ /(verify|passkeys(/.*)?)`, allRoles + " senior-only"},
 	{`POST /auth/logout`, allPeople},
 	{`GET /`, allRoles + " senior-only"},
 
 	{`GET /requests(/arrivals|/outcomes|/standing)?`, allPeople},
 	{`GET /requests/:id(/.*)?`, viewers},
-	{`POST /requests/:id/(decision|edit|assign)`, "senior"},
+	{`POST /requests/:id/(decision(/prompt)?|edit|assign)`, "senior"},
 	{`POST /requests/:id(/standing)?/revoke`, "senior owner"},
 	{`POST /requests/:id/(cancel|appeal)`, "owner"},
 

@@ -97,6 +97,7 @@ func TestStandingApprovalsCoverExactlyWhatTheyShould(t *testing.T) {
 	}
 	t.Log(m.seen)
 	ledgerWantSound(t, s)
+	wantRulesKept(t, s)
 }
 
 func (m *standingModel) publish() {

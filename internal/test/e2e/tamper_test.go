@@ -14,6 +14,7 @@ import (
 	"github.com/countersign-desk/countersign/client"
 	"github.com/countersign-desk/countersign/internal/identity"
 	"github.com/countersign-desk/countersign/internal/ledger"
+	"github.com/countersign-desk/countersign/internal/test/passkeytest"
 	"github.com/countersign-desk/countersign/internal/test/testkit"
 	"github.com/countersign-desk/countersign/store/writer"
 )
@@ -199,6 +200,22 @@ var targets = map[string]target{
 		forge:   "UPDATE api_keys SET revoked_at = NULL",
 		refuses: func(s *scene) bool { return !s.isAllowed(s.agent, "get_order") }, refusesPutBack: true, refusesDeletion: true,
 	},
+	"a passkey": {
+		table: "passkeys", before: (*scene).askRefund,
+		after: func(s *scene) {
+			s.Restart(testkit.OnLocalhost)
+			s.reviewer = s.SignIn("reviewer")
+			passkeytest.Enrol(s.t, s.reviewer, s.URL)
+		},
+		forge: "UPDATE passkeys SET " + replacing("state", `"enrolled_index"`, `"removed_index"`),
+		refuses: func(s *scene) bool {
+			var digest string
+			testkit.Check(s.t, s.SQL().QueryRow(s.t.Context(), "SELECT convert_from(state, 'UTF8')::json->>'evidence_digest' FROM requests").Scan(&digest))
+			s.reviewer.ApproveEvidence(s.id, digest) // unsigned
+			return gateCount(s.t, s.Server, "kind = 'ballot'") == 0
+		},
+		refusesPutBack: true, refusesDeletion: true,
+	},
 	"the policy": {
 		table:   "policies",
 		before:  func(s *scene) { s.Publish("default: allow") },
@@ -359,7 +376,7 @@ func TestTheCheckHoldsLineageToItsEntries(t *testing.T) {
 // unsealed says why each other table needs no seal.
 var unsealed = map[string]string{
 	"the ledger itself, under its signed checkpoint": "entries tiles ledger_head",
-	"settings, bound to the head":                    "policies agents api_keys grants switches server_keys",
+	"settings, bound to the head":                    "policies agents api_keys grants passkeys switches server_keys",
 	"sealed once a person has confirmed it":          "logins",
 	"derived from the ledger, and checked":           "lineage_nodes search_runs search_blocks search_purged",
 	// Whatever these lead to is read again from a sealed row or an entry, or no call, ballot or claim depends on it.

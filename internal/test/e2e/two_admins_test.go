@@ -15,6 +15,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/countersign-desk/countersign/internal/event"
+	"github.com/countersign-desk/countersign/internal/test/passkeytest"
 	"github.com/countersign-desk/countersign/internal/test/sinktest"
 	"github.com/countersign-desk/countersign/internal/test/testkit"
 )
@@ -58,6 +59,8 @@ var adminActions = []adminAction{
 		posting("/admin/people/:id/sign-out", "$reviewer"), posting("/admin/people/:id/deactivate", "$reviewer")),
 	act("Reactivate someone", needsTwo, posting("/admin/people/:id/reactivate", "$reviewer")),
 
+	act("Approve someone's passkey, or remove it", needsTwo,
+		posting("/admin/passkeys/approve", "", "id", "$passkey"), posting("/admin/passkeys/remove", "", "id", "$passkey")),
 	act("Add an agent", alone, posting("/admin/agents", "", "name", "bot", "owner", "maker@example.com")),
 	act("Change an agent's owner", needsTwo, posting("/admin/agents/:name/owner", "bot", "owner", "other@example.com")),
 	act("Create a key with the scope `read`", needsTwo, posting("/admin/agents/:name/keys", "bot", "scope", "gate", "scope", "read")),
@@ -115,6 +118,7 @@ var adminActions = []adminAction{
 var adminFixtures = map[string]string{
 	"third":    "SELECT id FROM people WHERE subject = 'third'",
 	"reviewer": "SELECT id FROM people WHERE subject = 'reviewer'",
+	"passkey":  "SELECT max(id) FROM passkeys",
 	"key":      "SELECT max(id) FROM api_keys",
 	"hold":     "SELECT max(id) FROM holds",
 	"stream":   "SELECT max(id) FROM destinations WHERE purpose = 'stream'",
@@ -148,11 +152,11 @@ func TestEveryAdminRouteIsInTheTableAndTheDocsShowIt(t *testing.T) {
 
 func TestEveryAdminActionWaitsAsTheTableSays(t *testing.T) {
 	t.Parallel()
-	s := testkit.Start(t, testkit.NoJobs)
+	s := testkit.Start(t, testkit.NoJobs, testkit.OnLocalhost)
 	s.Publish("default: block")
 	first, second := s.SignIn("admin"), s.Person("second", "admin")
 	s.Person("third", "admin")
-	s.SignIn("reviewer")
+	passkeytest.New(t, s.URL).Enrol(s.SignIn("reviewer"), nil, "ask_admins", "yes").Want(http.StatusSeeOther)
 	public, _, err := ed25519.GenerateKey(nil)
 	testkit.Check(t, err)
 	jwks, err := json.Marshal(event.KeySet{{ID: "theirs", Public: public}})

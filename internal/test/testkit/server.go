@@ -4,6 +4,7 @@ import (
 	"context"
 	"os"
 	"slices"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -39,6 +40,11 @@ type Option func(*app.Config)
 // NoJobs starts a server without its background work, the expiry sweeper included.
 func NoJobs(config *app.Config) { config.NoJobs = true }
 
+// OnLocalhost gives a server a host name, without which browsers offer no passkeys.
+func OnLocalhost(config *app.Config) {
+	config.PublicURL = "http://" + strings.Replace(config.Listen, "127.0.0.1", "localhost", 1)
+}
+
 // Start runs a server on a new database until the test ends.
 func Start(t testing.TB, options ...Option) *Server {
 	t.Helper()
@@ -73,6 +79,9 @@ func (s *Server) start(options []Option) {
 	running, err := app.Start(s.t.Context(), s.Config)
 	Check(s.t, err)
 	s.App, s.Store, s.URL = running, running.Store, "http://"+running.Address
+	if strings.HasPrefix(running.PublicURL, "http://localhost:") && strings.HasSuffix(running.PublicURL, strings.TrimPrefix(running.Address, "127.0.0.1")) {
+		s.URL = running.PublicURL
+	}
 	s.Config.Listen = running.Address
 	s.t.Cleanup(s.Stop)
 }

@@ -7,7 +7,9 @@ import (
 	"bytes"
 	"fmt"
 	"net/http"
+	"os"
 	"os/exec"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -16,6 +18,7 @@ import (
 	"github.com/countersign-desk/countersign/internal/identity"
 	"github.com/countersign-desk/countersign/internal/test/bundletest"
 	"github.com/countersign-desk/countersign/internal/test/interop/peers"
+	"github.com/countersign-desk/countersign/internal/test/ruletest"
 	"github.com/countersign-desk/countersign/internal/test/testkit"
 )
 
@@ -91,7 +94,7 @@ func TestAjvAgreesWithOurSchemas(t *testing.T) {
 		canon.With(events[0], "status", []byte(`"expired"`)),
 		canon.With(events[0], "decided_at", []byte(`"yesterday"`)),
 		canon.With(events[0], "reviewer", []byte(`{"id":"reviewer@example.com","type":"user"}`)))
-	want("valid", "/evidence-bundle/v1/manifest.schema.json",
+	want("valid", "/evidence-bundle/v2/manifest.schema.json",
 		bundletest.Unzip(t, reader.Export("bundle"))["manifest.json"],
 		bundletest.Unzip(t, reader.Export("bundle", "kind", "any"))["manifest.json"])
 }
@@ -138,5 +141,35 @@ func TestAVerifierWrittenFromTheDocsAgrees(t *testing.T) {
 	want("not valid", "another key", filtered, otherKeys)
 	for _, fault := range bundletest.Faults {
 		want("not valid", fault.Name, fault.Apply(t, filtered), keys)
+	}
+}
+
+func TestAVerifierWrittenFromTheDocsFindsTheSameRulesBroken(t *testing.T) {
+	t.Parallel()
+	story := ruletest.Play(t)
+	keys, pins := story.Reader.Save("/v1/keys"), story.Signer.Save("/passkeys/passkeys.json")
+	want := func(verdict, what string, file []byte, args ...string) {
+		t.Helper()
+		command := exec.Command("node", append([]string{"testdata/verify-bundle.mjs", testkit.TempFile(t, file)}, args...)...)
+		if result := testkit.Finish(t, command); !regexp.MustCompile(verdict).MatchString(result.Stdout) {
+			t.Errorf("%s: want %s, got %+v", what, verdict, result)
+		}
+	}
+	allChecked := fmt.Sprintf("^valid: .* %d of %[1]d requests", len(story.IDs))
+	want(allChecked, "the whole ledger", story.Reader.Export("bundle", "kind", "any"), keys, "--passkeys", pins)
+	want(allChecked, "the ledger signed again", story.Forgery(t).Bundle(), keys, "--passkeys", pins)
+	want(`^valid: .* (\d+) of \d+ requests`, "requests", story.Reader.Export("bundle", "outcome", "approved"), keys, "--passkeys", pins)
+	want(`^valid: .* 0 of \d+ requests`, "ballots", story.Reader.Export("bundle", "kind", "ballot"), keys, "--passkeys", pins)
+	const released = "../../e2e/testdata/released/"
+	old, err := os.ReadFile(released + "bundle.zip")
+	testkit.Check(t, err)
+	want("^valid", "the first release's", old, released+"public-keys.json")
+	for _, v := range ruletest.Violations {
+		args := []string{keys}
+		if v.NeedsPins {
+			want("^valid", v.Name+", without pins", v.Bundle(t, story), keys)
+			args = append(args, "--passkeys", pins)
+		}
+		want("^not valid: rule_violated: request "+story.IDs[v.Request], v.Name, v.Bundle(t, story), args...)
 	}
 }

@@ -18,6 +18,7 @@ import (
 	"testing"
 
 	"github.com/countersign-desk/countersign/client"
+	"github.com/countersign-desk/countersign/internal/test/passkeytest"
 	"github.com/countersign-desk/countersign/internal/test/testkit"
 )
 
@@ -46,7 +47,7 @@ func startDemo(t *testing.T) *site {
 	demo := testkit.Spawn(t, testkit.Command(t, "demo", "--listen", address, "--data-dir", dir))
 	t.Cleanup(func() { demo.Signal(syscall.SIGTERM) })
 
-	s := &site{t: t, url: "http://" + address, seen: map[string][]string{}}
+	s := &site{t: t, url: demo.Await(`COUNTERSIGN_URL=(\S+)`), seen: map[string][]string{}}
 	for _, route := range testkit.Start(t, testkit.NoJobs).App.Web.Routes() {
 		if route.Method == http.MethodGet && !strings.HasPrefix(route.Path, "/v1/") && !strings.HasPrefix(route.Path, "/auth/") {
 			s.routes = append(s.routes, route.Path)
@@ -63,6 +64,7 @@ func (s *site) fill(agent *testkit.Caller) {
 	receiver := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { _, _ = io.Copy(io.Discard, r.Body) }))
 	s.t.Cleanup(receiver.Close)
 	admin, officer := s.signIn("admin"), s.signIn("compliance")
+	passkeytest.Enrol(s.t, s.signIn("override"), s.url)
 	admin.Submit("/admin/destinations", "name", "archive", "kind", "webhook", "url", receiver.URL, "start", "now").Want(http.StatusOK)
 	admin.Submit("/admin/notifications", "name", "on-call", "kind", "webhook", "url", receiver.URL, "roles", "reviewer", "alerts", "yes").Want(http.StatusOK)
 	admin.Submit("/admin/schedules", "name", "weekly", "cron", "0 2 * * 0", "zone", "UTC", "folder", s.t.TempDir()).Want(http.StatusSeeOther)

@@ -1,10 +1,12 @@
 // @ts-check
 // A bundle verifier that follows docs/evidence-format.md step by step, and uses no packages.
 // It reads the zip into memory, and does not know ZIP64.
-//   node verify-bundle.mjs BUNDLE KEYS [EARLIER_CHECKPOINT]
+//   node verify-bundle.mjs BUNDLE KEYS [EARLIER_CHECKPOINT] [--passkeys FILE]...
 import { createHash, createPublicKey, verify } from "node:crypto";
 import { readFileSync } from "node:fs";
+import { parseArgs } from "node:util";
 import { inflateRawSync } from "node:zlib";
+import { checkRules } from "./verify-rules.mjs";
 
 /** @typedef {{width: number, hash: Buffer}} Subtree */
 /** @typedef {{kty: string, crv: string, x: string, kid: string, purpose?: string}} Jwk */
@@ -46,7 +48,8 @@ function unzip(zip) {
   return files;
 }
 
-const [bundlePath, keysPath, earlierPath] = process.argv.slice(2);
+const given = parseArgs({ allowPositionals: true, options: { passkeys: { type: "string", multiple: true, default: [] } } });
+const [bundlePath, keysPath, earlierPath] = given.positionals;
 /** @type {Jwk[]} */
 const keys = JSON.parse(readFileSync(keysPath, "utf8")).keys;
 
@@ -66,14 +69,14 @@ function openCheckpoint(file) {
 }
 
 const files = unzip(readFileSync(bundlePath));
-const listed = ["checkpoint.txt", "entries.jsonl", "proofs.txt", "report.html"];
-need(String(Object.keys(files).sort()) === String([...listed, "manifest.json", "signature.json"].sort()), "the set of files");
 
 const signature = JSON.parse(files["signature.json"].toString());
 need(signature.digest === digest(files["manifest.json"]), "the manifest's digest");
 need(signed("manifest", sha256(files["manifest.json"]), Buffer.from(signature.signature, "base64"), signature.key_id), "the manifest's signature");
 const manifest = JSON.parse(files["manifest.json"].toString());
-need(manifest.format_version === 1, "the format version");
+need([1, 2].includes(manifest.format_version), "the format version");
+const listed = Object.keys(manifest.files);
+need(String(Object.keys(files).sort()) === String([...listed, "manifest.json", "signature.json"].sort()), "the set of files");
 
 for (const name of listed) {
   need(files[name].length === manifest.files[name].bytes && digest(files[name]) === manifest.files[name].digest, name);
@@ -82,13 +85,17 @@ for (const name of listed) {
 const head = openCheckpoint(files["checkpoint.txt"]);
 const earlier = earlierPath ? openCheckpoint(readFileSync(earlierPath)) : undefined;
 
-const entries = lines(files["entries.jsonl"]).map((line) => {
+/** @param {string} line */
+function readEntry(line) {
   const parts = /^\{"index":(\d+),"leaf":([^}]*\})(?:,"body":(.*))?\}$/s.exec(line);
   need(parts, "the layout of a line");
   const [, index, leaf, body] = parts;
   need(body === undefined || digest(Buffer.from(body)) === JSON.parse(leaf).digest, `the body of entry ${index}`);
-  return { start: Number(index), width: 1, hash: sha256(Buffer.of(0), Buffer.from(leaf)), purged: body === undefined };
-});
+  return { start: Number(index), width: 1, hash: sha256(Buffer.of(0), Buffer.from(leaf)), purged: body === undefined, leaf, body };
+}
+
+const entries = lines(files["entries.jsonl"]).map(readEntry);
+const brought = lines(files["authority.jsonl"] ?? Buffer.of()).map(readEntry);
 const pieces = lines(files["proofs.txt"]).map((line) => {
   const [start, width, hash] = line.split(" ");
   need(Number.isInteger(Math.log2(Number(width))) && Number(start) % Number(width) === 0, `the piece at ${start}`);
@@ -119,4 +126,11 @@ if (manifest.range) {
   const { from, to } = manifest.range;
   need(entries.length === to - from + 1 && entries.every((entry, i) => entry.start === from + i), "the range");
 }
-console.log(`valid: ${entries.length} entries of ${head.size}`);
+
+const leaves = new Map([...entries, ...pieces].filter((piece) => piece.width === 1).map((piece) => [piece.start, piece.hash]));
+need(brought.every((entry) => leaves.get(entry.start)?.equals(entry.hash)), "an entry of authority.jsonl");
+
+const pinned = given.values.passkeys.flatMap((path) => JSON.parse(readFileSync(path, "utf8")).passkeys);
+const { broken, checked, requests } = checkRules(entries, brought, pinned);
+need(!broken, `rule_violated: ${broken}`);
+console.log(`valid: ${entries.length} entries of ${head.size}, ${checked} of ${requests} requests checked whole`);
