@@ -88,7 +88,7 @@ type originNote struct {
 // notesOn words the origins at and under path, each wording once.
 func (a actionView) notesOn(path string) (notes []originNote) {
 	for _, o := range a.originsIn(path) {
-		if isAboutList(o) {
+		if isAboutList(o) || o.Short {
 			continue
 		}
 		note, name := a.note(o), o.Path[strings.LastIndex(o.Path, "/")+1:]
@@ -103,7 +103,7 @@ func (a actionView) notesOn(path string) (notes []originNote) {
 			notes[at].of = append(notes[at].of, name)
 		}
 	}
-	if len(notes) == 1 {
+	if len(notes) == 1 && !slices.ContainsFunc(a.originsIn(path), func(o approval.Origin) bool { return o.Short }) {
 		notes[0].of = nil
 	}
 	return notes
@@ -117,6 +117,12 @@ func (a actionView) notesOnChange(o approval.Origin) []originNote {
 		note = originNote{words: origin.words + "; " + note.words, class: origin.class}
 	}
 	return []originNote{note}
+}
+
+// notesOnClaim is the notes on the agent's description of what it does.
+func (a actionView) notesOnClaim(path string) []originNote {
+	sourced := slices.DeleteFunc(a.notesOn(path), func(n originNote) bool { return n.class == "unseen" })
+	return append([]originNote{{words: "the agent’s own claim", class: "unseen"}}, sourced...)
 }
 
 // isAboutList reports whether o says only that a list differs. Its items have origins of their own.
@@ -141,8 +147,6 @@ func (a actionView) note(o approval.Origin) originNote {
 		return originNote{words: "only " + sourcesInWords(o.From), class: "inbound"}
 	case o.From != nil:
 		return originNote{words: sourcesInWords(o.From), class: "seen"}
-	case o.Short:
-		return originNote{words: "too short to trace", class: "short"}
 	}
 	note := originNote{words: "not found", class: "unseen"}
 	if a.unsearched == (approval.Unsearched{}) {

@@ -3,6 +3,7 @@ package views
 import (
 	"context"
 	"net/url"
+	"slices"
 	"strings"
 
 	"github.com/countersign-desk/countersign/internal/agent"
@@ -155,8 +156,21 @@ func (d DeskPage) outcomesURL() string {
 	return "/requests/outcomes?" + query.Encode()
 }
 
-func approvalsOf(r approval.Request) (given, wanted int) {
+// needsByRole keeps, for each role, the need that lacks most: one approval counts toward them all.
+func needsByRole(r approval.Request) (needs []approval.Need) {
+	lacks := func(n approval.Need) int { return n.Rule.Approvals - len(n.ApprovedBy) }
 	for _, need := range r.Needs {
+		if i := slices.IndexFunc(needs, func(n approval.Need) bool { return n.Role == need.Role }); i < 0 {
+			needs = append(needs, need)
+		} else if lacks(need) > lacks(needs[i]) {
+			needs[i] = need
+		}
+	}
+	return needs
+}
+
+func approvalsOf(r approval.Request) (given, wanted int) {
+	for _, need := range needsByRole(r) {
 		given, wanted = given+len(need.ApprovedBy), wanted+need.Rule.Approvals
 	}
 	return given, wanted

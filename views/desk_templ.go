@@ -792,7 +792,7 @@ func requestMarks(r approval.Request) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			if given, wanted := approvalsOf(r); wanted > 1 && len(r.Needs) == 1 {
+			if given, wanted := approvalsOf(r); wanted > 1 && len(needsByRole(r)) == 1 {
 				templ_7745c5c3_Err = Badge(Neutral, Count(given)+" of "+Plural(wanted, "approval")).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err

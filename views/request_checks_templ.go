@@ -334,12 +334,16 @@ func passedCheck(check policy.Check) templ.Component {
 
 func glanceAt(record jsontree.Value) string {
 	var texts []string
-	for v := range record.All() {
-		if v.Text != "" && len(texts) < 12 && !slices.Contains(texts, Visible(v.Text)) {
-			texts = append(texts, Visible(v.Text))
+	for _, field := range record.Members {
+		var values []string
+		for v := range field.All() {
+			if v.Text != "" && len(values) < 8 && !slices.Contains(values, v.Text) {
+				values = append(values, v.Text)
+			}
 		}
+		texts = append(texts, Visible(field.Name+" "+strings.Join(values, ", ")))
 	}
-	return strings.Join(texts, ", ")
+	return strings.Join(texts, " · ")
 }
 
 var (

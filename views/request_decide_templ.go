@@ -855,7 +855,7 @@ func quorum(p RequestPage) templ.Component {
 		ctx = templ.InitializeContext(ctx)
 		ctx = templ.ClearChildren(ctx)
 		if _, wanted := approvalsOf(p.Request); wanted > 1 || !p.offers(DecisionForm) {
-			for _, need := range p.Needs {
+			for _, need := range needsByRole(p.Request) {
 				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 53, "<div class=\"quorum\">")
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err

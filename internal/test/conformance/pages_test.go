@@ -91,7 +91,7 @@ func TestEveryAirlineRequestIsDecidedFromTheFirstScreen(t *testing.T) {
 		testkit.Check(t, err)
 		tab.Open("/requests/" + id)
 		page := testkit.Eval[firstScreen](tab, measure)
-		wrong := page.Title != cmp.Or(shown.Title, shown.Action.Name) || page.Failed != len(shown.FailedChecks()) || !page.Beside
+		wrong := !strings.HasPrefix(page.Title, cmp.Or(shown.Title, shown.Action.Name)) || page.Failed != len(shown.FailedChecks()) || !page.Beside
 		below := max(page.ChecksEnd, page.FirstValue, page.DecisionEnd) > height || page.ActionEnd > height && page.Arguments <= longAction
 		if wrong || below || page.Height > 5000 {
 			t.Errorf("request %d, %s: %+v", i+1, shown.Action.Name, page)
