@@ -49,7 +49,7 @@ linters:
           deny:
             - pkg: github.com/countersign-desk/countersign/store/writer
         store-tier-2:
-          files: ["**/store/{database,writer,index,people,replays,totals,sessions}/*.go", "!$test"]
+          files: ["**/store/{database,writer,index,people,replays,sessions,totals}/*.go", "!$test"]
           deny:
             - pkg: github.com/countersign-desk/countersign/store/index
             - pkg: github.com/countersign-desk/countersign/store/people
@@ -57,12 +57,13 @@ linters:
             - pkg: github.com/countersign-desk/countersign/store/sessions
             - pkg: github.com/countersign-desk/countersign/store/totals
         store-tier-3:
-          files: ["**/store/{database,writer,index,people,replays,totals,sessions,approvals,graph}/*.go", "!$test"]
+          files: ["**/store/{database,writer,index,people,replays,sessions,totals,approvals,graph,forms}/*.go", "!$test"]
           deny:
             - pkg: github.com/countersign-desk/countersign/store/approvals
             - pkg: github.com/countersign-desk/countersign/store/graph
+            - pkg: github.com/countersign-desk/countersign/store/forms
         store-tier-4:
-          files: ["**/store/{database,writer,index,people,replays,totals,sessions,approvals,graph,gate,access,passkeys,policies,intake,delivery,alerts,dashboard}/*.go", "!$test"]
+          files: ["**/store/{database,writer,index,people,replays,sessions,totals,approvals,graph,forms,gate,access,passkeys,policies,intake,delivery,alerts,dashboard}/*.go", "!$test"]
           deny:
             - pkg: github.com/countersign-desk/countersign/store/gate
             - pkg: github.com/countersign-desk/countersign/store/access
@@ -73,20 +74,20 @@ linters:
             - pkg: github.com/countersign-desk/countersign/store/alerts
             - pkg: github.com/countersign-desk/countersign/store/dashboard
         store-tier-5:
-          files: ["**/store/{database,writer,index,people,replays,totals,sessions,approvals,graph,gate,access,passkeys,policies,intake,delivery,alerts,dashboard,trace}/*.go", "!$test"]
+          files: ["**/store/{database,writer,index,people,replays,sessions,totals,approvals,graph,forms,gate,access,passkeys,policies,intake,delivery,alerts,dashboard,trace}/*.go", "!$test"]
           deny:
             - pkg: github.com/countersign-desk/countersign/store/trace
         store-tier-6:
-          files: ["**/store/{database,writer,index,people,replays,totals,sessions,approvals,graph,gate,access,passkeys,policies,intake,delivery,alerts,dashboard,trace,purge}/*.go", "!$test"]
+          files: ["**/store/{database,writer,index,people,replays,sessions,totals,approvals,graph,forms,gate,access,passkeys,policies,intake,delivery,alerts,dashboard,trace,purge}/*.go", "!$test"]
           deny:
             - pkg: github.com/countersign-desk/countersign/store/purge
         store-tier-7:
-          files: ["**/store/{database,writer,index,people,replays,totals,sessions,approvals,graph,gate,access,passkeys,policies,intake,delivery,alerts,dashboard,trace,purge,desk,integrity}/*.go", "!$test"]
+          files: ["**/store/{database,writer,index,people,replays,sessions,totals,approvals,graph,forms,gate,access,passkeys,policies,intake,delivery,alerts,dashboard,trace,purge,desk,integrity}/*.go", "!$test"]
           deny:
             - pkg: github.com/countersign-desk/countersign/store/desk
             - pkg: github.com/countersign-desk/countersign/store/integrity
         store-tier-8:
-          files: ["**/store/{database,writer,index,people,replays,totals,sessions,approvals,graph,gate,access,passkeys,policies,intake,delivery,alerts,dashboard,trace,purge,desk,integrity,exports}/*.go", "!$test"]
+          files: ["**/store/{database,writer,index,people,replays,sessions,totals,approvals,graph,forms,gate,access,passkeys,policies,intake,delivery,alerts,dashboard,trace,purge,desk,integrity,exports}/*.go", "!$test"]
           deny:
             - pkg: github.com/countersign-desk/countersign/store/exports
         pages:

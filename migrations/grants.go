@@ -21,7 +21,7 @@ const runtimeGrants = `
 
 // Grant gives role what a server needs of a migrated database, and no more.
 func Grant(ctx context.Context, ownerURL, role string) error {
-	database, err := dbpool.Reach(ctx, ownerURL)
+	database, err := dbpool.Probe(ctx, ownerURL)
 	if err != nil {
 		return err
 	}

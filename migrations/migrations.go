@@ -31,7 +31,7 @@ const (
 
 // Apply runs the migrations that the database lacks. Replicas that start together take turns.
 func Apply(ctx context.Context, databaseURL string) error {
-	database, err := dbpool.Reach(ctx, databaseURL)
+	database, err := dbpool.Probe(ctx, databaseURL)
 	if err != nil {
 		return err
 	}

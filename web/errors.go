@@ -26,7 +26,7 @@ func (s *Server) answerError(err error, c echo.Context) {
 		// Break the connection, or half a download would pass for a whole one.
 		panic(http.ErrAbortHandler)
 	}
-	defer hearOut(c)()
+	defer drainBody(c)()
 	header := c.Response().Header()
 	header.Del("Content-Disposition")
 	if refusal.Status == http.StatusTooManyRequests || refusal.Status == http.StatusServiceUnavailable {

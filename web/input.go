@@ -52,10 +52,10 @@ func limitBody(c echo.Context, limit int64) error {
 
 const uncappedBody = "uncapped body"
 
-// hearOut lets a caller finish sending a large body after it has been refused. Closing at once
+// drainBody lets a caller finish sending a large body after it has been refused. Closing at once
 // would reset the connection, and many clients would report that in place of our reason.
 // Call it before the refusal is written, and finish afterwards.
-func hearOut(c echo.Context) (finish func()) {
+func drainBody(c echo.Context) (finish func()) {
 	const (
 		small    = 256 << 10 // net/http reads this much by itself
 		maxBytes = 256 << 20

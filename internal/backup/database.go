@@ -38,7 +38,7 @@ func (p Place) reach(ctx context.Context) (_ *database, err error) {
 		}
 		db.url = db.local.URL
 	}
-	reached, err := dbpool.Reach(ctx, db.url)
+	reached, err := dbpool.Probe(ctx, db.url)
 	if err == nil {
 		db.conn, err = reached.Connect(ctx)
 	}

@@ -31,25 +31,25 @@ type Database struct {
 	sockets *sockets
 }
 
-// Reach connects once, to learn what is at the other end. Its connections refuse a standby, so that
+// Probe connects once, to learn what is at the other end. Its connections refuse a standby, so that
 // none lingers there after a name has led to one during a failover.
-func Reach(ctx context.Context, url string) (Database, error) {
+func Probe(ctx context.Context, url string) (Database, error) {
 	d, err := parse(url)
 	if err != nil {
 		return Database{}, err
 	}
 	d.config.ConnConfig.ValidateConnect = pgconn.ValidateConnectTargetSessionAttrsReadWrite
-	return d.probe(ctx, url)
+	return d.detectPooler(ctx, url)
 }
 
-// ReachReplica is Reach for a database that is only read. When it is down, the error is ErrDown,
+// ProbeReplica is Probe for a database that is only read. When it is down, the error is ErrDown,
 // and comes with a Database that will work once it is up.
-func ReachReplica(ctx context.Context, url string) (Database, error) {
+func ProbeReplica(ctx context.Context, url string) (Database, error) {
 	d, err := parse(url)
 	if err != nil {
 		return Database{}, err
 	}
-	replica, err := d.probe(ctx, url)
+	replica, err := d.detectPooler(ctx, url)
 	if err != nil {
 		return d.behindPooler(url), fmt.Errorf("%w: %w", ErrDown, err) // that mode works either way
 	}
@@ -82,7 +82,7 @@ func parse(url string) (Database, error) {
 	return Database{config: config, sockets: open}, nil
 }
 
-func (d Database) probe(ctx context.Context, url string) (Database, error) {
+func (d Database) detectPooler(ctx context.Context, url string) (Database, error) {
 	conn, err := d.Connect(ctx)
 	if err != nil {
 		return Database{}, fmt.Errorf("connect to the database: %w", err)

@@ -53,33 +53,33 @@ func (t Totals) String() string {
 
 // Run sends everything in file. The totals hold also when it ends in an error.
 func (im *Import) Run(ctx context.Context, file io.Reader) (Totals, error) {
-	// One parcel is filled while another is sent, so entries keep the file's order.
-	parcels := make(chan *parcel)
+	// One chunk is filled while another is sent, so entries keep the file's order.
+	chunks := make(chan *chunk)
 	sender, ctx := errgroup.WithContext(ctx)
 	sender.Go(func() error {
-		for p := range parcels {
+		for p := range chunks {
 			if err := im.send(ctx, p); err != nil {
 				return err
 			}
 		}
 		return nil
 	})
-	readErr := im.read(file, func(p *parcel) error {
+	readErr := im.read(file, func(p *chunk) error {
 		select {
-		case parcels <- p:
+		case chunks <- p:
 			return nil
 		case <-ctx.Done():
 			return context.Cause(ctx)
 		}
 	})
-	close(parcels)
+	close(chunks)
 	if err := sender.Wait(); err != nil {
 		return im.totals, err
 	}
 	return im.totals, readErr
 }
 
-func (im *Import) read(file io.Reader, post func(*parcel) error) error {
+func (im *Import) read(file io.Reader, post func(*chunk) error) error {
 	scanner, err := batch.NewScanner(bufio.NewReaderSize(file, 1<<16), math.MaxInt64)
 	if err != nil {
 		return err

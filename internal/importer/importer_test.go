@@ -39,7 +39,7 @@ func sent(t *testing.T, file []byte) (names []string, refused []int, err error) 
 			t.Errorf("line %d was refused without a cause: %+v", place.Line, cause)
 		}
 	}}
-	err = im.read(bytes.NewReader(file), func(p *parcel) error {
+	err = im.read(bytes.NewReader(file), func(p *chunk) error {
 		position := 0
 		_, err := batch.Decode(p.message("").Body, func(item batch.Item) (any, error) {
 			l := p.lines[position]

@@ -44,17 +44,17 @@ const (
 // Open connects. It goes on without a read replica that is down, since the gate needs none.
 func Open(ctx context.Context, urls URLs, log *slog.Logger) (_ *DB, err error) {
 	d := &DB{Log: log}
-	if d.Primary, err = dbpool.Reach(ctx, urls.Primary); err != nil {
+	if d.Primary, err = dbpool.Probe(ctx, urls.Primary); err != nil {
 		return nil, err
 	}
 	if d.Hints = d.Primary; urls.Listen != "" {
-		if d.Hints, err = dbpool.Reach(ctx, urls.Listen); err != nil {
+		if d.Hints, err = dbpool.Probe(ctx, urls.Listen); err != nil {
 			return nil, fmt.Errorf("for LISTEN: %w", err)
 		}
 	}
 	reads := d.Primary
 	if urls.Replica != "" {
-		reads, err = dbpool.ReachReplica(ctx, urls.Replica)
+		reads, err = dbpool.ProbeReplica(ctx, urls.Replica)
 		if errors.Is(err, dbpool.ErrDown) {
 			log.Warn("searches, dashboards and exports wait until the read replica is up", "error", err)
 		} else if err != nil {

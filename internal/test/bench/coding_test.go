@@ -4,6 +4,7 @@ package bench
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"maps"
 	"net/http"
@@ -15,6 +16,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/countersign-desk/countersign/internal/retention"
 	"github.com/countersign-desk/countersign/internal/test/testkit"
 )
 
@@ -128,21 +130,27 @@ func benchmarkDisk(b *testing.B) {
 	r.times(loads, samplePairs/10) // every table has its first pages
 	before := r.tableSizes()
 	r.times(loads, samplePairs)
-	var grown int64
+	var written, kept float64
 	var largest []string
-	after := r.tableSizes()
-	for _, table := range slices.Sorted(maps.Keys(after)) {
-		growth := after[table] - before[table]
-		if grown += growth; growth/samplePairs >= 100 {
-			largest = append(largest, fmt.Sprint(table, " ", growth/samplePairs))
+	after, periods := r.tableSizes(), retention.Defaults
+	days := map[string]int{"session_steps": periods.Sessions, "session_facts": periods.Sessions, lineageBodies: periods.Lineage}
+	for _, part := range slices.Sorted(maps.Keys(after)) {
+		growth := float64(after[part]-before[part]) / samplePairs
+		written, kept = written+growth, kept+growth*float64(cmp.Or(days[part], 365))/365
+		if growth >= 100 {
+			largest = append(largest, fmt.Sprintf("%s %.0f", part, growth))
 		}
 	}
-	gigabytes := grown / samplePairs * pairsAYear / 1e9
+	const gigabytes = pairsAYear / 1e9
 	add(figure{
-		"Disk for a year of 200 developers", fmt.Sprint(gigabytes, " GB"),
-		fmt.Sprintf("%d bytes a pair (%s)", grown/samplePairs, strings.Join(largest, ", ")), "≤ 250 GB", gigabytes > 250,
+		"Disk for a year of 200 developers, under the default retention", fmt.Sprintf("%.0f GB", kept*gigabytes),
+		fmt.Sprintf("%.0f GB if nothing expired: %.0f bytes a pair (%s)", written*gigabytes, written, strings.Join(largest, ", ")),
+		"≤ 250 GB", kept*gigabytes > 250,
 	})
 }
+
+// lineageBodies is the part of entries that expires with lineage.
+const lineageBodies = "lineage bodies"
 
 // conversation is the evidence that goes with each call: a task, and the model's last words.
 func conversation(g *generator, code sourceCode) []byte {
@@ -157,5 +165,8 @@ func (r *rig) tableSizes() map[string]int64 {
 	testkit.Check(r.b, err)
 	var sizes map[string]int64
 	testkit.Check(r.b, conn.QueryRow(r.b.Context(), "SELECT json_object_agg(relname, pg_total_relation_size(relid)) FROM pg_stat_user_tables").Scan(&sizes))
+	var bodies int64
+	testkit.Check(r.b, conn.QueryRow(r.b.Context(), "SELECT sum(pg_column_size(body)) FROM entries WHERE kind = 'lineage'").Scan(&bodies))
+	sizes["entries"], sizes[lineageBodies] = sizes["entries"]-bodies, bodies
 	return sizes
 }

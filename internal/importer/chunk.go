@@ -15,10 +15,10 @@ import (
 	"github.com/countersign-desk/countersign/internal/fault"
 )
 
-// Small parcels keep each turn on the ledger short, and pass the default limits of proxies.
+// Small chunks keep each turn on the ledger short, and pass the default limits of proxies.
 const (
-	parcelLines = 500
-	parcelBytes = 900 << 10
+	chunkLines = 500
+	chunkBytes = 900 << 10
 )
 
 type line struct {
@@ -27,29 +27,29 @@ type line struct {
 	occurrence uint64
 }
 
-// parcel is the lines of one request.
-type parcel struct {
+// chunk is the lines of one request.
+type chunk struct {
 	path  string
 	lines []line
 	bytes int
 }
 
-// packer fills one parcel for each route, and posts those that are full.
+// packer fills one chunk for each route, and posts those that are full.
 type packer struct {
-	post func(*parcel) error
-	open []*parcel
+	post func(*chunk) error
+	open []*chunk
 }
 
 func (k *packer) add(path string, l line) error {
-	i := slices.IndexFunc(k.open, func(p *parcel) bool { return p.path == path })
+	i := slices.IndexFunc(k.open, func(p *chunk) bool { return p.path == path })
 	if i < 0 {
-		i, k.open = len(k.open), append(k.open, &parcel{path: path})
+		i, k.open = len(k.open), append(k.open, &chunk{path: path})
 	}
-	if p := k.open[i]; len(p.lines) == parcelLines || (len(p.lines) > 0 && p.bytes+len(l.json) > parcelBytes) {
+	if p := k.open[i]; len(p.lines) == chunkLines || (len(p.lines) > 0 && p.bytes+len(l.json) > chunkBytes) {
 		if err := k.post(p); err != nil {
 			return err
 		}
-		k.open[i] = &parcel{path: path}
+		k.open[i] = &chunk{path: path}
 	}
 	k.open[i].lines = append(k.open[i].lines, l)
 	k.open[i].bytes += len(l.json) + 1
@@ -65,9 +65,9 @@ func (k *packer) flush() error {
 	return nil
 }
 
-// send posts a parcel. The server takes all of it or nothing, so the lines
+// send posts a chunk. The server takes all of it or nothing, so the lines
 // that it refuses are reported and the rest is posted again.
-func (im *Import) send(ctx context.Context, p *parcel) error {
+func (im *Import) send(ctx context.Context, p *chunk) error {
 	for len(p.lines) > 0 {
 		var answer Totals
 		err := im.Client.DoJSON(ctx, p.message(im.Series), &answer)
@@ -84,8 +84,8 @@ func (im *Import) send(ctx context.Context, p *parcel) error {
 	return nil
 }
 
-// dropRefused reports whether the problem named any line of the parcel.
-func (im *Import) dropRefused(p *parcel, problem *client.Problem) bool {
+// dropRefused reports whether the problem named any line of the chunk.
+func (im *Import) dropRefused(p *chunk, problem *client.Problem) bool {
 	causes := map[int]client.Problem{problem.Line: *problem}
 	for _, cause := range problem.Errors {
 		causes[cause.Line] = cause
@@ -103,7 +103,7 @@ func (im *Import) dropRefused(p *parcel, problem *client.Problem) bool {
 	return dropped
 }
 
-func (p *parcel) message(series string) client.Message {
+func (p *chunk) message(series string) client.Message {
 	body := make([]byte, 0, p.bytes)
 	occurrences := make([]string, len(p.lines))
 	for i, l := range p.lines {
