@@ -21,6 +21,8 @@ linters:
     - usestdlibvars
     - usetesting
   settings:
+    misspell:
+      ignore-rules: [mosquitto]
     nolintlint:
       require-explanation: true
       require-specific: true
@@ -29,7 +31,7 @@ linters:
       rules:
         rules:
           files:
-            - "**/internal/{alert,approval,audit,authority,bundle,canon,event,evidence,export,fault,identity,jsontree,ledger,lineage,mask,passkey,policy,retention,rewrite,rulecheck,search,shell,tally}/*.go"
+            - "**/internal/{alert,approval,audit,authority,bundle,canon,event,evidence,export,fact,fault,identity,jsontree,ledger,limit,lineage,mask,passkey,policy,retention,rewrite,rulecheck,search,shell,tally}/*.go"
             - "!$test"
           deny:
             - {pkg: github.com/jackc/pgx, desc: rules know no database}

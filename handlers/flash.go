@@ -37,7 +37,7 @@ func proposed(c echo.Context, requestID, path, done string) error {
 
 // awaiting ends a post that has opened a request for a second admin.
 func awaiting(c echo.Context, requestID, path, meanwhile string) error {
-	return redirectWith(c, path, waiting(requestID, "Waiting for a second admin. Nothing has changed yet."))
+	return redirectWith(c, path, waiting(requestID, "Waiting for a second admin. "+meanwhile))
 }
 
 func waiting(requestID, text string) views.Flash {

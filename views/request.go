@@ -48,7 +48,7 @@ func (p RequestPage) standingOffer() *policy.StandingOffer {
 	if _, offered := p.StandingOffer(); !offered {
 		return nil
 	}
-	return p.Evidence.Situation.Standing
+	return p.Evidence.Standing
 }
 
 func (p RequestPage) questionButton() string {

@@ -45,8 +45,8 @@ func realFolder(name string) string {
 	if name == "" {
 		return ""
 	}
-	if real, err := filepath.EvalSymlinks(name); err == nil {
-		name = real
+	if resolved, err := filepath.EvalSymlinks(name); err == nil {
+		name = resolved
 	}
 	return filepath.ToSlash(name)
 }
@@ -189,17 +189,17 @@ func (d *disk) list(folder string) []string {
 // followLinks is filepath.EvalSymlinks for a path that need not exist yet, as one that is about to be written.
 func followLinks(name string) (string, bool) {
 	volume := filepath.VolumeName(name)
-	real, rest := volume+"/", name[len(volume):]
+	resolved, rest := volume+"/", name[len(volume):]
 	for links := 0; rest != ""; {
 		var part string
 		part, rest, _ = strings.Cut(rest, "/")
-		next := path.Join(real, part)
+		next := path.Join(resolved, part)
 		if next == "/proc" || next == "/dev" {
 			return path.Join(next, rest), true // links there differ for each process
 		}
 		target, err := os.Readlink(next)
 		if err != nil {
-			real = next
+			resolved = next
 			continue
 		}
 		if links++; links > maxLinks {
@@ -207,9 +207,9 @@ func followLinks(name string) (string, bool) {
 		}
 		if target = filepath.ToSlash(target); filepath.IsAbs(target) {
 			volume = filepath.VolumeName(target)
-			real, target = volume+"/", target[len(volume):]
+			resolved, target = volume+"/", target[len(volume):]
 		}
 		rest = target + "/" + rest
 	}
-	return real, true
+	return resolved, true
 }

@@ -88,7 +88,7 @@ func contain(ctx context.Context, limit time.Duration, work func() (hookReply, e
 		return hookReply{}, fmt.Errorf("no answer within %s", limit)
 	case <-ctx.Done():
 		select {
-		case <-done:
+		case <-done: //nolint:errcheck // it was stopped, whatever it says
 		case <-time.After(hookFarewell):
 		}
 		return hookReply{}, fmt.Errorf("stopped: %w", context.Cause(ctx))

@@ -110,7 +110,7 @@ func (u *httpUpstream) request(ctx context.Context, m message) (message, error) 
 		u.relay.receive(raw)
 		return true
 	}
-	response, err := u.do(ctx, http.MethodPost, encode(m), u.relay.routing.of(m)) //nolint:bodyclose // readMessages does
+	response, err := u.do(ctx, http.MethodPost, encode(m), u.relay.routing.of(m))
 	if err == nil && response.Header.Get(challengeHeader) != "" && response.StatusCode/100 == 4 {
 		return u.challenged(m, response), nil
 	}

@@ -18,9 +18,9 @@ const (
 	KindCheck       Kind = "check"       // the result of a ledger check
 	KindAlert       Kind = "alert"       // an alert was raised or acknowledged; no alert rule sees these
 	KindStall       Kind = "stall"       // a destination stopped taking what we send
-	KindTamper Kind = "tamper" // a server found a row that no server wrote
+	KindTamper      Kind = "tamper"      // a server found a row that no server wrote
 	KindSignIn      Kind = "sign_in"
-	KindSignOut Kind = "sign_out"
+	KindSignOut     Kind = "sign_out"
 	KindChange      Kind = "change" // an admin change
 	KindExport      Kind = "export"
 	KindPurge       Kind = "purge"

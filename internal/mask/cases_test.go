@@ -40,7 +40,9 @@ func TestEachSecretIsHiddenAndNothingElse(t *testing.T) {
 	for _, pattern := range cases(t, "hidden.txt") {
 		want := pattern
 		for strings.Contains(want, "«") {
-			want = want[:strings.Index(want, "«")] + "§" + want[strings.Index(want, "»")+len("»"):]
+			before, _, _ := strings.Cut(want, "«")
+			_, after, _ := strings.Cut(want, "»")
+			want = before + "§" + after
 		}
 		for _, secret := range secrets {
 			text := strings.NewReplacer("§", secret, "«", "", "»", "").Replace(pattern)

@@ -125,7 +125,7 @@ func (b *binding) readOperator(text string) (n int, ok bool) {
 	quotes := len(quoting) - strings.Count(quoting, `\`)
 	rest, b.quoted = rest[len(quoting):], quotes > 0
 	switch {
-	case b.operator == " " && (gap == 0 || nameQuoted && !b.quoted), b.operator == "," && !(nameQuoted && b.quoted):
+	case b.operator == " " && (gap == 0 || nameQuoted && !b.quoted), b.operator == "," && (!nameQuoted || !b.quoted):
 		return 0, false
 	case quotes == 2, last(quoting) == '\\', b.operator == "=" && gap == 0 && padding > 0 && !b.quoted:
 		return 0, false // in a shell, the word after PASSWORD="" or PASSWORD= is a command
@@ -369,7 +369,7 @@ func (s *scanner) hideValue(at int) {
 func opensLiteral(before string) bool {
 	const longest = 4096
 	return len(before) <= longest && !strings.ContainsAny(before, "\\#`") && strings.Count(before, `"`)%2 == 0 && strings.Count(before, "'")%2 == 0 &&
-		!(strings.Contains(before, `"`) && strings.Contains(before, "'"))
+		(!strings.Contains(before, `"`) || !strings.Contains(before, "'"))
 }
 
 // hidePieces hides the first run of a value's characters, and each later one that is no word. What parts them stays in sight.

@@ -39,14 +39,6 @@ func texts(words []word) []string {
 	return all
 }
 
-func literals(all []string) []word {
-	words := make([]word, len(all))
-	for i, text := range all {
-		words[i].text = text
-	}
-	return words
-}
-
 func joined(words []word) word { return word{text: strings.Join(texts(words), " ")} }
 
 const wildcards = "*?["

@@ -79,11 +79,13 @@ func (f TermFilter) WithOutcome(outcome string) TermFilter {
 	return f
 }
 
+// Terms is all that the filter names.
 func (f TermFilter) Terms() []string { return slices.Concat(f.AnyOf, f.AllOf, f.NoneOf) }
 
 // RequestSets says which requests have some terms, by their numbers, as of one moment.
 type RequestSets map[string][]db.RequestSet
 
+// ReadRequestSets reads the sets of the terms.
 func ReadRequestSets(ctx context.Context, q *db.Queries, terms ...[]string) (RequestSets, error) {
 	rows, err := q.RequestSets(ctx, slices.Concat(terms...))
 	if err != nil {
@@ -96,6 +98,7 @@ func ReadRequestSets(ctx context.Context, q *db.Queries, terms ...[]string) (Req
 	return sets, nil
 }
 
+// WithAny returns the requests that have one of the terms.
 func (sets RequestSets) WithAny(terms ...string) (found search.Set) {
 	for _, term := range terms {
 		for _, row := range sets[term] {
@@ -105,6 +108,7 @@ func (sets RequestSets) WithAny(terms ...string) (found search.Set) {
 	return found
 }
 
+// Matching returns the requests that f selects.
 func (sets RequestSets) Matching(f TermFilter) search.Set {
 	found := sets.WithAny(f.AnyOf...).Without(sets.WithAny(f.NoneOf...))
 	for _, term := range f.AllOf {

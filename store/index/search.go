@@ -41,6 +41,7 @@ func (s Scan) past(from, to int64) Scan {
 	return s
 }
 
+// Order is the scan's direction in SQL.
 func (s Scan) Order() string {
 	if s.Backward {
 		return "DESC"

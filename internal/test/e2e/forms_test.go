@@ -5,6 +5,7 @@ import (
 	"html"
 	"net/http"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -82,7 +83,7 @@ func TestAFormSentTwiceActsOnce(t *testing.T) {
 		{admin, "/admin/agents/support", "/admin/agents/support/keys", []string{"scope", "gate", "label", " twice "}, `"label":"twice"`},
 		{admin, "/admin/policy", "/admin/policy", []string{"action", "publish", "based_on", "1", "source", "default: block"}, `default: block`},
 	} {
-		fields := append(form.fields, "drawn", stampOn(t, form.by, form.page))
+		fields := append(slices.Clip(form.fields), "drawn", stampOn(t, form.by, form.page))
 		var answers [3]testkit.Response
 		var clicks sync.WaitGroup
 		clicks.Go(func() { answers[0] = form.by.Submit(form.path, fields...) })

@@ -146,8 +146,8 @@ func TestDestinationsFileKeepsItsPlaceAcrossRestarts(t *testing.T) {
 // The address is refused as the form is read, and nothing is saved that could be dialled.
 func TestDestinationFormRefusesBadInputAndKeepsAllButTheSecret(t *testing.T) {
 	s := startSending(t, testkit.NoJobs)
-	page := s.admin.Submit("/admin/destinations", "kind", "splunk", "name", "typed-name", "url", "http://169.254.169.254", "secret", "typed-secret").
-		Want(http.StatusUnprocessableEntity).WantWords("link-local")
+	page := s.admin.Submit("/admin/destinations", "kind", "splunk", "name", "typed-name", "url", "ftp://127.0.0.1", "secret", "typed-secret").
+		Want(http.StatusUnprocessableEntity).WantWords("starts with https://")
 	if !bytes.Contains(page.Body, []byte("typed-name")) || bytes.Contains(page.Body, []byte("typed-secret")) {
 		t.Error("the form lost the name, or showed the secret")
 	}

@@ -131,7 +131,7 @@ type terminal struct {
 }
 
 func (w *workplace) attend(prompt string, flags ...string) terminal {
-	sockets, err := os.MkdirTemp("", "tmux") //nolint:usetesting // a socket's path must be short
+	sockets, err := os.MkdirTemp("", "tmux") // a socket's path must be short
 	testkit.Check(w.t, err)
 	term := terminal{w, []string{"tmux", "-S", filepath.Join(sockets, "s")}}
 	term.do("new-session", "-d", "-x", "140", "-y", "40", agent.ShellCommand(slices.Concat(w.argv, w.host.attended, []string{prompt}, flags)...))
