@@ -34,9 +34,10 @@ type request struct {
 	approvals   []approval.Step
 	nonces      []string
 
-	lastStep  string // what it was
-	lastBy    string
-	lastGlass bool // it was by break-glass
+	lastStep   string // what it was
+	lastBy     string
+	lastDigest string // of the evidence that it names
+	lastGlass  bool   // it was by break-glass
 
 	hasEvent, approved, byGlass, claimed bool
 	revoked, standingEnded               bool
@@ -99,7 +100,8 @@ func (c *Checker) takeStep(p place, s step) error {
 	case approval.StandingEnded:
 		r.standingEnded = true
 	}
-	r.last, r.lastStep, r.lastBy, r.lastGlass = p.index, s.What, "", s.AuthorityReference != ""
+	r.last, r.lastStep, r.lastBy = p.index, s.What, ""
+	r.lastDigest, r.lastGlass = s.EvidenceDigest, s.AuthorityReference != ""
 	if s.By != nil {
 		r.lastBy = s.By.ID
 	}
@@ -184,6 +186,8 @@ func (c *Checker) takeEvent(p place, record eventRecord) error {
 		return errors.New("its event says otherwise than its last step")
 	case (r.approved || e.Decision == approval.Rejected) && reviewer != r.lastBy:
 		return errors.New("its event names someone else than its last ballot")
+	case r.approved && e.PresentedEvidenceDigest != r.lastDigest:
+		return errors.New("its event names other evidence than its last ballot")
 	case e.DecidedAt.Before(e.RequestedAt.Time) || e.DecidedAt.After(p.at):
 		return errors.New("the times of its event do not run forwards")
 	case r.sight != whole:

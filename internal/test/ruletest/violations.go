@@ -126,7 +126,11 @@ var Violations = []Violation{
 	broken("a second event", "quorum", "second event", func(f *Forgery) { f.repeat(f.last(ending), nil) }),
 	broken("an event of another decision", "rejected", "says otherwise", inLast(ending, `"decision":"rejected"`, `"decision":"approved"`)),
 	broken("an event of another reviewer", "quorum", "someone else", inLast(ending, `("reviewer":\{[^}]*"id":")`, `${1}x`)),
-	broken("an event on other evidence", "quorum", "names other evidence", inLast(ending, `"presented_evidence_digest":"sha256:`, `${0}0`)),
+	broken("a true signature behind an event on other evidence", "signed", "other evidence than its last ballot", func(f *Forgery) {
+		f.last(step).hidden = true
+		f.rewrite(`"presented_evidence_digest":"sha256:`, `${0}0`, f.last(ending))
+	}),
+	broken("an event on other evidence", "rejected", "names other evidence", inLast(ending, `"presented_evidence_digest":"sha256:`, `${0}0`)),
 
 	broken("a second claim", "quorum", "claimed twice", func(f *Forgery) { f.repeat(f.last(claim), f.last(claim)) }),
 	broken("a late claim", "quorum", "after its window", func(f *Forgery) { f.delay(f.last(claim), 16*time.Minute) }),

@@ -209,6 +209,7 @@ function takeEvent(r, place, { event }) {
   const glass = Boolean(r.step.authority_reference);
   need(event.request_id === r.id && event.decision === r.step.what && Boolean(event.override) === glass, "the event's decision");
   need(!(approved || event.decision === "rejected") || reviewer === r.step.by.id, "the event's reviewer");
+  need(!approved || event.presented_evidence_digest === r.step.evidence_digest, "the ballot's evidence");
   need(Date.parse(event.requested_at) <= Date.parse(event.decided_at) && Date.parse(event.decided_at) <= place.at, "the event's times");
   if (r.sight !== "whole") return;
   need(event.presented_evidence_digest === r.evidence.digest, "the event's evidence");
