@@ -31,7 +31,7 @@ linters:
       rules:
         rules:
           files:
-            - "**/internal/{alert,approval,audit,authority,bundle,canon,event,evidence,export,fact,fault,identity,jsontree,ledger,limit,lineage,mask,passkey,policy,retention,rewrite,rulecheck,search,shell,tally}/*.go"
+            - "**/internal/{alert,approval,audit,authority,bundle,canon,event,evidence,export,fact,fault,identity,jsontree,ledger,limit,lineage,mask,passkey,policy,retention,rewrite,rulecheck,search,shell,tally,witness}/*.go"
             - "!$test"
           deny:
             - {pkg: github.com/jackc/pgx, desc: rules know no database}
@@ -65,7 +65,7 @@ linters:
             - pkg: github.com/countersign-desk/countersign/store/graph
             - pkg: github.com/countersign-desk/countersign/store/forms
         store-tier-4:
-          files: ["**/store/{database,writer,index,people,replays,sessions,totals,approvals,graph,forms,gate,access,passkeys,policies,intake,delivery,alerts,dashboard}/*.go", "!$test"]
+          files: ["**/store/{database,writer,index,people,replays,sessions,totals,approvals,graph,forms,gate,access,passkeys,policies,intake,delivery,alerts,dashboard,witnesses}/*.go", "!$test"]
           deny:
             - pkg: github.com/countersign-desk/countersign/store/gate
             - pkg: github.com/countersign-desk/countersign/store/access
@@ -75,21 +75,22 @@ linters:
             - pkg: github.com/countersign-desk/countersign/store/delivery
             - pkg: github.com/countersign-desk/countersign/store/alerts
             - pkg: github.com/countersign-desk/countersign/store/dashboard
+            - pkg: github.com/countersign-desk/countersign/store/witnesses
         store-tier-5:
-          files: ["**/store/{database,writer,index,people,replays,sessions,totals,approvals,graph,forms,gate,access,passkeys,policies,intake,delivery,alerts,dashboard,trace}/*.go", "!$test"]
+          files: ["**/store/{database,writer,index,people,replays,sessions,totals,approvals,graph,forms,gate,access,passkeys,policies,intake,delivery,alerts,dashboard,witnesses,trace}/*.go", "!$test"]
           deny:
             - pkg: github.com/countersign-desk/countersign/store/trace
         store-tier-6:
-          files: ["**/store/{database,writer,index,people,replays,sessions,totals,approvals,graph,forms,gate,access,passkeys,policies,intake,delivery,alerts,dashboard,trace,purge}/*.go", "!$test"]
+          files: ["**/store/{database,writer,index,people,replays,sessions,totals,approvals,graph,forms,gate,access,passkeys,policies,intake,delivery,alerts,dashboard,witnesses,trace,purge}/*.go", "!$test"]
           deny:
             - pkg: github.com/countersign-desk/countersign/store/purge
         store-tier-7:
-          files: ["**/store/{database,writer,index,people,replays,sessions,totals,approvals,graph,forms,gate,access,passkeys,policies,intake,delivery,alerts,dashboard,trace,purge,desk,integrity}/*.go", "!$test"]
+          files: ["**/store/{database,writer,index,people,replays,sessions,totals,approvals,graph,forms,gate,access,passkeys,policies,intake,delivery,alerts,dashboard,witnesses,trace,purge,desk,integrity}/*.go", "!$test"]
           deny:
             - pkg: github.com/countersign-desk/countersign/store/desk
             - pkg: github.com/countersign-desk/countersign/store/integrity
         store-tier-8:
-          files: ["**/store/{database,writer,index,people,replays,sessions,totals,approvals,graph,forms,gate,access,passkeys,policies,intake,delivery,alerts,dashboard,trace,purge,desk,integrity,exports}/*.go", "!$test"]
+          files: ["**/store/{database,writer,index,people,replays,sessions,totals,approvals,graph,forms,gate,access,passkeys,policies,intake,delivery,alerts,dashboard,witnesses,trace,purge,desk,integrity,exports}/*.go", "!$test"]
           deny:
             - pkg: github.com/countersign-desk/countersign/store/exports
         pages:

@@ -23,11 +23,12 @@ func (p *Pages) Dashboard(c echo.Context) error {
 	dashboard, dashboardErr := p.Store.Dashboard.Dashboard(ctx, window)
 	head, headErr := p.Store.Writer.Head(ctx)
 	check, checkErr := p.Store.Integrity.LastCheck(ctx)
+	witnesses, witnessesErr := p.Store.Witnesses.Panel(ctx)
 	observation, observationErr := p.Store.Policies.Observation(ctx)
-	if err := errors.Join(dashboardErr, headErr, checkErr, observationErr); err != nil {
+	if err := errors.Join(dashboardErr, headErr, checkErr, witnessesErr, observationErr); err != nil {
 		return err
 	}
-	health := views.Health{Head: head, Check: check}
+	health := views.Health{Head: head, Check: check, Witnesses: witnesses}
 	for _, purpose := range []string{delivery.ForStream, delivery.ForChannel, delivery.ForCallback} {
 		destinations, err := p.Store.Delivery.Destinations(ctx, purpose)
 		if err != nil {

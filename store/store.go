@@ -26,6 +26,7 @@ import (
 	"github.com/countersign-desk/countersign/store/purge"
 	"github.com/countersign-desk/countersign/store/sessions"
 	"github.com/countersign-desk/countersign/store/trace"
+	"github.com/countersign-desk/countersign/store/witnesses"
 	"github.com/countersign-desk/countersign/store/writer"
 )
 
@@ -55,6 +56,7 @@ type Store struct {
 	Delivery  *delivery.Store
 	Alerts    *alerts.Store
 	Dashboard *dashboard.Store
+	Witnesses *witnesses.Store
 
 	Trace *trace.Store
 	Purge *purge.Store
@@ -101,11 +103,12 @@ func build(conns *database.DB, w *writer.Writer) *Store {
 	s.Delivery = delivery.New(conns, w, s.Approvals)
 	s.Alerts = alerts.New(conns, w, s.Approvals)
 	s.Dashboard = dashboard.New(conns, w)
+	s.Witnesses = witnesses.New(conns, w)
 	s.Trace = trace.New(conns, w, s.Index, nodes, s.Policies)
 	s.Purge = purge.New(conns, w, s.Index, states, s.Approvals, s.Dashboard, s.Trace)
 	s.Desk = desk.New(conns, w, s.Approvals, s.Purge)
 	s.Integrity = integrity.New(conns, w, states, nodes, s.Index, s.Approvals)
-	s.Exports = exports.New(conns, w, s.Index, s.Approvals, s.Trace, s.Purge, s.Desk)
+	s.Exports = exports.New(conns, w, s.Index, s.Approvals, s.Trace, s.Purge, s.Desk, s.Witnesses)
 	return s
 }
 

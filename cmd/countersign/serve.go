@@ -15,6 +15,7 @@ import (
 	"github.com/countersign-desk/countersign/internal/identity"
 	"github.com/countersign-desk/countersign/internal/memory"
 	"github.com/countersign-desk/countersign/internal/sink"
+	"github.com/countersign-desk/countersign/internal/witness"
 	"github.com/countersign-desk/countersign/store/access"
 	"github.com/countersign-desk/countersign/web"
 )
@@ -33,6 +34,7 @@ type serveCommand struct {
 	Grant        []string `sep:"none" placeholder:"ROLE=KIND:VALUE" help:"Grant a role by group:NAME, email:ADDRESS or subject:ID. Repeat it, or separate grants by commas."`
 	Policy       string   `placeholder:"FILE" help:"Publish this policy when it differs from the file last given."`
 	Destinations string   `placeholder:"FILE" help:"Stream the ledger to the destinations in this YAML list of name, kind, url and secret_env."`
+	Witness      []string `placeholder:"'URL KEY'" help:"Have checkpoints cosigned by this C2SP witness. Repeat it, or separate witnesses by commas."`
 
 	ReadDatabaseURL   string `placeholder:"URL" help:"A read replica, for searches, dashboards and exports."`
 	ListenDatabaseURL string `placeholder:"URL" help:"A direct connection, when --database-url goes through PgBouncer. It lets other replicas' decisions wake agents sooner."`
@@ -92,6 +94,9 @@ func (c *serveCommand) config() (config app.Config, err error) {
 	if config.Grants, err = identity.ParseGrants(c.Grant...); err != nil {
 		return config, wrongUse("--grant: %w", err)
 	}
+	if config.Witnesses, err = witness.ParseAll(c.Witness...); err != nil {
+		return config, wrongUse("--witness: %w", err)
+	}
 	if c.Destinations != "" {
 		if config.Destinations, err = sink.ReadFile(c.Destinations, os.Getenv); err != nil {
 			return config, fmt.Errorf("--destinations: %w", err)
@@ -121,6 +126,9 @@ func warnOfSetUp(ctx context.Context, server *app.App) {
 	}
 	if grants, err := server.Store.Access.Grants(ctx); err == nil && len(grants) == 0 {
 		slog.Warn("nobody has a role yet; start with --grant admin=email:ADDRESS")
+	}
+	if panel, err := server.Store.Witnesses.Panel(ctx); err == nil && len(panel.Witnesses) > 0 {
+		slog.Info("each witness must have this ledger registered", "origin", panel.Origin, "key", panel.Key)
 	}
 	if err := server.Web.CheckProvider(ctx); err != nil && ctx.Err() == nil {
 		slog.Warn("nobody can sign in until the identity provider answers", "error", err)

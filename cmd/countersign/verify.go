@@ -15,6 +15,7 @@ import (
 	"github.com/countersign-desk/countersign/internal/event"
 	"github.com/countersign-desk/countersign/internal/export"
 	"github.com/countersign-desk/countersign/internal/passkey"
+	"github.com/countersign-desk/countersign/internal/witness"
 )
 
 type verifyCommand struct {
@@ -25,6 +26,7 @@ type verifyCommand struct {
 	Since       string   `placeholder:"CHECKPOINT" help:"An earlier checkpoint, or an earlier bundle, that the bundle's ledger must extend."`
 	Consistency string   `placeholder:"FILE" help:"A proof saved from /v1/ledger/consistency, for a --since that the bundle cannot prove alone."`
 	Passkeys    []string `placeholder:"FILE" sep:"none" help:"A person's public keys, as they downloaded them at /passkeys. Their approvals must be signed with these. Repeatable."`
+	Witness     []string `placeholder:"KEY" sep:"none" env:"-" help:"The key of a witness that must have cosigned every entry of the bundle. Repeatable."`
 	JSON        bool     `name:"json" help:"Print the result as JSON."`
 }
 
@@ -67,8 +69,8 @@ func (c *verifyCommand) verify(ctx context.Context) (report event.Report, err er
 }
 
 func (c *verifyCommand) verifyEvent(file io.Reader, keys event.KeySet) (report event.Report, err error) {
-	if c.Since != "" || c.Consistency != "" || len(c.Passkeys) > 0 {
-		return report, fmt.Errorf("--since, --consistency and --passkeys are for bundles, and %s is not one", c.File)
+	if c.Since != "" || c.Consistency != "" || len(c.Passkeys) > 0 || len(c.Witness) > 0 {
+		return report, fmt.Errorf("--since, --consistency, --passkeys and --witness are for bundles, and %s is not one", c.File)
 	}
 	against := event.Against{Keys: keys}
 	if against.Digest, err = event.ParseDigest(c.Digest); err != nil {
@@ -112,6 +114,13 @@ func (c *verifyCommand) verifyBundle(file io.ReaderAt, size int64, keys event.Ke
 			return report, errors.New("--passkeys names no file")
 		}
 		against.Passkeys = append(against.Passkeys, pinned...)
+	}
+	for _, text := range c.Witness {
+		key, err := witness.ParseKey(text)
+		if err != nil {
+			return report, fmt.Errorf("--witness: %w", err)
+		}
+		against.Witnesses = append(against.Witnesses, key)
 	}
 	return bundle.Verify(file, size, against), nil
 }

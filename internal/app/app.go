@@ -17,6 +17,7 @@ import (
 	"github.com/countersign-desk/countersign/internal/identity"
 	"github.com/countersign-desk/countersign/internal/jobs"
 	"github.com/countersign-desk/countersign/internal/sink"
+	"github.com/countersign-desk/countersign/internal/witness"
 	"github.com/countersign-desk/countersign/store/access"
 	"github.com/countersign-desk/countersign/store/writer"
 	"github.com/countersign-desk/countersign/web"
@@ -33,6 +34,7 @@ type Config struct {
 	CredentialLife time.Duration // of what `countersign login` gives
 	TrustedProxies []netip.Prefix
 	Grants         []identity.Grant
+	Witnesses      []witness.Witness
 	Policy         []byte        // published if it differs from the file last given
 	Destinations   []sink.Named  // nil leaves those of an earlier file alone
 	Grace          time.Duration // for requests under way at shutdown
@@ -90,7 +92,7 @@ func Start(ctx context.Context, config Config) (_ *App, err error) {
 	a.running.Go(func() error { a.keepFlags(ctx, config); return nil })
 	if !config.NoJobs {
 		a.running.Go(func() error {
-			jobs.Run(ctx, a.Store, jobs.Config{PublicURL: a.PublicURL, Log: slog.Default()})
+			jobs.Run(ctx, a.Store, jobs.Config{PublicURL: a.PublicURL, Witnesses: config.Witnesses, Log: slog.Default()})
 			return nil
 		})
 	}
@@ -101,7 +103,7 @@ func (a *App) prepare(ctx context.Context, config Config, public *url.URL) (err 
 	err = a.applyFlags(ctx, config)
 	if errors.Is(err, writer.ErrHalted) {
 		// It must still start, so that people can read the ledger and see why.
-		slog.Error("--grant, --destinations and --policy wait until the rollback is acknowledged", "error", err)
+		slog.Error("--grant, --witness, --destinations and --policy wait until the rollback is acknowledged", "error", err)
 	} else if err != nil {
 		return err
 	}

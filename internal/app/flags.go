@@ -18,6 +18,9 @@ func (a *App) applyFlags(ctx context.Context, config Config) error {
 	if err := a.Store.Access.SetFlagGrants(ctx, config.Grants); err != nil {
 		return fmt.Errorf("apply --grant: %w", err)
 	}
+	if err := a.Store.Witnesses.SetFlagWitnesses(ctx, config.Witnesses); err != nil {
+		return fmt.Errorf("apply --witness: %w", err)
+	}
 	if config.Destinations != nil {
 		if err := a.Store.Delivery.SetFileDestinations(ctx, config.Destinations); err != nil {
 			return fmt.Errorf("apply --destinations: %w", err)

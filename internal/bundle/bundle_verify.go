@@ -13,6 +13,7 @@ import (
 	"github.com/countersign-desk/countersign/internal/ledger"
 	"github.com/countersign-desk/countersign/internal/passkey"
 	"github.com/countersign-desk/countersign/internal/rulecheck"
+	"github.com/countersign-desk/countersign/internal/witness"
 	"github.com/countersign-desk/countersign/schemas"
 )
 
@@ -37,17 +38,19 @@ type Against struct {
 	Since       []byte        // an earlier signed checkpoint; optional
 	Consistency []ledger.Hash // from Since to the bundle's checkpoint, for when the bundle cannot show that itself
 	Passkeys    []passkey.Key // pinned: as their people handed them over
+	Witnesses   []witness.Key // each must have cosigned every entry
 	Progress    func(done, total int64)
 }
 
 type verifier struct {
 	Against
-	report   event.Report
-	files    archive
-	manifest Manifest
-	head     ledger.Checkpoint
-	earlier  *ledger.Checkpoint
-	rootThen *ledger.Hash // the root at earlier's size, if the bundle shows it
+	report    event.Report
+	files     archive
+	manifest  Manifest
+	head      ledger.Checkpoint
+	earlier   *ledger.Checkpoint
+	rootThen  *ledger.Hash // the root at earlier's size, if the bundle shows it
+	lastIndex int64        // of the entries
 
 	rules    *rulecheck.Checker
 	unproved map[int64]ledger.Hash // the leaves of authorityFile that the tree has yet to show
@@ -65,6 +68,7 @@ func Verify(file io.ReaderAt, size int64, against Against) event.Report {
 		{"checkpoint", v.checkCheckpoints},
 		{"entries", v.checkEntries},
 		{"consistency", v.checkConsistency},
+		{"witness", v.checkWitnesses},
 		{"rules", v.checkRules},
 	}
 	for _, step := range steps {

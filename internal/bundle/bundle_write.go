@@ -32,6 +32,8 @@ type Writer struct {
 	prover   prover
 	report   report
 	brought  authorities
+
+	cosignatures []Cosignature
 }
 
 // NewWriter starts a bundle on out. A zip takes one file at a time, so the
@@ -47,6 +49,8 @@ func NewWriter(out io.Writer, scratch io.ReadWriteSeeker, subject Subject, tree 
 		zip: zip.NewWriter(out), key: key, signed: tree.Checkpoint, head: head, meter: NewMeter(), scratch: scratch, brought: brought,
 		manifest: Manifest{Subject: subject, FormatVersion: FormatVersion, Files: map[string]File{}},
 		prover:   newProver(tree, head.Size, bufio.NewWriterSize(scratch, bufferBytes)),
+
+		cosignatures: tree.Cosignatures,
 	}
 	w.zip.RegisterCompressor(zip.Deflate, func(out io.Writer) (io.WriteCloser, error) {
 		return flate.NewWriter(out, flate.BestSpeed)
@@ -119,6 +123,9 @@ func (w *Writer) writeCompanions() error {
 		return err
 	}
 	if err := w.write(authorityFile, bytes.NewReader(authority)); err != nil {
+		return err
+	}
+	if err := w.writeCosignatures(); err != nil {
 		return err
 	}
 	if err := w.write(proofsFile, w.scratch); err != nil {

@@ -101,6 +101,7 @@ func (w *walk) take(e ledger.Entry) *event.Failure {
 	}
 	w.grow(piece{e.Index, 1, ledger.LeafHash(e.Leaf)})
 	w.rules.Add(e)
+	w.lastIndex = e.Index
 	return nil
 }
 

@@ -29,7 +29,7 @@ const (
 // Every bundle has the basic files. Its manifest says which of the others.
 var (
 	basicFiles = []string{manifestFile, signatureFile, checkpointFile, entriesFile, proofsFile, reportFile}
-	allFiles   = append([]string{authorityFile}, basicFiles...)
+	allFiles   = append([]string{authorityFile, cosignaturesFile}, basicFiles...)
 )
 
 // Subject says what a bundle is of, and who asked for it.

@@ -14,6 +14,8 @@ type Tree struct {
 	Tiles      ledger.TileReader
 	Authority  []ledger.Entry // its grants, passkeys and deactivations, in order
 
+	Cosignatures []Cosignature
+
 	// A verifier can compare the bundle with an earlier checkpoint only at a size
 	// where one piece or entry ends. These make pieces end at more sizes: at each
 	// of Cuts, and at each of the last Recent.

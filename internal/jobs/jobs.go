@@ -27,6 +27,10 @@ func (r *runner) addJobs() {
 	r.loops = append(r.loops, r.sendToDestinations)
 	r.every("stalled destinations", 2*time.Second, s.Delivery.RecordStalls)
 
+	for _, w := range r.Witnesses { // each on its own, so that one that hangs holds up no other
+		r.every("witness "+w.Name(), 500*time.Millisecond, func(ctx context.Context) error { return s.Witnesses.Cosign(ctx, w) })
+	}
+
 	r.follow("alert rules", 250*time.Millisecond, s.Alerts.WatchAlerts().Step)
 	r.every("announce alerts", 500*time.Millisecond, s.Alerts.AnnounceAlerts)
 	r.every("forget alert groups", 10*time.Minute, s.Alerts.ForgetAlertGroups)

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/countersign-desk/countersign/internal/sleep"
+	"github.com/countersign-desk/countersign/internal/witness"
 	"github.com/countersign-desk/countersign/store"
 	"github.com/countersign-desk/countersign/store/writer"
 )
@@ -16,6 +17,7 @@ import (
 // Config is what the jobs need beside the store.
 type Config struct {
 	PublicURL string
+	Witnesses []witness.Witness
 	Log       *slog.Logger
 }
 

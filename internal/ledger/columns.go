@@ -46,6 +46,8 @@ func ColumnsOf(kind Kind, source identity.Actor, record []byte) Columns {
 		if id := column(canon.Member(record, "origin", "record_id")); id != "" && !slices.Contains(c.RecordIDs, id) {
 			c.RecordIDs = append(c.RecordIDs, id)
 		}
+	case KindWitness:
+		c.Channel = column(canon.Member(record, "witness"))
 	case KindStall:
 		c.Channel = column(canon.Member(record, "destination"))
 	default:

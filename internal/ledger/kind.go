@@ -23,6 +23,7 @@ const (
 	KindSignOut     Kind = "sign_out"
 	KindChange      Kind = "change" // an admin change
 	KindExport      Kind = "export"
+	KindWitness     Kind = "witness" // a witness stopped cosigning, or began again
 	KindPurge       Kind = "purge"
 	KindKey         Kind = "key"
 	KindRollback    Kind = "rollback"
@@ -39,7 +40,7 @@ const (
 // Kinds lists them all.
 var Kinds = []Kind{
 	KindAudit, KindLineage, KindEvidence, KindRequest, KindBallot, KindRefusal, KindEvent, KindClaim, KindOutcome,
-	KindUnpermitted, KindSignIn, KindChange, KindExport, KindPurge, KindKey, KindRollback, KindCheck,
+	KindUnpermitted, KindSignIn, KindChange, KindExport, KindPurge, KindKey, KindRollback, KindCheck, KindWitness,
 	KindExternal, KindQuarantine, KindFailedVerify, KindAlert, KindStall, KindTamper, KindSignOut,
 }
 

@@ -39,7 +39,7 @@ type Detail struct {
 	Alert
 	Entries []AlertEntry
 	Note    string // of whoever acknowledged it
-	Cause   string // of the latest stall among its entries
+	Cause   string // of the latest stall or witness's trouble among its entries
 
 	ChangedRules []policy.ChangedRule // of the alert at an upgrade
 }
@@ -55,7 +55,7 @@ func (s *Store) Alert(ctx context.Context, id int64) (d Detail, err error) {
 	}
 	d.Alert = found[0]
 	d.Entries, err = s.db.Q.AlertEntries(ctx, found[0].Alert.Links)
-	if last := len(d.Entries) - 1; last >= 0 && d.Entries[last].Kind == string(ledger.KindStall) {
+	if last := len(d.Entries) - 1; last >= 0 && hasCause(ledger.Kind(d.Entries[last].Kind)) {
 		d.Cause, err = s.textAt(ctx, d.Entries[last].Idx, "error")
 	}
 	if len(d.Entries) > 0 && d.Entries[0].Kind == string(ledger.KindChange) && err == nil {
@@ -66,6 +66,8 @@ func (s *Store) Alert(ctx context.Context, id int64) (d Detail, err error) {
 	}
 	return d, err
 }
+
+func hasCause(kind ledger.Kind) bool { return kind == ledger.KindStall || kind == ledger.KindWitness }
 
 func (s *Store) textAt(ctx context.Context, index int64, member string) (string, error) {
 	record, err := s.writer.RecordAt(ctx, index)

@@ -216,3 +216,12 @@ type Switch struct {
 	TwoAdmins     bool
 	StoppedBy     string
 }
+
+type Witness struct {
+	Key          string
+	State        string
+	Error        string
+	AskedAt      time.Time
+	FailingSince *time.Time
+	Cosigned     []byte
+}

@@ -157,6 +157,9 @@ func (r *exportRun) tree(ctx context.Context) (tree bundle.Tree, err error) {
 	for _, row := range authority {
 		tree.Authority = append(tree.Authority, ledger.Entry{Index: row.Idx, Leaf: row.Leaf, Body: row.Body})
 	}
+	if tree.Cosignatures, err = r.witnesses.Cosignatures(ctx, r.row.Checkpoint); err != nil {
+		return tree, err
+	}
 	if r.row.Schedule != nil {
 		return tree, nil // its range starts where the last one's checkpoint ends
 	}

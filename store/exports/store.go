@@ -8,6 +8,7 @@ import (
 	"github.com/countersign-desk/countersign/store/index"
 	"github.com/countersign-desk/countersign/store/purge"
 	"github.com/countersign-desk/countersign/store/trace"
+	"github.com/countersign-desk/countersign/store/witnesses"
 	"github.com/countersign-desk/countersign/store/writer"
 )
 
@@ -20,9 +21,10 @@ type Store struct {
 	trace     *trace.Store
 	purge     *purge.Store
 	desk      *desk.Store
+	witnesses *witnesses.Store
 }
 
 // New builds it from the parts below it.
-func New(conns *database.DB, w *writer.Writer, index *index.Store, approvals *approvals.Store, trace *trace.Store, purge *purge.Store, desk *desk.Store) *Store {
-	return &Store{db: conns, writer: w, index: index, approvals: approvals, trace: trace, purge: purge, desk: desk}
+func New(conns *database.DB, w *writer.Writer, index *index.Store, approvals *approvals.Store, trace *trace.Store, purge *purge.Store, desk *desk.Store, witnesses *witnesses.Store) *Store {
+	return &Store{db: conns, writer: w, index: index, approvals: approvals, trace: trace, purge: purge, desk: desk, witnesses: witnesses}
 }

@@ -1,12 +1,13 @@
 // @ts-check
 // A bundle verifier that follows docs/evidence-format.md step by step, and uses no packages.
 // It reads the zip into memory, and does not know ZIP64.
-//   node verify-bundle.mjs BUNDLE KEYS [EARLIER_CHECKPOINT] [--passkeys FILE]...
+//   node verify-bundle.mjs BUNDLE KEYS [EARLIER_CHECKPOINT] [--passkeys FILE]... [--witness KEY]...
 import { createHash, createPublicKey, verify } from "node:crypto";
 import { readFileSync } from "node:fs";
 import { parseArgs } from "node:util";
 import { inflateRawSync } from "node:zlib";
 import { checkRules } from "./verify-rules.mjs";
+import { checkWitness } from "./verify-witness.mjs";
 
 /** @typedef {{width: number, hash: Buffer}} Subtree */
 /** @typedef {{kty: string, crv: string, x: string, kid: string, purpose?: string}} Jwk */
@@ -48,7 +49,10 @@ function unzip(zip) {
   return files;
 }
 
-const given = parseArgs({ allowPositionals: true, options: { passkeys: { type: "string", multiple: true, default: [] } } });
+const given = parseArgs({
+  allowPositionals: true,
+  options: { passkeys: { type: "string", multiple: true, default: [] }, witness: { type: "string", multiple: true, default: [] } },
+});
 const [bundlePath, keysPath, earlierPath] = given.positionals;
 /** @type {Jwk[]} */
 const keys = JSON.parse(readFileSync(keysPath, "utf8")).keys;
@@ -60,12 +64,12 @@ const signed = (purpose, message, signature, kid) =>
     .filter((key) => (key.purpose ?? purpose) === purpose && (kid ?? key.kid) === key.kid)
     .some((key) => verify(null, message, createPublicKey({ key, format: "jwk" }), signature));
 
-/** @type {(file: Buffer) => {size: number, root: Buffer}} */
+/** @type {(file: Buffer) => {origin: string, size: number, root: Buffer}} */
 function openCheckpoint(file) {
   const [origin, size, root, , signatureLine] = lines(file);
   const signature = Buffer.from(signatureLine.split(" ")[2], "base64").subarray(4);
   need(signed("checkpoint", Buffer.from(`${origin}\n${size}\n${root}\n`), signature), "a checkpoint's signature");
-  return { size: Number(size), root: Buffer.from(root, "base64") };
+  return { origin, size: Number(size), root: Buffer.from(root, "base64") };
 }
 
 const files = unzip(readFileSync(bundlePath));
@@ -129,6 +133,13 @@ if (manifest.range) {
 
 const leaves = new Map([...entries, ...pieces].filter((piece) => piece.width === 1).map((piece) => [piece.start, piece.hash]));
 need(brought.every((entry) => leaves.get(entry.start)?.equals(entry.hash)), "an entry of authority.jsonl");
+
+const cosignatures = JSON.parse(files["cosignatures.json"]?.toString() ?? "[]");
+for (const key of given.values.witness) {
+  const { fault, fixed } = checkWitness(key, cosignatures, head, entries.at(-1)?.start ?? 0);
+  need(!fault, `${fault}`);
+  console.log(fixed);
+}
 
 const pinned = given.values.passkeys.flatMap((path) => JSON.parse(readFileSync(path, "utf8")).passkeys);
 const { broken, checked, requests } = checkRules(entries, brought, pinned);
