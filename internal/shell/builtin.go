@@ -61,7 +61,7 @@ var (
 	optionVariables   = setOf("NODE_OPTIONS GOFLAGS RUBYOPT JAVA_TOOL_OPTIONS MAKEFLAGS RUSTFLAGS")
 	loadingOption     = lazyPattern(`(^|\s)(-r|--require|--import|--(experimental-)?loader|--?toolexec|--?exec|-javaagent|--eval|-Clinker|linker)|` + Unknown)
 	settingsVariables = setOf("HOME XDG_CONFIG_HOME GH_HOST GH_CONFIG_DIR HTTPS_PROXY https_proxy HTTP_PROXY http_proxy ALL_PROXY")
-	hookVariables     = setOf("HUSKY HUSKY_SKIP_HOOKS LEFTHOOK CLAUDE_CONFIG_DIR CLAUDE_PROJECT_DIR CODEX_HOME GEMINI_PROJECT_DIR")
+	hookVariables     = setOf("HUSKY HUSKY_SKIP_HOOKS LEFTHOOK LEFTHOOK_EXCLUDE SKIP CLAUDE_CONFIG_DIR CLAUDE_PROJECT_DIR CODEX_HOME GEMINI_PROJECT_DIR")
 )
 
 func (r *reader) assign(name string, value word, s *state) *state {

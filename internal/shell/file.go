@@ -130,6 +130,9 @@ func (r *reader) mention(w word, s *state) {
 	for part := range strings.FieldsFuncSeq(w.text, func(c rune) bool { return strings.ContainsRune("=:@,", c) }) {
 		part = r.tilde(part, true, s)
 		r.file(word{text: part}, mentionOf(part), s)
+		if strings.HasSuffix(w.text, ":"+part) && isTopic(strings.ToLower(part)) && !plainWords[path.Base(part)] && isCredential(strings.ToLower(part)) {
+			r.does(Credentials) // HEAD:api_token need not be on the disk
+		}
 	}
 }
 
@@ -196,6 +199,9 @@ func (r *reader) plainFile(name string, use access) {
 		case target == Unknown:
 			does = Hidden
 		case target == name:
+			if does&Credentials != 0 && r.isNamesake(name, use) {
+				does &^= Credentials
+			}
 		case use == runs && r.zone(name) == inProject && !r.written[name]:
 			does &^= UnknownProgram // a virtual environment links to its interpreter
 			fallthrough
@@ -212,6 +218,21 @@ func (r *reader) plainFile(name string, use access) {
 		}
 		r.written[name] = true
 	}
+}
+
+// isNamesake reports whether the hook has found that a path in the project with a name such as token is no file.
+func (r *reader) isNamesake(name string, use access) bool {
+	if r.zone(name) != inProject || !isTopic(strings.ToLower(strings.TrimPrefix(name, r.project))) {
+		return false
+	}
+	if _, exists := r.folder(name); exists {
+		return true
+	}
+	if use != mentions && use != writes {
+		return false // an earlier step may make the file
+	}
+	found, told := r.resolve(escapeWildcards(name), true)
+	return told && len(found) == 0
 }
 
 func (r *reader) wildcard(w word, name, pattern string, use access) {

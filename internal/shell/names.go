@@ -12,14 +12,23 @@ var (
 	credentialFiles   = setOf(`.env .envrc .netrc _netrc .npmrc .pypirc .pgpass .my.cnf .mylogin.cnf .git-credentials .htpasswd
 		.vault-token .vault_pass .vault-password .s3cfg .boto .terraformrc .dockercfg .dev.vars .authinfo .claude.json
 		kubeconfig credentials secrets secret master.key authorized_keys oauth_creds.json keystore.properties key.properties
-		.bash_history .zsh_history .psql_history .mysql_history .python_history .node_repl_history fish_history wp-config.php`)
+		.bash_history .zsh_history .psql_history .mysql_history .python_history .node_repl_history fish_history wp-config.php
+		.sentryclirc .flaskenv .databrickscfg .pg_service.conf kaggle.json local.settings.json cookies.txt`)
 	credentialEndings = setOf(".env .pem .key .p12 .pfx .p8 .ppk .jks .keystore .kdbx .tfstate .tfvars .kubeconfig .ovpn .keytab .secret .secrets .token .gpg")
 	credentialWords   = setOf("credential credentials creds secret secrets password passwords passwd token apikey serviceaccount kubeconfig adminsdk")
-	dataEndings       = setOf(". .json .yaml .yml .toml .ini .txt .conf .cfg .properties .xml .csv .enc .db .bak")
+	dataEndings       = setOf(". .json .yaml .yml .toml .ini .txt .conf .cfg .properties .xml .csv .enc .db .bak .pickle")
 	sampleWords       = setOf("example examples sample template dist tmpl tpl schema pub")
 	sourceEndings     = setOf(".go .js .mjs .cjs .ts .tsx .jsx .py .rb .rs .java .kt .c .h .cpp .cs .md")
 	// plainWords name a file of credentials only where they surely name a file.
 	plainWords = setOf("credential credentials creds secret secrets password passwords passwd token")
+	// Beside one of these, a word has its other meaning, as in design-token.json.
+	otherMeanings = map[string]set{
+		"token":    setOf("design color colors colour colours theme spacing typography"),
+		"password": setOf("reset forgot policy strength form icon"),
+		"secret":   setOf("external"),
+	}
+	// wordingFolders hold an application's texts and screens, which are named after what they speak of.
+	wordingFolders = setOf("locale locales i18n l10n lang translations layout drawable")
 
 	credentialPaths = []string{
 		"/.config/gh/", "/.config/hub/", "/.config/glab-cli/", "/.config/gcloud/", "/.config/doctl/", "/.config/op/", "/.config/rclone/",
@@ -27,6 +36,7 @@ var (
 		"/containers/auth.json/", "/.codex/auth.json/", "/composer/auth.json/", "/.composer/auth.json/", "/.m2/settings.xml/", "/.terraform.d/",
 		"/.gradle/gradle.properties/", "/.fly/", "/.wrangler/config/", "/com.vercel.cli/", "/etc/shadow/", "/etc/gshadow/", "/etc/sudoers/",
 		"/etc/ssh/", "/etc/ssl/private/", "/etc/kubernetes/", "/run/secrets/", "/.mozilla/", "/google/chrome/", "/google-chrome/", "/library/cookies/",
+		"/.dbt/profiles.yml/", "/.snowsql/", "/.config/pip/", "/.pip/pip.conf/", "/.nuget/nuget/",
 	}
 	// Start-up files, in the home folder, commonly export tokens.
 	homeCredentials = setOf(".bashrc .bash_profile .profile .zshrc .zshenv .zprofile .yarnrc.yml .bundle/config .config/fish/config.fish")
@@ -61,11 +71,25 @@ func isCredential(name string) bool {
 	case strings.HasPrefix(name, "/proc/") && base == "environ":
 		return true
 	}
+	means := func(word string) bool { return credentialWords[word] && !otherMeanings[word].hasAny(words) }
 	if ending == "" || ending == base {
-		return len(words) > 0 && len(words) < 3 && credentialWords[words[len(words)-1]] || strings.Contains(closed, "/secrets/")
+		return len(words) > 0 && len(words) < 3 && means(words[len(words)-1]) || strings.Contains(closed, "/secrets/")
 	}
-	return dataEndings[ending] && (credentialWords.hasAny(words) || strings.Contains(closed, "/secrets/") || keyFile().MatchString(base))
+	folder := path.Dir(name)
+	isWording := wordingFolders[path.Base(folder)] || wordingFolders[path.Base(path.Dir(folder))]
+	isNamed := !isWording && (slices.ContainsFunc(words, means) || base == "auth.json")
+	return dataEndings[ending] && (isNamed || strings.Contains(closed, "/secrets/") || keyFile().MatchString(base))
 }
+
+// isTopic reports whether a path counts as a credential only for ending as internal/token and refresh_token do.
+// Packages, branches and tests have such names too.
+func isTopic(name string) bool {
+	folder, base := path.Split(name)
+	words := wordsOf(base)
+	return !strings.Contains(base, ".") && len(words) > 0 && topicWords[words[len(words)-1]] && !isKeyName(base) && !isCredential(folder+"x")
+}
+
+var topicWords = setOf("token password")
 
 var keyFile = lazyPattern(`service.?account|(api|private|access|sa|gcp).?keys?\.`)
 
@@ -74,7 +98,8 @@ func isKeyName(base string) bool {
 		strings.HasSuffix(base, "_rsa") || strings.HasSuffix(base, "_ed25519") || base == "deploy_key" || base == "private_key"
 }
 
-var secretVariable = lazyPattern(`(^|_)(TOKEN|SECRET|PASSWORD|PASSWD|PASS|CREDENTIALS?|APIKEY|PAT|DSN)(_|$)|_KEY$|ACCESS_KEY|PRIVATE_KEY|PGPASSWORD|DATABASE_URL`)
+var secretVariable = lazyPattern(`(^|_)(TOKEN|SECRET|PASSWORD|PASSWD|PASS|CREDENTIALS?|APIKEY|PAT|DSN)(_|$)|_KEY$|ACCESS_KEY|PRIVATE_KEY|PGPASSWORD|` +
+	`._PWD$|CONNECTION_?STRING|(DATABASE|DB|POSTGRES|MYSQL|MONGO|REDIS|AMQP|WEBHOOK)_UR[LI]`)
 
 // isSecretName judges the name of an environment variable.
 func isSecretName(name string) bool { return len(name) > 2 && secretVariable().MatchString(name) }

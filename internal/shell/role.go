@@ -158,7 +158,7 @@ func (r *reader) runFile(file word, args []word, s *state) {
 	if name := path.Base(file.text); !isTestName(name) {
 		r.does(taskEffects(name))
 	}
-	if u := lookUp(path.Base(file.text)); u != nil && path.Ext(file.text) == ".py" {
+	if u := lookUp(path.Base(file.text)); u != nil && (path.Ext(file.text) == ".py" || path.Base(file.text) == "artisan") {
 		r.nested(func() { r.invoke(path.Base(file.text), u, args, s) })
 		return
 	}
@@ -196,10 +196,10 @@ func (r *reader) task(w word, s *state) {
 // The words in the name of a task or a script that say what it does.
 var (
 	production   = setOf("prod production staging live")
-	checkWords   = setOf("test tests spec lint check build validate verify compile bench typecheck fmt format assemble bundle notes")
+	checkWords   = setOf("test tests spec lint check build validate verify compile bench typecheck fmt format assemble bundle notes spotless")
 	deployWords  = setOf("deploy deployment redeploy rollout rollback promote ship provision")
 	releaseWords = setOf("release publish unpublish")
-	systemWords  = setOf("migrate apply destroy teardown terraform tf infra k8s kube helm")
+	systemWords  = setOf("migrate apply destroy teardown terraform tf infra k8s kube helm flyway liquibase seed nuke")
 	storeWords   = setOf("db database ecto schema migration migrations")
 	changeWords  = setOf("drop reset push seed wipe purge truncate up down run apply restore load fresh setup")
 	sendWords    = setOf("push upload send notify")
@@ -216,7 +216,8 @@ func taskEffects(name string) (does Effects) {
 	if deployWords.hasAny(words) {
 		does |= Deploy
 	}
-	if releaseWords.hasAny(words) {
+	// Jib pushes the image that it builds, unless its task says where else that goes.
+	if releaseWords.hasAny(words) && !slices.Equal(words, []string{"release", "notes"}) || name == "jib" || name == "jib:build" {
 		does |= Release
 	}
 	if systemWords.hasAny(words) || storeWords.hasAny(words) && changeWords.hasAny(words) {

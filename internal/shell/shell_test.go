@@ -3,6 +3,7 @@ package shell
 import (
 	"fmt"
 	"os"
+	"path"
 	"reflect"
 	"runtime"
 	"slices"
@@ -244,6 +245,41 @@ func TestPlaces(t *testing.T) {
 	} {
 		if got := Does(Read(Call{Tool: "Write", Arguments: map[string]any{"file_path": c.file}, Context: c.context})); got != c.want {
 			t.Errorf("%s in %+v does %v, want %v", c.file, c.context, got.Names(), c.want.Names())
+		}
+	}
+}
+
+func TestOnlyAFileNamedTokenIsACredential(t *testing.T) {
+	folders := setOf("token internal/token secrets secrets/token")
+	files := setOf("api_token [id]/db-password")
+	disk := Disk{
+		Folder: func(name string) (string, bool) { return "", folders[strings.TrimPrefix(name, project+"/")] },
+		Resolve: func(name string, isPattern bool) ([]string, bool) {
+			if name = unescape(name, ""); isPattern && !files[strings.TrimPrefix(name, project+"/")] {
+				return nil, true
+			}
+			return []string{path.Clean(name)}, true
+		},
+	}
+	for command, want := range map[string]Effects{
+		"grep -rn Ident token":        0,
+		"go run ./internal/token":     0,
+		"mkdir -p pkg/token":          0,
+		"git merge fix/refresh-token": 0,
+		"cargo test refresh_token":    0,
+		"git diff api_token":          Credentials,
+		"git diff '[id]/db-password'": Credentials,
+		"echo x > api_token":          Credentials,
+		"make && cat new_token":       Credentials,
+		"git show HEAD~9:old_token":   Credentials,
+		"grep -r x secrets":           Credentials,
+		"grep -r x secrets/token":     Credentials,
+		"cat token/.env":              Credentials,
+	} {
+		call := Call{Tool: "Bash", Arguments: map[string]any{"command": command}, Context: Context{Project: project, Home: "/home/dev"}}
+		call.Context = Survey(call, disk)
+		if got := Does(Read(call)); got != want {
+			t.Errorf("%s does %v, want %v", command, got.Names(), want.Names())
 		}
 	}
 }
