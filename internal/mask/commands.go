@@ -10,6 +10,7 @@ type program struct {
 	options    []string // each takes it as the next word, after =, or if it is one letter, attached
 	attached   string   // this option takes it attached only
 	positional bool     // any argument that looks generated is one
+	assigned   bool     // so is the value of a NAME=VALUE argument that looks generated
 	separator  byte     // an argument may be user, this, password
 }
 
@@ -35,7 +36,8 @@ var programs = func() map[string]*program {
 	add(`useradd usermod twine`, program{options: options("-p")})
 	add(`ssh-keygen`, program{options: options("-N -P")})
 	add(`security`, program{options: options("-w")})
-	add(`secret secrets`, program{options: options("--body -b --value")}) // of gh, az and more
+	add(`secret secrets`, program{options: options("--body -b --value"), assigned: true}) // of gh, az and more
+	add(`vault`, program{assigned: true})
 	add(`put-parameter`, program{options: options("--value")})
 	add(`nuget`, program{options: options("-k")})
 	add(`vercel doctl`, program{options: options("-t")})
@@ -44,7 +46,7 @@ var programs = func() map[string]*program {
 	add(`sqlplus expdp impdp rman sqlldr`, program{separator: '/'})
 	add(`smbclient rpcclient`, program{separator: '%'})
 	add(`lftp`, program{separator: ','})
-	add(`echo printf`, program{})
+	add(`echo printf curl`, program{})
 	add(`ssh scp sftp rsync`, program{}) // they end sshpass's options
 	return table
 }()
@@ -74,6 +76,10 @@ func (s *scanner) inCommand(i int) {
 	}
 	if name == "echo" || name == "printf" {
 		s.afterEcho(at)
+		return
+	}
+	if name == "curl" {
+		s.afterCurl(at)
 		return
 	}
 	s.commanded = s.readArguments(at, programs[name])
@@ -118,6 +124,11 @@ var findOptions = setOf("-print -print0 -printf -perm -prune -path -pv")
 
 func (s *scanner) inArgument(c *command, at int, word string) {
 	followsOption := first(c.previous) == '-'
+	if pair := strings.TrimPrefix(word, "--from-literal="); c.assigned && first(pair) != '-' {
+		if _, value, _ := strings.Cut(pair, "="); ifLong.covers(value) && looksRandom(value) && !isReference(value) {
+			s.hide(at+len(word)-len(value), len(assignedChars.prefix(value)))
+		}
+	}
 	switch next := programs[word[strings.LastIndexByte(word, '/')+1:]]; {
 	case c.awaitsSecret():
 		if first(word) != '-' && !isPort(word) && !isPath(word) {
@@ -190,3 +201,31 @@ func (s *scanner) afterEcho(at int) {
 		s.hide(at+len(words)-len(secret), len(secret))
 	}
 }
+
+// afterCurl hides the logins and cookies that curl takes with a short option, also among others or attached.
+func (s *scanner) afterCurl(at int) {
+	if at < s.fetched {
+		return
+	}
+	skipped := s.hidden
+	for ; at < len(s.text) && (s.text[at] != '\n' || hasSuffix(s.text[:at], "\\", "\\\r")) && !hasPrefix(s.text[at:], " | ", " && "); at++ {
+		if !strings.HasPrefix(s.text[at:], " -") {
+			continue
+		}
+		flags := curlFlags.span(head(s.text[at+2:], 8))
+		option, value := first(s.text[at+2+flags:]), at+3+flags
+		if value += blankChars.span(head(s.text[min(value, len(s.text)):], 1)); value >= len(s.text) || value < s.hidden {
+			continue
+		}
+		switch option {
+		case 'u':
+			s.afterLoginOption(value)
+		case 'b':
+			s.inCookies(s.inCookie(value + quotingChars.span(head(s.text[value:], 3))))
+		}
+	}
+	s.fetched, s.hidden = at, skipped // the scan has yet to look at the other arguments
+}
+
+// curlFlags are the short options that take no value.
+var curlFlags = charsOf("sSkLfivIgGNOn")

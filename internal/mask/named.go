@@ -1,6 +1,9 @@
 package mask
 
-import "strings"
+import (
+	"regexp"
+	"strings"
+)
 
 // afterName hides the value that belongs to the name which ends at i, if the name says that it is a credential.
 func (s *scanner) afterName(i int) {
@@ -8,12 +11,18 @@ func (s *scanner) afterName(i int) {
 	before := s.text[:i-len(name)]
 	switch name {
 	case "-u", "-U", "--user", "--proxy-user":
-		if oneOf(first(rest), " =") {
+		if oneOf(first(rest), " =") && !takesNoLogin(before) {
 			s.afterLoginOption(i + 1)
 		}
 		return
 	case "IDENTIFIED", "identified":
 		s.afterIdentified(i)
+		return
+	}
+	switch {
+	case hasSuffix(name, "login", "auth", "Auth") && hasPrefix(rest, "(", "=(", " = (") && s.afterUser(i, loginPair):
+		return
+	case hasPrefix(rest, " FOR ", " for ") && strings.EqualFold(name, "password") && s.afterUser(i, sqlUser):
 		return
 	}
 	if last(before) == '\\' && oneOf(first(name), "nrt") { // a line end that is written as \n
@@ -107,6 +116,9 @@ func (b *binding) readOperator(text string) (n int, ok bool) {
 	if b.operator == " " && gap > 0 && strings.HasPrefix(rest, "is ") {
 		rest, b.operator = strings.TrimPrefix(rest[len("is"):], ":"), "is"
 	}
+	if value, ok := onNextLine(rest); ok && b.operator == ":" {
+		rest = value
+	}
 	if strings.HasPrefix(rest, "** ") { // Markdown's bold
 		rest = rest[len("**"):]
 	}
@@ -131,6 +143,14 @@ func (b *binding) readOperator(text string) (n int, ok bool) {
 		return 0, false // in a shell, the word after PASSWORD="" or PASSWORD= is a command
 	}
 	return len(window) - len(rest), true
+}
+
+// onNextLine passes to a generated value that YAML has, indented, on the line below its name.
+func onNextLine(text string) (value string, ok bool) {
+	value, ok = strings.CutPrefix(strings.TrimLeft(text, " |>-+\r"), "\n ")
+	value = strings.TrimLeft(value, " ")
+	word := bearerChars.prefix(value)
+	return value, ok && len(word) >= 16 && looksRandom(word) && !oneOf(first(value[len(word):]), ":(")
 }
 
 // afterLabelTags passes the markup in <entry key="password">VALUE and <name>password</name><value>VALUE.
@@ -291,16 +311,38 @@ func (s *scanner) afterScheme(b *binding, at int) int {
 // inCookies hides the long values of the cookies after a header's first.
 func (s *scanner) inCookies(at int) {
 	for strings.HasPrefix(s.text[at:], "; ") {
-		at += len("; ") + dottedChars.span(head(s.text[at+len("; "):], maxWord))
-		if first(s.text[at:]) != '=' {
-			return
-		}
-		value := assignedChars.prefix(s.text[at+1:])
-		if ifLong.covers(value) {
-			s.hideNext(at+1, len(value))
-		}
-		at += 1 + len(value)
+		at = s.inCookie(at + len("; "))
 	}
+}
+
+// inCookie hides the value of the NAME=VALUE at at if it is long, and returns its end.
+func (s *scanner) inCookie(at int) (end int) {
+	at += dottedChars.span(head(s.text[at:], maxWord))
+	if first(s.text[at:]) != '=' {
+		return at
+	}
+	value := assignedChars.prefix(s.text[at+1:])
+	if ifLong.covers(value) {
+		s.hideNext(at+1, len(value))
+	}
+	return at + 1 + len(value)
+}
+
+// The text between a name and a quoted password, where a user stands between them.
+var (
+	loginPair = regexp.MustCompile(`^( ?= ?)?\((\\?["'][^"'\n]*["']|\w+), ?\\?["']`) // auth=("me", "…"), login(user, "…")
+	sqlUser   = regexp.MustCompile(`^ (?i:FOR) \S+ ?= ?(PASSWORD\()?'`)              // SET PASSWORD FOR me = '…'
+)
+
+// afterUser hides the password that follows such a text at i, and reports whether there is one.
+func (s *scanner) afterUser(i int, between *regexp.Regexp) bool {
+	n := len(between.FindString(head(s.text[i:], maxWord)))
+	value := assignedChars.prefix(head(s.text[i+n:], maxWord))
+	if n == 0 || isReference(value) || between == loginPair && (len(value) < 6 || !isMixed(value) || readsAsName(value)) {
+		return false
+	}
+	s.hideValue(i + n)
+	return true
 }
 
 // afterIdentified hides the password in SQL's IDENTIFIED BY, which may name a plug-in first.

@@ -41,19 +41,19 @@ var nameRules = func() (index [256][]nameRule) {
 		*partitionkey *objectkey *s3key *rowkey oldpwd`)
 	add(always, `pin otp cvv cvc cvv2 psk *password *passwords *passwd *passphrase *passcode *cardnumber *securitycode
 		*apikey *privatekey *secretkey *accesskey *signingkey *encryptionkey *authkey *accountkey *masterkey *subscriptionkey
-		*functionskey *presharedkey *secretkeybase *clientkeydata *privatekeydata *sharedaccesssignature *seedphrase
+		*functionskey *presharedkey *secretkeybase *clientkeydata *privatekeydata *sharedaccesssignature *seedphrase *recoverycode *passwort
 		*accesstoken *refreshtoken *idtoken *authtoken *apitoken *bearertoken *sessiontoken *securitytoken *sastoken
 		*bottoken *privatetoken *githubtoken *gitlabtoken *slacktoken *npmtoken *usertoken *vaulttoken
 		*clientsecret *apisecret *appsecret *jwtsecret *webhooksecret *signingsecret *sharedsecret *sessionsecret *consumersecret
 		*keysecret *tokensecret *secretvalue *secretstring
 		*passwordconfirmation *passwordconfirm *passwordhash *password1 *password2 *dbpwd
 		*dbpass *smtppass *mailpass *adminpass *rootpass *userpass *storepass *keypass *sshpass requirepass masterauth *rediscliauth`)
-	add(asField, `jwt cookie setcookie authorization proxyauthorization *credential *credentials`)
+	add(asField, `jwt mnemonic cookie setcookie authorization proxyauthorization *credential *credentials`)
 	add(unlessPath, `*pwd`)
 	add(unlessLabel, `*secret`)
 	add(unlessName, `token pass`)
 	add(ifLong, `*token *auth *appkey *applicationkey *licensekey *clientkey *consumerkey *servicekey *rolekey *adminkey *accesskeyid
-		*sessionkey *hmackey *deploykey *storagekey *bearer`)
+		*sessionkey *hmackey *deploykey *storagekey *bearer pw`)
 	add(inQuery, `sig *urlsig *signature key code sas hmac appid`)
 	return index
 }()

@@ -20,6 +20,7 @@ type scanner struct {
 	hidden    int // rules that start before here would find what is hidden already
 	named     int // the end of the last name that was judged
 	commanded int // the end of the last command that was read
+	fetched   int // the end of the last curl command
 	addressed int // the end of the last webhook's address
 }
 
@@ -88,7 +89,7 @@ var builtinAnchors = func() *anchors {
 			a.addName(string(rule.text))
 		}
 	}
-	for _, name := range []string{"salt", " -u", "user", "identified"} {
+	for _, name := range []string{"salt", " -u", "user", "identified", "login"} {
 		a.add(endsName, tail(name, 3))
 	}
 	for _, shapes := range shapesByInitial {

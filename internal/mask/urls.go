@@ -1,6 +1,9 @@
 package mask
 
-import "strings"
+import (
+	"regexp"
+	"strings"
+)
 
 // webhooks start the addresses whose path is all that it takes to use them.
 var webhooks = strings.Fields(`hooks.slack.com/ discord.com/api/webhooks/ discordapp.com/api/webhooks/ webhook.office.com/ outlook.office.com/webhook/
@@ -60,6 +63,7 @@ func (s *scanner) inAuthority(i int) {
 	authority := authorityChars.prefix(s.text[i:])
 	end := strings.LastIndexByte(authority, '@')
 	if end < 0 {
+		s.inUnescapedLogin(i)
 		return
 	}
 	user, password, _ := strings.Cut(authority[:end], ":")
@@ -72,6 +76,27 @@ func (s *scanner) inAuthority(i int) {
 	if !isReference(password) {
 		s.hideNext(i+len(user)+1, len(password))
 	}
+}
+
+// inUnescapedLogin hides a generated password that has a slash in it, as one in base64 may.
+func (s *scanner) inUnescapedLogin(i int) {
+	i += dottedChars.span(head(s.text[i:], maxWord)) + 1
+	if first(s.text[i-1:]) != ':' {
+		return
+	}
+	password := bearerChars.prefix(head(s.text[i:], maxWord))
+	port, _, _ := strings.Cut(password, "/")
+	if first(s.text[i+len(password):]) == '@' && (port == "" || !digitChars.all(port)) && looksRandom(strings.ReplaceAll(password, "/", "")) && !readsAsName(password) {
+		s.hideNext(i, len(password))
+	}
+}
+
+// noLogin ends a command so far whose -u takes a user and a group, or nothing, so that a:b after it is no login.
+var noLogin = regexp.MustCompile(`(^|[\s/"'])(rsync|sort|(docker|podman)( compose)? (run|exec|create))( -[\w-]+)* $`)
+
+func takesNoLogin(before string) bool {
+	before = tail(before, maxWord)
+	return contains(before, "rsync ", "sort ", "docker ", "podman ") && noLogin.MatchString(before)
 }
 
 // afterLoginOption hides the password in the user:password that curl and its like take.
