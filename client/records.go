@@ -35,4 +35,5 @@ type Record struct {
 	Source      json.RawMessage `json:"source"`
 	ContentHash string          `json:"content_hash"`
 	Record      json.RawMessage `json:"record"`
+	Fate        json.RawMessage `json:"fate,omitempty"` // of a call to the gate: what became of it
 }

@@ -20,7 +20,7 @@ func (p *Pages) Dashboard(c echo.Context) error {
 		return err
 	}
 	ctx := c.Request().Context()
-	dashboard, dashboardErr := p.Store.Dashboard.Dashboard(ctx, window)
+	dashboard, dashboardErr := p.Store.Dashboard.Dashboard(ctx, window, views.ZoneOf(c.Request()))
 	head, headErr := p.Store.Writer.Head(ctx)
 	check, checkErr := p.Store.Integrity.LastCheck(ctx)
 	witnesses, witnessesErr := p.Store.Witnesses.Panel(ctx)
@@ -45,7 +45,7 @@ func (p *Pages) Oversight(c echo.Context) error {
 	if err != nil {
 		return err
 	}
-	oversight, err := p.Store.Dashboard.Oversight(c.Request().Context(), window)
+	oversight, err := p.Store.Dashboard.Oversight(c.Request().Context(), window, views.ZoneOf(c.Request()))
 	if err != nil {
 		return err
 	}

@@ -3,6 +3,7 @@ package handlers
 import (
 	"context"
 	"errors"
+	"time"
 
 	"github.com/countersign-desk/countersign/internal/policy"
 	"github.com/countersign-desk/countersign/internal/tally"
@@ -13,7 +14,7 @@ import (
 func (p *Pages) advise(ctx context.Context, source string) (advice views.PolicyAdvice, err error) {
 	var errs [3]error
 	advice.Tools, errs[0] = p.Store.Policies.ToolsSeenLately(ctx)
-	advice.Oversight, errs[1] = p.Store.Dashboard.Oversight(ctx, tally.DefaultWindow)
+	advice.Oversight, errs[1] = p.Store.Dashboard.Oversight(ctx, tally.DefaultWindow, time.UTC)
 	advice.Observation, errs[2] = p.Store.Policies.Observation(ctx)
 	if draft, err := policy.Compile([]byte(source)); err == nil {
 		advice.Rules, advice.Tests = draft.RuleIDs(), draft.TestCount()

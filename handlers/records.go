@@ -13,6 +13,7 @@ import (
 	"github.com/countersign-desk/countersign/internal/ledger"
 	"github.com/countersign-desk/countersign/internal/search"
 	"github.com/countersign-desk/countersign/store/index"
+	"github.com/countersign-desk/countersign/store/readings"
 	"github.com/countersign-desk/countersign/views"
 )
 
@@ -48,10 +49,23 @@ func (p *Pages) Records(c echo.Context) error {
 	default:
 		page.Total = views.Uncounted
 	}
+	if err == nil {
+		page.Shown, err = p.show(c, readings.Search(filter), page.Found.Entries...)
+	}
 	if err != nil {
 		return err
 	}
 	return render(c, http.StatusOK, views.Records(page))
+}
+
+// show records that the viewer is about to read entries, and finds what became of the calls among them.
+func (p *Pages) show(c echo.Context, target readings.Target, entries ...ledger.Entry) (views.Shown, error) {
+	ctx := c.Request().Context()
+	if err := p.Store.Readings.NoteEntries(ctx, readings.ByPerson(person(c)), target, entries...); err != nil {
+		return views.Shown{}, err
+	}
+	fates, err := p.Store.Approvals.FatesOf(ctx, entries...)
+	return views.Shown{Fates: fates, Readings: p.Store.Readings.Of(target)}, err
 }
 
 // Record shows one entry of any kind, with its proof.
@@ -64,7 +78,11 @@ func (p *Pages) Record(c echo.Context) error {
 	if err != nil {
 		return err
 	}
-	return render(c, http.StatusOK, views.Record(entry))
+	shown, err := p.show(c, readings.Entry(index), entry.Entry)
+	if err != nil {
+		return err
+	}
+	return render(c, http.StatusOK, views.Record(entry, shown))
 }
 
 // sessionKinds leaves out the entries that only accompany another.
@@ -90,7 +108,10 @@ func (p *Pages) Session(c echo.Context) error {
 	}
 	page.Filter, page.Later = filter, from > 0
 	scan := index.Scan{From: from, Limit: stepsPerPage}
-	if page.Found, err = p.Store.Index.Search(c.Request().Context(), filter.With(search.Kind, sessionKinds...), scan); err != nil {
+	if page.Found, err = p.Store.Index.Timeline(c.Request().Context(), filter.With(search.Kind, sessionKinds...), scan); err != nil {
+		return err
+	}
+	if page.Shown, err = p.show(c, readings.Session(page.ID), page.Found.Entries...); err != nil {
 		return err
 	}
 	return render(c, http.StatusOK, views.Session(page))

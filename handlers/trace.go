@@ -8,6 +8,7 @@ import (
 	"github.com/countersign-desk/countersign/internal/fault"
 	"github.com/countersign-desk/countersign/internal/lineage"
 	"github.com/countersign-desk/countersign/internal/search"
+	"github.com/countersign-desk/countersign/store/readings"
 	"github.com/countersign-desk/countersign/views"
 )
 
@@ -48,9 +49,13 @@ func (p *Pages) answerTrace(c echo.Context, page *views.TracePage) (err error) {
 		return err
 	}
 	trace, err := p.Store.Trace.Trace(c.Request().Context(), page.Question)
+	if err == nil {
+		err = p.Store.Readings.NoteTrace(c.Request().Context(), readings.ByPerson(person(c)), page.Question, trace)
+	}
 	if err != nil {
 		return err
 	}
 	page.Trace, page.Skip = &trace, int(skip)
+	page.Readings = p.Store.Readings.Of(readings.Trace(page.Question))
 	return nil
 }

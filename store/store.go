@@ -24,6 +24,7 @@ import (
 	"github.com/countersign-desk/countersign/store/passkeys"
 	"github.com/countersign-desk/countersign/store/policies"
 	"github.com/countersign-desk/countersign/store/purge"
+	"github.com/countersign-desk/countersign/store/readings"
 	"github.com/countersign-desk/countersign/store/sessions"
 	"github.com/countersign-desk/countersign/store/trace"
 	"github.com/countersign-desk/countersign/store/witnesses"
@@ -57,6 +58,7 @@ type Store struct {
 	Alerts    *alerts.Store
 	Dashboard *dashboard.Store
 	Witnesses *witnesses.Store
+	Readings  *readings.Store
 
 	Trace *trace.Store
 	Purge *purge.Store
@@ -104,7 +106,8 @@ func build(conns *database.DB, w *writer.Writer) *Store {
 	s.Alerts = alerts.New(conns, w, s.Approvals)
 	s.Dashboard = dashboard.New(conns, w)
 	s.Witnesses = witnesses.New(conns, w)
-	s.Trace = trace.New(conns, w, s.Index, nodes, s.Policies)
+	s.Readings = readings.New(conns, w)
+	s.Trace = trace.New(conns, w, s.Index, nodes, s.Policies, s.Approvals)
 	s.Purge = purge.New(conns, w, s.Index, states, s.Approvals, s.Dashboard, s.Trace)
 	s.Desk = desk.New(conns, w, s.Approvals, s.Purge)
 	s.Integrity = integrity.New(conns, w, states, nodes, s.Index, s.Approvals)

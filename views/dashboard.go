@@ -1,8 +1,8 @@
 package views
 
 import (
+	"context"
 	"fmt"
-	"time"
 
 	"github.com/countersign-desk/countersign/internal/approval"
 	"github.com/countersign-desk/countersign/internal/audit"
@@ -44,11 +44,31 @@ func (f figures) requests(label string, count int64, filter search.RequestFilter
 }
 
 func (f figures) outcome(outcome string) Figure {
-	return f.requests(Sentence(outcome), f.Of(tally.Outcomes, outcome, "").Count, search.RequestFilter{Decision: outcome})
+	return f.requests(Sentence(outcome), f.Of(tally.Outcomes, outcome, "").Count, search.RequestFilter{Outcome: outcome})
 }
 
-func (f figures) outcomes() []Figure {
-	return []Figure{f.outcome(approval.Approved), f.outcome(approval.Rejected), f.outcome(approval.Expired), f.outcome(approval.Cancelled)}
+func (f figures) outcomes() (bars []Figure) {
+	for _, outcome := range search.Outcomes {
+		if outcome != approval.Pending {
+			bars = append(bars, f.outcome(outcome))
+		}
+	}
+	return bars
+}
+
+// marked counts the calls that have each of marks.
+func (f figures) marked(marks ...string) (bars []Figure) {
+	for _, mark := range marks {
+		bars = append(bars, Figure{markTitle(mark), f.Of(tally.Marks, mark, "").Count, f.records().With(search.Mark, mark).URL()})
+	}
+	return bars
+}
+
+// unreviewed counts the calls that went ahead with no reviewer, although a rule asks for someone.
+func (f figures) unreviewed() []Figure {
+	confirm := string(audit.Confirm)
+	asked := Figure{"Own user asked", f.Of(tally.Decisions, confirm, "").Count, f.records().With(search.Decision, confirm).URL()}
+	return append(f.marked(audit.StandingApproval, audit.Waived, audit.Observed), asked)
 }
 
 func (f figures) overrides() Figure {
@@ -56,7 +76,7 @@ func (f figures) overrides() Figure {
 }
 
 func (f figures) unclaimed() Figure {
-	return f.requests("Approved, not claimed", f.Total(tally.Unclaimed).Count, search.RequestFilter{Decision: approval.Approved, Claimed: "false"})
+	return f.requests("Approved, not claimed", f.Total(tally.Unclaimed).Count, search.RequestFilter{Outcome: approval.Approved, Claimed: "false"})
 }
 
 func (f figures) timesToDecide() (bars []Figure) {
@@ -90,14 +110,14 @@ func (f figures) transitions() (bars []Figure) {
 	return bars
 }
 
-func (f figures) decisions(zone *time.Location) (all []Series) {
+func (f figures) decisions() (all []Series) {
 	spans := f.Spans()
 	for _, decision := range audit.Decisions {
 		name := string(decision)
 		filter := f.records().With(search.Decision, name)
 		series := Series{Total: Figure{Sentence(name), f.Of(tally.Decisions, name, "").Count, filter.URL()}, Tone: decisionTones[decision]}
 		for _, span := range spans {
-			series.Points = append(series.Points, Figure{f.spanLabel(span, zone), f.DecisionsIn(span, name), filter.During(span).URL()})
+			series.Points = append(series.Points, Figure{f.spanLabel(span), f.DecisionsIn(span, name), filter.During(span).URL()})
 		}
 		all = append(all, series)
 	}
@@ -108,22 +128,14 @@ var grainNames = map[tally.Grain]struct{ unit, layout string }{
 	tally.Hour: {"hour", "15:04"}, tally.Day: {"day", "2 Jan"}, tally.Month: {"month", "Jan 2006"}, tally.Year: {"year", "2006"},
 }
 
-// zoneOfSpans is the zone in which spans are named: a longer one is a day, month or year only in UTC.
-func (f figures) zoneOfSpans(viewers *time.Location) *time.Location {
-	if f.Window.Grain == tally.Hour {
-		return viewers
-	}
-	return time.UTC
-}
-
-func (f figures) spanLabel(span search.Period, zone *time.Location) string {
-	return span.From.In(f.zoneOfSpans(zone)).Format(grainNames[f.Window.Grain].layout)
+func (f figures) spanLabel(span search.Period) string {
+	return span.From.In(f.Now.Location()).Format(grainNames[f.Window.Grain].layout)
 }
 
 func (f figures) spanUnit() string { return grainNames[f.Window.Grain].unit }
 
-func (f figures) spanNote(zone *time.Location) string {
-	return fmt.Sprintf("By %s in %s, each row on its own scale", f.spanUnit(), f.zoneOfSpans(zone))
+func (f figures) spanNote() string {
+	return fmt.Sprintf("By %s in %s, each row on its own scale", f.spanUnit(), f.Now.Location())
 }
 
 func (f figures) tabs(path string) (tabs []Tab) {
@@ -150,11 +162,12 @@ func (p DashboardPage) longestWait() string {
 	return "Oldest " + Duration(p.Now.Sub(p.Oldest))
 }
 
-func topOf(bars []Figure) (shown []Figure, note string) {
-	if len(bars) > chartRows {
-		return bars[:chartRows], fmt.Sprintf("Top %d of %s", chartRows, Count(len(bars)))
+// firstOf returns the first most of rows, unless the viewer has asked for them all.
+func firstOf[T any](ctx context.Context, rows []T, most int) []T {
+	if FrameOf(ctx).URL.Query().Get("rows") == "all" {
+		return rows
 	}
-	return bars, ""
+	return rows[:min(len(rows), most)]
 }
 
 // shareOf writes part as a percentage. Only all is 100%, and only none is 0%.

@@ -103,6 +103,9 @@ func (f Form) describe(field Field) templ.Attributes {
 	if field.Placeholder != "" {
 		attributes["placeholder"] = field.Placeholder
 	}
+	if field.Type == "datetime-local" {
+		attributes["step"] = "any" // else a browser takes only whole minutes from the value that it was given
+	}
 	if field.Mono {
 		attributes["class"], attributes["spellcheck"] = "mono", "false"
 	}

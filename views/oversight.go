@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/countersign-desk/countersign/internal/approval"
+	"github.com/countersign-desk/countersign/internal/audit"
 	"github.com/countersign-desk/countersign/internal/search"
 	"github.com/countersign-desk/countersign/internal/tally"
 	"github.com/countersign-desk/countersign/store/dashboard"
@@ -15,20 +16,23 @@ import (
 // oversightRows is how many reviewers, rules, and pairs of the two the page shows.
 const oversightRows = 100
 
-var rubberStampRule = fmt.Sprintf(
-	"A row is flagged when it has at least %d ballots, %d%% or more of them approve, and most were cast within %s of opening the page. "+
-		"That is a reason to look, not a finding.", tally.EnoughBallots, tally.StampedPercent, Duration(tally.HastyUnder))
+var flagRule = fmt.Sprintf(
+	"A row is flagged when it approves over a failed check at least %d times, and more often than not. "+
+		"It is also flagged when it has at least %d ballots, %d%% or more of them approve, and most were cast within %s of opening a page "+
+		"that showed no set of passed checks. That is a reason to look, not a finding.",
+	tally.EnoughOverruled, tally.EnoughBallots, tally.StampedPercent, Duration(approval.HastyUnder))
 
 // OversightPage is all that the oversight page shows.
 type OversightPage struct{ dashboard.Oversight }
 
 func (p OversightPage) name(reviewer string) string { return cmp.Or(p.Names[reviewer], reviewer) }
 
-func (p OversightPage) conduct() (byReviewer, byPair []tally.Conduct, flagged int) {
+// conduct returns the rows of both tables, and for each flagged reviewer the first row that is flagged.
+func (p OversightPage) conduct() (byReviewer, byPair, flagged []tally.Conduct) {
 	who := map[string]bool{}
 	for _, c := range p.Conduct() {
-		if c.RubberStamps() {
-			who[c.Reviewer] = true
+		if c.Flagged() && !who[c.Reviewer] {
+			who[c.Reviewer], flagged = true, append(flagged, c)
 		}
 		if c.Rule == "" {
 			byReviewer = append(byReviewer, c)
@@ -36,7 +40,35 @@ func (p OversightPage) conduct() (byReviewer, byPair []tally.Conduct, flagged in
 			byPair = append(byPair, c)
 		}
 	}
-	return byReviewer, byPair, len(who)
+	return byReviewer, byPair, flagged
+}
+
+// signs counts the requests on which a reviewer cast a ballot with each mark.
+func (f figures) signs(c tally.Conduct) (all []Figure) {
+	counts := map[string]int64{approval.OverFailedCheck: c.OverFailure, approval.Hasty: c.Hasty, audit.StandingApproval: c.Standing, audit.Passkey: c.Passkey}
+	for _, mark := range approval.BallotMarks {
+		filter := search.RequestFilter{Reviewer: c.Reviewer, Mark: mark, Rule: c.Rule, Outcome: search.Ended}
+		all = append(all, f.requests(signHeadings[mark], counts[mark], filter))
+	}
+	return all
+}
+
+var signHeadings = map[string]string{
+	approval.OverFailedCheck: "Over a failed check", approval.Hasty: "Under " + Duration(approval.HastyUnder),
+	audit.StandingApproval: "Standing", audit.Passkey: "Passkey",
+}
+
+// flagWords says why a row is flagged, and links to the requests.
+func (f figures) flagWords(c tally.Conduct) (words, href string) {
+	overFailure, hasty := f.signs(c)[0], f.signs(c)[1]
+	words, href = "decided "+Plural(hasty.Count, "request")+" in under "+Duration(approval.HastyUnder), hasty.Href
+	if c.Overrules() {
+		words, href = "approved "+Plural(overFailure.Count, "request")+" over a failed check", overFailure.Href
+	}
+	if c.Rule != "" {
+		words += " under the rule " + c.Rule
+	}
+	return words, href
 }
 
 func (f figures) ballots(c tally.Conduct) (all []Figure) {
@@ -61,8 +93,8 @@ func mostFirst(counts map[string]int64) []string {
 }
 
 func (f figures) ruleOutcomes(rule string) (all []Figure) {
-	for _, outcome := range []string{approval.Approved, approval.Rejected, approval.Expired} {
-		all = append(all, f.requests(outcome, f.Of(tally.RuleOutcomes, rule, outcome).Count, search.RequestFilter{Rule: rule, Decision: outcome}))
+	for _, outcome := range []string{approval.Approved, approval.Rejected, approval.SentBack, approval.Revoked, approval.Expired} {
+		all = append(all, f.requests(outcome, f.Of(tally.RuleOutcomes, rule, outcome).Count, search.RequestFilter{Rule: rule, Outcome: outcome}))
 	}
 	return all
 }
@@ -74,6 +106,14 @@ func secondsSpent(timed tally.Sum) string {
 	return Count(int64(timed.Mean().Seconds()+0.5)) + " s"
 }
 
+func conductHeadings(first ...string) []string {
+	headings := append(first, Numeric("Approved"), Numeric("Rejected"), Numeric("Escalated"), Numeric("Approval rate"), Numeric("Mean time on page"))
+	for _, mark := range approval.BallotMarks {
+		headings = append(headings, Numeric(signHeadings[mark]))
+	}
+	return headings
+}
+
 func firstRows[T any](rows []T) []T { return rows[:min(len(rows), oversightRows)] }
 
 func rowsNote(rows int, otherwise string) string {
@@ -81,9 +121,4 @@ func rowsNote(rows int, otherwise string) string {
 		return fmt.Sprintf("The first %d of %s", oversightRows, Count(rows))
 	}
 	return otherwise
-}
-
-func conductHeadings(first ...string) []string {
-	return append(first, Numeric("Approved"), Numeric("Rejected"), Numeric("Escalated"), Numeric("Approval rate"),
-		Numeric("Mean time on page"), Numeric("Under "+Duration(tally.HastyUnder)))
 }

@@ -52,7 +52,7 @@ func (a PolicyAdvice) costs() (all []ruleCost) {
 		all = append(all, ruleCost{
 			rule: rule, asked: asked[rule], time: time.Duration(report.TimedUnder(rule).Millis) * time.Millisecond,
 			approved: report.Of(tally.RuleOutcomes, rule, approval.Approved).Count,
-			refused:  report.Of(tally.RuleOutcomes, rule, approval.Rejected).Count,
+			refused:  report.Of(tally.RuleOutcomes, rule, approval.Rejected).Count + report.Of(tally.RuleOutcomes, rule, approval.SentBack).Count,
 		})
 	}
 	slices.SortStableFunc(all, func(a, b ruleCost) int { return cmp.Compare(b.time, a.time) })

@@ -2,6 +2,7 @@ package views
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"net/url"
 	"slices"
@@ -9,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/countersign-desk/countersign/internal/approval"
 	"github.com/countersign-desk/countersign/internal/export"
 
 	"github.com/countersign-desk/countersign/internal/audit"
@@ -22,8 +24,23 @@ import (
 // Uncounted is the total of a list that would take too long to count.
 const Uncounted = -1
 
+// Shown is what goes with the entries of a page.
+type Shown struct {
+	Fates    map[int64]approval.Fate
+	Readings search.Filter // of what the page shows
+}
+
+func (s Shown) row(entry ledger.Entry) entryRow {
+	row := rowOf(entry)
+	if fate, known := s.Fates[entry.Index]; known && row.Kind == ledger.KindAudit {
+		row.Fate = &fate
+	}
+	return row
+}
+
 // RecordList is one page of a search.
 type RecordList struct {
+	Shown
 	Filter    search.Filter
 	Form      Form
 	Found     index.Found
@@ -72,12 +89,12 @@ var (
 		search.Tool: "Tool", search.Hook: "Hook", search.Rule: "Rule evaluated", search.DecidedBy: "Deciding rule",
 		search.Taint: "Taint", search.TaintBefore: "Taint before", search.RecordID: "Data record id", search.Channel: "Channel",
 		search.CorrelationID: "Correlation id", search.ExecutionID: "Execution id", search.RequestID: "Request id",
-		search.Owner: "Agent's owner", search.Source: "Source", search.Kind: "Kind of entry",
+		search.Owner: "Agent's owner", search.Source: "Source", search.Kind: "Kind of entry", search.Mark: "Checks, limits and more",
 	}
 	moreRecordFields = []search.Field{
 		search.AgentID, search.UserID, search.Tool, search.Hook, search.Rule, search.DecidedBy, search.Taint,
 		search.TaintBefore, search.RecordID, search.Channel, search.CorrelationID, search.ExecutionID,
-		search.RequestID, search.Owner, search.Source, search.Kind,
+		search.RequestID, search.Owner, search.Mark, search.Source, search.Kind,
 	}
 )
 
@@ -109,7 +126,7 @@ func withLocalTimes(form Form, zone *time.Location) Form {
 func choiceOptions(choices []string) []Option {
 	options := []Option{{Label: "Any"}}
 	for _, choice := range choices {
-		options = append(options, Option{Value: choice, Label: cmp.Or(hookTitles[audit.Hook(choice)], Sentence(choice))})
+		options = append(options, Option{Value: choice, Label: cmp.Or(hookTitles[audit.Hook(choice)], markTitle(choice))})
 	}
 	return options
 }
@@ -130,6 +147,7 @@ type entryRow struct {
 	Time       time.Time // the record's own, if it has one
 	Source     identity.Actor
 	Record     []byte
+	Fate       *approval.Fate // of a call to the gate
 }
 
 func rowOf(entry ledger.Entry) entryRow {
@@ -153,7 +171,21 @@ var hookTitles = map[audit.Hook]string{
 	audit.AgentInvocation: "Hand-over", audit.SessionReset: "Session reset",
 }
 
+func (r entryRow) namedEntry() (index int64, label string) {
+	index, named := ledger.EntryNamedBy(r.Kind, r.Record)
+	switch {
+	case !named:
+		return 0, ""
+	case r.Kind == ledger.KindUnpermitted:
+		return index, fmt.Sprintf("The call, entry %d", index)
+	}
+	return index, fmt.Sprintf("It showed entry %d", index)
+}
+
 func (r entryRow) title() string {
+	if r.Kind == ledger.KindUnpermitted {
+		return "Ran without permission:"
+	}
 	return cmp.Or(hookTitles[audit.Hook(r.HookType)], Sentence(string(r.Kind)))
 }
 
@@ -170,6 +202,9 @@ func (r entryRow) gist() string {
 	const most = 160
 	text := func(names ...string) string { return canon.Text(canon.Member(r.Record, names...)) }
 	gist := cmp.Or(text("reason"), Sentence(cmp.Or(text("code"), text("what"), text("event", "decision"), text("change"))))
+	if r.Kind == ledger.KindReading {
+		gist += " read"
+	}
 	if r.Kind == ledger.KindExternal {
 		return export.Vouching(r.Record) + ": " + gist
 	}

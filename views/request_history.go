@@ -129,12 +129,12 @@ func (p RequestPage) runStatus() string {
 		return "Yes. The change was made."
 	case p.Control != nil && p.Status != approval.Pending:
 		return "No. Nothing was changed."
+	case p.RanAnyway:
+		return "Yes, without permission. The agent reported that it ran."
 	case p.Appeal != nil:
 		return "That rests with the appeal. " + runStatusOf(p.Appeal.Fate(p.Now))
 	case p.Repeat != nil:
 		return "That rests with the agent’s new request. " + runStatusOf(p.Repeat.Fate(p.Now))
-	case p.RanAnyway:
-		return "Yes, without permission. The agent reported that it ran."
 	}
 	return runStatusOf(p.Fate(p.Now))
 }

@@ -15,20 +15,17 @@ import (
 
 // SessionTimeline is one page of what a session did.
 type SessionTimeline struct {
+	Shown
 	ID, Agent string
 	Filter    search.Filter // its audit records
 	Found     index.Found
 	Later     bool // not the first page
 }
 
-// steps are in the order of their own times, since imported records need not arrive in it.
 func (s SessionTimeline) steps() []entryRow {
 	steps := make([]entryRow, len(s.Found.Entries))
 	for i, entry := range s.Found.Entries {
-		steps[i] = rowOf(entry)
-	}
-	if slices.ContainsFunc(steps, entryRow.imported) {
-		slices.SortStableFunc(steps, func(a, b entryRow) int { return a.Time.Compare(b.Time) })
+		steps[i] = s.row(entry)
 	}
 	return steps
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/countersign-desk/countersign/internal/audit"
 	"github.com/countersign-desk/countersign/internal/lineage"
@@ -131,10 +132,14 @@ func groupColumn(nodes []*lineage.Node) (boxes []*traceBox) {
 		kind           lineage.Kind
 		status         lineage.Status
 		decision       audit.Decision
+		outcome        string
 	}
 	alike := map[likeness]*traceBox{}
 	for _, n := range nodes {
-		key := likeness{n.AgentID, n.SessionID, n.Kind, n.Status, n.Decision}
+		key := likeness{n.AgentID, n.SessionID, n.Kind, n.Status, n.Decision, ""}
+		if n.Fate != nil && !n.Decision.Permits() {
+			key.outcome = strings.Join(n.Fate.Words(), " ")
+		}
 		if n.Kind == lineage.Call || n.Kind == lineage.Read {
 			key.kind = lineage.Read
 			if n.Decision != audit.Block {

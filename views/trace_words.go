@@ -10,6 +10,7 @@ import (
 
 	"github.com/countersign-desk/countersign/internal/audit"
 	"github.com/countersign-desk/countersign/internal/lineage"
+	"github.com/countersign-desk/countersign/internal/search"
 )
 
 const traceRows = 100
@@ -20,6 +21,7 @@ type TracePage struct {
 	Form     Form
 	Question lineage.Question
 	Trace    *lineage.Trace
+	Readings search.Filter
 	Skip     int // rows of the table before this page
 }
 
@@ -74,8 +76,14 @@ func (p TracePage) count(counts func(*lineage.Node) bool) (n int) {
 	return n
 }
 
-func wasBlocked(n *lineage.Node) bool { return n.Decision == audit.Block }
-func isAbsent(n *lineage.Node) bool   { return n.Status != "" }
+func wasBlocked(n *lineage.Node) bool { return n.Decision == audit.Block && !n.RanAnyway() }
+
+// fateIsGone reports whether an attempt was not permitted, and the records that would say what followed have been purged.
+func fateIsGone(n *lineage.Node) bool {
+	return n.Kind == lineage.Output && !n.Imported && n.Status == "" && !n.Decision.Permits() && n.Fate == nil
+}
+
+func isAbsent(n *lineage.Node) bool { return n.Status != "" }
 
 // rows returns this page of the table, and the edges that lead into each of its nodes.
 func (p TracePage) rows() (nodes []*lineage.Node, inputs map[string][]lineage.Edge) {
@@ -132,7 +140,7 @@ func nodeWords(n *lineage.Node) (what, name string) {
 	}
 	switch n.Kind {
 	case lineage.Output:
-		what, name = "Sent", n.Channel
+		what, name = "Sent", cmp.Or(n.Channel, name)
 		if n.Recipient != "" {
 			name += " to " + n.Recipient
 		}
@@ -144,10 +152,17 @@ func nodeWords(n *lineage.Node) (what, name string) {
 	}
 	switch {
 	case n.Kind == lineage.Read:
+	case n.RanAnyway() && n.Kind == lineage.Call:
+		what = "Ran anyway"
+	case n.RanAnyway():
+		what += " anyway"
 	case n.Decision == audit.Block:
 		what = "Blocked " + string(n.Kind)
 	case n.Decision == audit.RequireApproval:
 		what = "Held " + string(n.Kind)
+		if n.Fate != nil {
+			what += ", " + strings.ToLower(Sentence(n.Fate.Outcome))
+		}
 	case n.Decision == audit.Confirm:
 		what = "User asked about " + string(n.Kind)
 	case n.Decision == audit.Redact:

@@ -8,6 +8,7 @@ import (
 
 	"github.com/countersign-desk/countersign/internal/identity"
 	"github.com/countersign-desk/countersign/store"
+	"github.com/countersign-desk/countersign/store/readings"
 )
 
 // API holds what the handlers share.
@@ -52,4 +53,13 @@ func CallerID(c echo.Context) string {
 	}
 	p, _ := person(c)
 	return p.ID
+}
+
+// reader is the caller's key, or else the person who is signed in.
+func reader(c echo.Context) readings.Reader {
+	if k := key(c); k.ID != "" {
+		return readings.ByKey(k)
+	}
+	p, _ := person(c)
+	return readings.ByPerson(p)
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/countersign-desk/countersign/internal/fault"
 	"github.com/countersign-desk/countersign/internal/ledger"
+	"github.com/countersign-desk/countersign/store/readings"
 )
 
 // Checkpoint answers GET /v1/ledger/checkpoint.
@@ -27,6 +28,9 @@ func (a *API) LedgerEntry(c echo.Context) error {
 		return err
 	}
 	entry, err := a.Store.Writer.Entry(c.Request().Context(), index)
+	if err == nil {
+		err = a.Store.Readings.NoteEntries(c.Request().Context(), reader(c), readings.Entry(index), entry)
+	}
 	if err != nil {
 		return err
 	}

@@ -33,6 +33,9 @@ func (a *API) Trace(asks lineage.Ask) echo.HandlerFunc {
 			return err
 		}
 		trace, err := a.Store.Trace.Trace(c.Request().Context(), question)
+		if err == nil {
+			err = a.Store.Readings.NoteTrace(c.Request().Context(), reader(c), question, trace)
+		}
 		if err != nil {
 			return err
 		}

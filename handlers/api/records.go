@@ -1,6 +1,7 @@
 package api
 
 import (
+	"cmp"
 	"math"
 	"net/http"
 	"strconv"
@@ -15,6 +16,7 @@ import (
 	"github.com/countersign-desk/countersign/internal/search"
 	"github.com/countersign-desk/countersign/store/index"
 	"github.com/countersign-desk/countersign/store/intake"
+	"github.com/countersign-desk/countersign/store/readings"
 )
 
 const (
@@ -73,6 +75,11 @@ func (a *API) Records(c echo.Context) error {
 	if err != nil {
 		return err
 	}
+	ctx := c.Request().Context()
+	fates, err := a.Store.Approvals.FatesOf(ctx, found.Entries...)
+	if err = cmp.Or(err, a.Store.Readings.NoteEntries(ctx, reader(c), readings.Search(filter), found.Entries...)); err != nil {
+		return err
+	}
 	page := client.Records{Records: make([]client.Record, len(found.Entries)), Next: found.Rest.From - 1, More: !found.Done}
 	for i, entry := range found.Entries {
 		record := ledger.RecordOf(entry.Body)
@@ -83,6 +90,10 @@ func (a *API) Records(c echo.Context) error {
 			Source:      []byte(canon.Member(entry.Body, "source")),
 			ContentHash: canon.Digest(record),
 			Record:      []byte(record),
+		}
+		if fate, known := fates[entry.Index]; known {
+			encoded, _ := canon.Marshal(fate) // it has only plain values
+			page.Records[i].Fate = []byte(encoded)
 		}
 	}
 	return writeJSON(c, http.StatusOK, page)

@@ -20,6 +20,7 @@ type Brief struct {
 	Unknown []string `json:"unknown,omitempty"` // and of those that could not be made
 	Suspect []string `json:"suspect,omitempty"` // the paths of the values that look injected
 	Over    []string `json:"over,omitempty"`    // the limits that it exceeds
+	Passed  bool     `json:"passed,omitzero"`   // it has checks, and all of them passed
 }
 
 // Stake is one of the arguments that say most about an action. A long value is shortened.
@@ -47,6 +48,7 @@ func (e Evidence) Brief() Brief {
 			b.Unknown = append(b.Unknown, shorten(check.Label, maxBriefBytes))
 		}
 	}
+	b.Passed = len(e.Checks) > 0 && len(b.Failed)+len(b.Unknown) == 0
 	for _, limit := range e.Limits {
 		if limit.Exceeded {
 			b.Over = append(b.Over, limit.ID)

@@ -90,3 +90,11 @@ func (r Request) Settled() Step {
 	}
 	return r.Ending()
 }
+
+// Words returns the outcome, and then what else there is to say.
+func (f Fate) Words() []string {
+	return append([]string{f.Outcome}, those(
+		[]string{"on_appeal", "edited", "claimed", "lapsed", "ran", "ran_anyway", "failed"},
+		f.Appealed, f.Edited, f.Claimed, f.Lapsed, f.Ran && f.Permitted(), f.RanAnyway(), f.Failed,
+	)...)
+}

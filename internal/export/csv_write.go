@@ -7,9 +7,13 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+	"time"
 	"unicode/utf8"
 
+	"github.com/countersign-desk/countersign/internal/approval"
+	"github.com/countersign-desk/countersign/internal/audit"
 	"github.com/countersign-desk/countersign/internal/canon"
+	"github.com/countersign-desk/countersign/internal/identity"
 	"github.com/countersign-desk/countersign/internal/ledger"
 )
 
@@ -22,14 +26,20 @@ const (
 
 // The mark makes Excel read the file as UTF-8.
 const csvHeader = "\uFEFFindex,kind,recorded_at,timestamp,source,agent_id,session_id,user_id,hook_type,tool,decision,reason," +
-	"reviewer,rules,taint_before,taint_after,request_id,correlation_id,lineage_id,record_ids,purged,content_hash,record\r\n"
+	"reviewer,rules,taint_before,taint_after,request_id,correlation_id,lineage_id,record_ids,purged,content_hash,record,outcome,marks\r\n"
 
-type csvWriter struct{ out *bufio.Writer }
+type csvWriter struct {
+	out    *bufio.Writer
+	fateOf FateOf
+}
+
+// FateOf says what became of the call that the gate recorded at an index. It returns nil if that is no longer on file.
+type FateOf func(index int64) (*approval.Fate, error)
 
 // NewCSV returns a writer of CSV for spreadsheets. It alters cells to keep them
 // harmless and whole, so hashes are checked on the other formats.
-func NewCSV(out io.Writer) Writer {
-	w := csvWriter{bufio.NewWriterSize(out, bufferBytes)}
+func NewCSV(out io.Writer, fateOf FateOf) Writer {
+	w := csvWriter{bufio.NewWriterSize(out, bufferBytes), fateOf}
 	_, _ = w.out.WriteString(csvHeader) // Flush reports a failed write
 	return w
 }
@@ -42,7 +52,25 @@ func (w csvWriter) Add(e ledger.Entry) error {
 	if !row.Purged {
 		hash = canon.Digest(row.Record)
 	}
+	outcome, err := w.outcomeOf(row)
+	if row.Outcome = outcome; err != nil {
+		return err
+	}
 	return w.write(row, hash)
+}
+
+func (w csvWriter) outcomeOf(r Row) (string, error) {
+	if r.SourceType != identity.ActorGate || r.Kind != string(ledger.KindAudit) {
+		return "", nil
+	}
+	if decision := audit.Decision(r.Decision); decision.Permits() { // most are, and nothing later changes that
+		return approval.FateOf(approval.Call{Decision: decision}, time.Time{}).Outcome, nil
+	}
+	fate, err := w.fateOf(r.Index)
+	if fate == nil {
+		return "", err
+	}
+	return strings.Join(fate.Words(), ", "), err
 }
 
 func (w csvWriter) Finish(purges []PurgeDay) error {
@@ -67,7 +95,7 @@ func (w csvWriter) write(r Row, contentHash string) error {
 	for _, cell := range []string{
 		r.SourceType, r.AgentID, r.SessionID, r.UserID, r.HookType, r.Tool, r.Decision, r.Reason,
 		r.Reviewer, strings.Join(r.Rules, ", "), r.TaintBefore, r.TaintAfter, r.RequestID, r.CorrelationID, r.LineageID,
-		strings.Join(r.RecordIDs, ", "), strconv.FormatBool(r.Purged), contentHash, string(r.Record),
+		strings.Join(r.RecordIDs, ", "), strconv.FormatBool(r.Purged), contentHash, string(r.Record), r.Outcome, strings.Join(r.Marks, ", "),
 	} {
 		line = append(append(append(line, `,"`...), strings.ReplaceAll(inert(cell), `"`, `""`)...), '"')
 	}

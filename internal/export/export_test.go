@@ -52,7 +52,7 @@ func TestAnyTextMakesOneHarmlessRow(t *testing.T) {
 		text := rapid.SampledFrom([]string{"", "=", "-", "\r", " +"}).Draw(t, "start") +
 			strings.Repeat(rapid.String().Draw(t, "text"), rapid.SampledFrom([]int{1, 1, 1, 3000}).Draw(t, "times"))
 		var out bytes.Buffer
-		w := NewCSV(&out)
+		w := NewCSV(&out, nil)
 		if err := w.Add(entryOf(7, ledger.KindAudit, "2026-01-01", map[string]string{"reason": text, "session_id": text})); err != nil || w.Finish(nil) != nil {
 			t.Fatal(err)
 		}

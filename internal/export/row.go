@@ -21,6 +21,7 @@ type Row struct {
 	Index            int64
 	Kind, RecordedAt string
 	Reason, Reviewer string
+	Outcome          string // of a call to the gate
 	Purged           bool
 	Record           jsontext.Value
 }

@@ -42,6 +42,7 @@ func (r *runner) addJobs() {
 	r.every("delete expired exports", time.Minute, s.Exports.SweepExports)
 
 	r.every("legal holds", 10*time.Second, s.Purge.ReachHolds)
+	r.every("forget readings", 10*time.Minute, s.Readings.Forget)
 	r.every("purge", 10*time.Minute, s.Purge.Purge)
 	r.every("resume a purge", 5*time.Second, s.Purge.ResumePurge)
 	r.every("ledger check", 0, func(ctx context.Context) error {

@@ -1,9 +1,16 @@
 package ledger
 
 import (
+	"cmp"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/countersign-desk/countersign/internal/audit"
+	"github.com/countersign-desk/countersign/internal/list"
 
 	"github.com/countersign-desk/countersign/internal/canon"
 	"github.com/countersign-desk/countersign/internal/identity"
@@ -31,10 +38,12 @@ type Columns struct {
 	LineageID     string
 	Rules         []string
 	RecordIDs     []string
+	Marks         []string // of audit.Marks
 }
 
 // ColumnsOf derives the search columns from a canonical record. The writer and
-// the ledger check both use it, so what it returns is part of the stored format.
+// the ledger check both use it, so what it returns is part of the stored format:
+// a change for entries that are already stored needs a migration.
 func ColumnsOf(kind Kind, source identity.Actor, record []byte) Columns {
 	c := Columns{SourceType: source.Type, SourceID: source.ID}
 	switch kind {
@@ -50,6 +59,14 @@ func ColumnsOf(kind Kind, source identity.Actor, record []byte) Columns {
 		c.Channel = column(canon.Member(record, "witness"))
 	case KindStall:
 		c.Channel = column(canon.Member(record, "destination"))
+	case KindUnpermitted:
+		c.readIDs(record)
+		c.Tool = column(canon.Member(record, "name"))
+	case KindBallot:
+		c.readIDs(record)
+		c.readBallot(record)
+	case KindReading:
+		c.CorrelationID = column(canon.Member(record, "target"))
 	default:
 		c.readIDs(record)
 	}
@@ -73,9 +90,52 @@ func (c *Columns) readIDs(object []byte) {
 		case "lineage_id":
 			c.LineageID = column(value)
 		case "record_ids":
-			c.RecordIDs = columnList(value)
+			c.addRecordIDs(value)
 		}
 	}
+}
+
+// addRecordIDs reads ids as systems really send them: strings, numbers or objects with a record_id, alone or in an array.
+func (c *Columns) addRecordIDs(ids jsontext.Value) {
+	add := func(id jsontext.Value) {
+		if id.Kind() == '{' {
+			id = canon.Member(id, "record_id")
+		}
+		if text := textOrNumber(id); text != "" {
+			c.RecordIDs = append(c.RecordIDs, text)
+		}
+	}
+	if ids.Kind() != '[' {
+		add(ids)
+		return
+	}
+	for id := range canon.Elements(ids) {
+		add(id)
+	}
+}
+
+func (c *Columns) readBallot(record []byte) {
+	for warning := range canon.Elements(canon.Member(record, "warnings")) {
+		if mark, _, _ := strings.Cut(canon.Text(warning), ": "); slices.Contains(audit.Marks, mark) {
+			c.Marks = list.Union(c.Marks, mark)
+		}
+	}
+	if canon.Member(record, "standing") != nil {
+		c.Marks = append(c.Marks, audit.StandingApproval)
+	}
+	if canon.Member(record, "passkey") != nil {
+		c.Marks = append(c.Marks, audit.Passkey)
+	}
+}
+
+// EntryNamedBy returns the entry that an unpermitted entry says has run, or that a reading showed.
+func EntryNamedBy(kind Kind, record []byte) (index int64, ok bool) {
+	member, named := map[Kind]string{KindUnpermitted: "call_index", KindReading: "entry"}[kind]
+	if !named {
+		return 0, false
+	}
+	index, err := strconv.ParseInt(string(canon.Member(record, member)), 10, 64)
+	return index, err == nil
 }
 
 func (c *Columns) readAudit(record []byte, ours bool) {
@@ -104,8 +164,13 @@ func (c *Columns) readAudit(record []byte, ours bool) {
 			c.CorrelationID = column(canon.Member(value, "correlation_id"))
 			c.ExecutionID = column(canon.Member(value, "execution_id"))
 		case "input":
-			c.Tool = column(canon.Member(value, "tool_name"))
-			c.Channel = column(canon.Member(value, "target_channel"))
+			read := textOrNumber
+			if ours {
+				read = column // the gate has taken no other kind of value for a name
+			}
+			c.Tool, c.Channel = read(canon.Member(value, "tool_name")), read(canon.Member(value, "target_channel"))
+		case "record_ids":
+			c.addRecordIDs(value)
 		case "metadata": // sorts after "input", so its channel wins
 			c.readMetadata(value, ours)
 		}
@@ -119,15 +184,19 @@ func (c *Columns) readMetadata(metadata []byte, ours bool) {
 	for name, value := range canon.Members(metadata) {
 		switch string(name) {
 		case "decided_by":
-			c.DecidedBy = column(value)
+			c.DecidedBy = textOrNumber(value)
 		case "channel":
-			c.Channel = column(value)
+			c.Channel = cmp.Or(textOrNumber(value), c.Channel)
 		case "request_id":
 			c.RequestID = column(value)
 		case "lineage_id":
 			c.LineageID = column(value)
 		case "record_ids":
-			c.RecordIDs = columnList(value)
+			c.addRecordIDs(value)
+		case "marks":
+			if ours {
+				c.Marks = columnList(value)
+			}
 		case "owner":
 			if ours {
 				c.Owner = column(value)
@@ -155,12 +224,18 @@ func column(value []byte) string {
 	return Column(text)
 }
 
-func columnList(array []byte) []string {
-	var list []string
+func textOrNumber(value []byte) string {
+	if jsontext.Value(value).Kind() == '0' {
+		return Column(string(value))
+	}
+	return column(value)
+}
+
+func columnList(array []byte) (texts []string) {
 	for value := range canon.Elements(array) {
 		if text := column(value); text != "" {
-			list = append(list, text)
+			texts = append(texts, text)
 		}
 	}
-	return list
+	return texts
 }

@@ -21,7 +21,8 @@ const (
 	KindTamper      Kind = "tamper"      // a server found a row that no server wrote
 	KindSignIn      Kind = "sign_in"
 	KindSignOut     Kind = "sign_out"
-	KindChange      Kind = "change" // an admin change
+	KindReading     Kind = "reading" // someone looked at a record, a session or a trace
+	KindChange      Kind = "change"  // an admin change
 	KindExport      Kind = "export"
 	KindWitness     Kind = "witness" // a witness stopped cosigning, or began again
 	KindPurge       Kind = "purge"
@@ -41,7 +42,7 @@ const (
 var Kinds = []Kind{
 	KindAudit, KindLineage, KindEvidence, KindRequest, KindBallot, KindRefusal, KindEvent, KindClaim, KindOutcome,
 	KindUnpermitted, KindSignIn, KindChange, KindExport, KindPurge, KindKey, KindRollback, KindCheck, KindWitness,
-	KindExternal, KindQuarantine, KindFailedVerify, KindAlert, KindStall, KindTamper, KindSignOut,
+	KindExternal, KindQuarantine, KindFailedVerify, KindAlert, KindStall, KindTamper, KindSignOut, KindReading,
 }
 
 // Permanent reports whether entries of this kind never expire.

@@ -27,7 +27,7 @@ func Follow(way Direction, read Reader, limit int, roots ...*Node) (Trace, error
 			}
 		}
 	}
-	w.inferEdges(&t)
+	t.link(w.stretches())
 	return t, nil
 }
 

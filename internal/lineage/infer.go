@@ -10,17 +10,17 @@ const denseEdges = 20_000
 
 // stretch is the nodes of a trace that enter or draw on one session between two resets, in ledger order.
 type stretch struct {
-	session Key
-	nodes   []*Node
+	nodes           []*Node
+	drawsOn, enters func(*Node) bool
 }
 
-// inferEdges links each node that draws on a session to what had entered it.
-func (w *walk) inferEdges(t *Trace) {
-	stretches, pairs := w.stretches(), 0
+// link links each node that draws on a session to what had entered it.
+func (t *Trace) link(stretches []*stretch) {
+	pairs := 0
 	for _, s := range stretches {
 		s.each(func(_ *Node, reads []*Node, _ int) { pairs += len(reads) })
 	}
-	t.Thinned = pairs > denseEdges+2*len(w.nodes)
+	t.Thinned = t.Thinned || pairs > denseEdges+2*len(t.Nodes)
 	for _, s := range stretches {
 		s.each(func(output *Node, reads []*Node, linked int) {
 			if t.Thinned && len(reads) > 0 {
@@ -38,11 +38,11 @@ func (s *stretch) each(visit func(output *Node, reads []*Node, linked int)) {
 	var reads []*Node
 	linked := 0
 	for _, n := range s.nodes {
-		if n.DrawsOn == s.session {
+		if s.drawsOn(n) {
 			visit(n, reads, linked)
 			linked = len(reads)
 		}
-		if n.Enters == s.session {
+		if s.enters(n) {
 			reads = append(reads, n)
 		}
 	}
@@ -66,7 +66,9 @@ func (w *walk) stretches() (all []*stretch) {
 				delete(open, session)
 			case w.sessions[session] == nil:
 			case open[session] == nil:
-				open[session] = &stretch{session, []*Node{n}}
+				open[session] = &stretch{
+					[]*Node{n}, func(n *Node) bool { return n.DrawsOn == session }, func(n *Node) bool { return n.Enters == session },
+				}
 				all = append(all, open[session])
 			default:
 				open[session].nodes = append(open[session].nodes, n)

@@ -55,9 +55,10 @@ func ParseQuestion(asks Ask, query url.Values, usualLimit int, others ...string)
 			given++
 		}
 	}
+	id := func(name string) string { return strings.Trim(query.Get(name), "\t\r\n") } // no id has these
 	q := Question{
-		Asks: asks, RecordID: query.Get("record_id"), LineageID: query.Get("lineage_id"),
-		Session: Session{query.Get("agent_id"), query.Get("session_id")},
+		Asks: asks, RecordID: id("record_id"), LineageID: id("lineage_id"),
+		Session: Session{id("agent_id"), id("session_id")},
 	}
 	if given != 1 {
 		return q, needsOneStart(asks).At("/" + starts[asks][0])

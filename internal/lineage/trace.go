@@ -3,6 +3,7 @@ package lineage
 import (
 	"strconv"
 
+	"github.com/countersign-desk/countersign/internal/approval"
 	"github.com/countersign-desk/countersign/internal/audit"
 	"github.com/countersign-desk/countersign/internal/canon"
 )
@@ -73,6 +74,9 @@ type Node struct {
 	// CalleeSessionID is the session to which a delegation went.
 	CalleeSessionID string `json:"callee_session_id,omitempty"`
 	Imported        bool   `json:"imported,omitzero"` // another system's word, not the gate's
+	// Fate is what became of a call, an output or a delegation that the gate judged, while that is on file.
+	Fate  *approval.Fate `json:"fate,omitzero"`
+	Marks []string       `json:"marks,omitempty"`
 
 	Key      Key         `json:"-"`
 	Inputs   []Key       `json:"-"`
@@ -88,7 +92,11 @@ type Node struct {
 }
 
 // Left reports whether the node is data that left by a channel.
-func (n *Node) Left() bool { return n.Kind == Output && n.Decision.Permits() }
+// One that was held has another node for its claim.
+func (n *Node) Left() bool { return n.Kind == Output && (n.Decision.Permits() || n.RanAnyway()) }
+
+// RanAnyway reports whether the agent went ahead without permission, and said so.
+func (n *Node) RanAnyway() bool { return n.Fate != nil && n.Fate.RanAnyway() }
 
 // IsLineage reports whether the node's ID is a lineage id.
 func (n *Node) IsLineage() bool { return n.ID != "" && n.ID[:1] != syntheticPrefix }

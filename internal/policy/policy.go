@@ -90,26 +90,27 @@ type callee struct {
 
 // The built-in rules, as rules_evaluated names them.
 const (
-	RuleDefault         = "default"
-	RuleNoWriteDown     = "no_write_down"
-	RuleChannel         = "channel_classification"
-	RuleRecipient       = "recipient_classification"
-	RuleContext         = "context_classification"
-	RuleResponse        = "tool_response_classification"
-	RuleTaintEscalation = "taint_escalation"
-	RuleCeiling         = "delegation_ceiling_check"
-	RuleAllowlist       = "delegation_allowlist"
-	RuleDepth           = "delegation_depth"
-	RuleSecretAccess    = "secret_access"
-	RuleSessionReset    = "session_reset"
-	RuleStopSwitch      = "stop_switch"
-	RuleRejected        = "recently_rejected"
-	RulePendingLimit    = "pending_limit"
-	RuleCalleeLimit     = "delegation_limit"
+	RuleDefault          = "default"
+	RuleNoWriteDown      = "no_write_down"
+	RuleChannel          = "channel_classification"
+	RuleRecipient        = "recipient_classification"
+	RuleContext          = "context_classification"
+	RuleResponse         = "tool_response_classification"
+	RuleTaintEscalation  = "taint_escalation"
+	RuleCeiling          = "delegation_ceiling_check"
+	RuleAllowlist        = "delegation_allowlist"
+	RuleDepth            = "delegation_depth"
+	RuleSecretAccess     = "secret_access"
+	RuleSessionReset     = "session_reset"
+	RuleStopSwitch       = "stop_switch"
+	RuleApprovalOutdated = "approval_outdated" // at a claim: policy now asks for more than was approved
+	RuleRejected         = "recently_rejected"
+	RulePendingLimit     = "pending_limit"
+	RuleCalleeLimit      = "delegation_limit"
 )
 
 // GateRules are the built-in rules that the gate applies itself, after policy.
-var GateRules = []string{RuleStopSwitch, RuleRejected, RulePendingLimit, RuleCalleeLimit}
+var GateRules = []string{RuleStopSwitch, RuleRejected, RulePendingLimit, RuleCalleeLimit, RuleApprovalOutdated}
 
 var builtinRules = append([]string{
 	RuleDefault, RuleNoWriteDown, RuleChannel, RuleRecipient, RuleContext, RuleResponse,

@@ -33,6 +33,7 @@ const (
 	Hook          Field = "hook_type"
 	Taint         Field = "taint" // after the entry
 	TaintBefore   Field = "taint_before"
+	Mark          Field = "mark"
 	Source        Field = "source"
 	Kind          Field = "kind"
 )
@@ -41,7 +42,7 @@ const (
 // and a search asks the index in this order.
 var Fields = []Field{
 	RequestID, CorrelationID, ExecutionID, SessionID, RecordID, UserID, Owner, Tool, Channel,
-	DecidedBy, Rule, AgentID, Decision, Hook, Taint, TaintBefore, Source, Kind,
+	Mark, DecidedBy, Rule, AgentID, Decision, Hook, Taint, TaintBefore, Source, Kind,
 }
 
 // Sources lists the values of Source.
@@ -62,6 +63,8 @@ func (f Field) Choices() []string {
 		return names(audit.Hooks)
 	case Taint, TaintBefore:
 		return audit.LevelNames
+	case Mark:
+		return audit.Marks
 	case Source:
 		return Sources
 	case Kind:
@@ -80,7 +83,7 @@ func names[T ~string](values []T) []string {
 
 // choose returns the choice that value spells, in any letter case.
 func choose(name, value string, choices []string) (string, error) {
-	i := slices.IndexFunc(choices, func(choice string) bool { return strings.EqualFold(choice, value) })
+	i := slices.IndexFunc(choices, func(choice string) bool { return strings.EqualFold(choice, strings.TrimSpace(value)) })
 	if i < 0 {
 		return "", invalid(name, fmt.Sprintf("%.64q is not one of %s", value, strings.Join(choices, ", ")))
 	}

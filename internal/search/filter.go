@@ -3,6 +3,7 @@ package search
 import (
 	"net/url"
 	"slices"
+	"strings"
 )
 
 // In a URL, a filter without a kind means audit records, and AnyKind lifts that.
@@ -18,6 +19,37 @@ type Filter struct {
 	Period // of the entry's own time: a record's timestamp, else when it was recorded
 	Values map[Field][]string
 	Text   string // anywhere in the record, in any letter case
+	// Pasted says that a value with space around it also stands for the same without.
+	Pasted bool
+}
+
+// Spellings returns the values that meet a field.
+func (f Filter) Spellings(field Field) []string {
+	if !f.Pasted {
+		return f.Values[field]
+	}
+	return Spellings(f.Values[field]...)
+}
+
+// Spellings returns values that may have been pasted, each also without the space around it.
+func Spellings(values ...string) []string {
+	all := slices.Clone(values)
+	for _, value := range values {
+		if trimmed := strings.TrimSpace(value); trimmed != value && trimmed != "" {
+			all = append(all, trimmed)
+		}
+	}
+	return all
+}
+
+// padded reports whether any value has space around it.
+func (f Filter) padded() bool {
+	for _, values := range f.Values {
+		if len(Spellings(values...)) > len(values) {
+			return true
+		}
+	}
+	return false
 }
 
 // Records selects audit records, as a URL without any filter does.
@@ -60,6 +92,7 @@ func Parse(query url.Values, others ...string) (Filter, error) {
 	case slices.Contains(kinds, AnyKind):
 		delete(f.Values, Kind)
 	}
+	f.Pasted = p.one("exact", "true", "false") != "true" && f.padded()
 	return f, p.finish()
 }
 
@@ -76,6 +109,9 @@ func (f Filter) Query() url.Values {
 		query.Del(string(Kind))
 	}
 	set(query, "q", f.Text)
+	if !f.Pasted && f.padded() {
+		query.Set("exact", "true")
+	}
 	return query
 }
 

@@ -48,19 +48,22 @@ func (p *parser) given(name string, most int) []string {
 func (p *parser) list(name string, choices []string) []string {
 	values := p.given(name, maxValues)
 	for i, value := range values {
-		err := audit.CheckID("/"+name, value)
-		if choices != nil {
+		var err error
+		switch {
+		case choices != nil:
 			values[i], err = choose(name, value, choices)
-		} else if slices.Contains(freeNames, Field(name)) && isName(value) {
-			err = nil
+		case slices.Contains(freeNames, Field(name)) && isName(value):
+		case audit.CheckID("", value) != nil: // it may have been pasted with a tab or a line break
+			values[i] = cmp.Or(strings.TrimSpace(value), value)
+			err = audit.CheckID("/"+name, values[i])
 		}
 		p.fail(err)
 	}
 	return values
 }
 
-// freeNames are the fields that an imported record can fill with any text, and that the dashboard links by.
-var freeNames = []Field{Rule, DecidedBy, Channel}
+// freeNames are the fields that an imported record can fill with any text.
+var freeNames = []Field{Rule, DecidedBy, Channel, Tool, RecordID}
 
 func isName(value string) bool {
 	return len(value) <= maxTextBytes && utf8.ValidString(value) && !strings.Contains(value, "\x00")
@@ -147,7 +150,7 @@ func link(path string, query url.Values) string {
 
 // Number reads a parameter that pages through results, such as a limit.
 func Number(query url.Values, name string, absent, least, most int64) (int64, error) {
-	text := query.Get(name)
+	text := strings.TrimSpace(query.Get(name))
 	if text == "" {
 		return absent, nil
 	}

@@ -21,7 +21,7 @@ func (p Period) Contains(t time.Time) bool {
 func (p Period) query() url.Values {
 	query := url.Values{}
 	for name, end := range map[string]time.Time{"from": p.From, "to": p.To} {
-		if !end.IsZero() {
+		if year := end.UTC().Year(); !end.IsZero() && year >= 1 && year <= 9999 { // no record lies beyond those
 			query.Set(name, end.UTC().Format(time.RFC3339Nano))
 		}
 	}

@@ -2,7 +2,11 @@ package search
 
 import (
 	"net/url"
+	"slices"
+	"strings"
 	"time"
+
+	"github.com/countersign-desk/countersign/internal/approval"
 )
 
 // Outcomes lists the values of RequestFilter.Outcome.
@@ -17,6 +21,9 @@ const Ended = "ended"
 // Ballots lists the values of RequestFilter.Ballot.
 var Ballots = []string{"approved", "rejected", "escalated"}
 
+// RequestMarks lists the values of RequestFilter.Mark.
+var RequestMarks = slices.Concat(approval.EvidenceMarks, approval.BallotMarks)
+
 // RequestFilter selects approval requests. A request must meet every part that is set.
 type RequestFilter struct {
 	Period    // of the request's end, or of its opening while it is pending
@@ -25,6 +32,7 @@ type RequestFilter struct {
 	Ballot    string // one that was cast: by Reviewer, if that is set
 	Outcome   string // one of Outcomes, or Ended
 	Decision  string // as its event has it: an approval that was revoked is approved, and a send-back is rejected
+	Mark      string // one of RequestMarks; of a ballot by Reviewer, if that is set
 	Override  string // "true" for break-glass decisions, "false" for all others
 	Claimed   string // "true" or "false": whether the agent collected an approval
 	Hold      string // the id of a legal hold that covers the request
@@ -43,6 +51,9 @@ func ParseRequests(query url.Values, others ...string) (RequestFilter, error) {
 	f := RequestFilter{Period: p.period(), TookAtLeast: p.duration("took_at_least"), TookUnder: p.duration("took_under")}
 	for _, part := range f.parts() {
 		*part.value = p.one(part.name, part.choices...)
+		if part.value != &f.SessionID { // the agent chose that, perhaps with the space
+			*part.value = strings.TrimSpace(*part.value)
+		}
 	}
 	return f, p.finish()
 }
@@ -78,6 +89,7 @@ func (f *RequestFilter) parts() []requestPart {
 		{"ballot", &f.Ballot, Ballots},
 		{"outcome", &f.Outcome, append([]string{Ended}, Outcomes...)},
 		{"event", &f.Decision, Decisions},
+		{"mark", &f.Mark, RequestMarks},
 		{"override", &f.Override, either},
 		{"claimed", &f.Claimed, either},
 		{"hold", &f.Hold, nil},

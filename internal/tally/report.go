@@ -12,24 +12,47 @@ import (
 // Report is the counts of some measures over one window.
 type Report struct {
 	Window Window
-	Now    time.Time
+	Now    time.Time // in the zone whose days it shows
 	Period search.Period
+	Parts  []Part // what it is to be made of
 
+	spans    []search.Period
 	sums     map[Measure]map[[2]string]Sum
-	timeline map[Key]int64 // of Decisions
+	timeline map[search.Period]map[string]int64 // of Decisions
 }
 
-// NewReport starts an empty report.
-func NewReport(w Window, now time.Time) *Report {
-	return &Report{Window: w, Now: now, Period: w.Period(now), sums: map[Measure]map[[2]string]Sum{}, timeline: map[Key]int64{}}
+// Part is a piece of the whole window, in which every measure counts, or of one Span, in which only Decisions do.
+type Part struct {
+	Piece
+	Span *search.Period
 }
 
-// Grain is that of the counts that the report is made from.
-func (r *Report) Grain() Grain { return min(r.Window.Grain, Month) }
+// NewReport starts an empty report. months are those in which there are decisions.
+func NewReport(w Window, now time.Time, months []time.Time) *Report {
+	if w.Buckets > 0 {
+		months = nil
+	}
+	r := &Report{
+		Window: w, Now: now, Period: w.Period(now), spans: w.Spans(now, months),
+		sums: map[Measure]map[[2]string]Sum{}, timeline: map[search.Period]map[string]int64{},
+	}
+	for _, piece := range w.Pieces(r.Period) {
+		r.Parts = append(r.Parts, Part{Piece: piece})
+	}
+	for _, span := range r.spans {
+		r.timeline[span] = map[string]int64{}
+		for _, piece := range w.Pieces(span) {
+			r.Parts = append(r.Parts, Part{piece, &span})
+		}
+	}
+	return r
+}
 
-// Add includes a count, if it belongs in the report.
-func (r *Report) Add(key Key, sum Sum) {
-	if key.Grain != r.Grain() || !r.Period.Contains(key.Bucket) {
+// Add includes a count that lies in one of Parts.
+func (r *Report) Add(part Part, key Key, sum Sum) {
+	sum = Sum{part.Sign * sum.Count, part.Sign * sum.Millis}
+	if part.Span != nil {
+		r.timeline[*part.Span][key.Subject] += sum.Count
 		return
 	}
 	if r.sums[key.Measure] == nil {
@@ -37,8 +60,19 @@ func (r *Report) Add(key Key, sum Sum) {
 	}
 	names := [2]string{key.Subject, key.Detail}
 	r.sums[key.Measure][names] = r.sums[key.Measure][names].Plus(sum)
-	if key.Measure == Decisions {
-		r.timeline[Key{Bucket: r.Window.Grain.Start(key.Bucket), Subject: key.Subject}] += sum.Count
+}
+
+// AddTally includes the counts that belong in the report.
+func (r *Report) AddTally(counts Tally) {
+	for key, sum := range counts {
+		for _, part := range r.Parts {
+			if part.Span != nil && key.Measure != Decisions {
+				break // the whole window's parts come first
+			}
+			if part.Holds(key) {
+				r.Add(part, key, sum)
+			}
+		}
 	}
 }
 
@@ -75,25 +109,14 @@ func (r *Report) Rows(measure Measure) (rows []Row) {
 }
 
 // Spans lists the window's buckets, oldest first. For all time, that is those with any decision.
-func (r *Report) Spans() (spans []search.Period) {
-	starts := map[time.Time]bool{}
-	for i := range r.Window.Buckets {
-		starts[r.Window.Grain.Add(r.Period.From, i)] = true
-	}
-	for key := range r.timeline {
-		starts[key.Bucket] = true
-	}
-	for _, start := range slices.SortedFunc(maps.Keys(starts), time.Time.Compare) {
-		span := search.Period{From: start, To: r.Window.Grain.Add(start, 1)}
-		if span.To.Year() > 9999 { // no address can spell it
-			span.To = time.Time{}
-		}
-		spans = append(spans, span)
-	}
-	return spans
+func (r *Report) Spans() []search.Period {
+	return slices.DeleteFunc(slices.Clone(r.spans), func(span search.Period) bool {
+		counts := slices.Collect(maps.Values(r.timeline[span]))
+		return r.Window.Buckets == 0 && !slices.ContainsFunc(counts, func(n int64) bool { return n > 0 })
+	})
 }
 
 // DecisionsIn counts one decision in one of Spans.
 func (r *Report) DecisionsIn(span search.Period, decision string) int64 {
-	return r.timeline[Key{Bucket: span.From, Subject: decision}]
+	return r.timeline[span][decision]
 }

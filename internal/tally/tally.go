@@ -5,10 +5,12 @@
 package tally
 
 import (
+	"slices"
 	"time"
 
 	"github.com/countersign-desk/countersign/internal/approval"
 	"github.com/countersign-desk/countersign/internal/audit"
+	"github.com/countersign-desk/countersign/internal/list"
 )
 
 // Measure is one thing that is counted.
@@ -21,9 +23,10 @@ const (
 	BlockedByAgent   Measure = "blocked_agent"   // agent
 	BlockedByChannel Measure = "blocked_channel" // channel
 	Transitions      Measure = "transitions"     // taint before, taint after
+	Marks            Measure = "marks"           // mark
 	Unpermitted      Measure = "unpermitted"     // agent
 
-	Outcomes     Measure = "outcomes"      // outcome
+	Outcomes     Measure = "outcomes"      // the outcome of its approval.Fate
 	RuleOutcomes Measure = "rule_outcomes" // rule, outcome
 	Overrides    Measure = "overrides"
 	Unclaimed    Measure = "unclaimed"
@@ -34,7 +37,9 @@ const (
 	Rejections  Measure = approval.Rejected
 	Escalations Measure = approval.Escalated
 	Timed       Measure = "timed" // with how long the page was open
-	Hasty       Measure = "hasty"
+	// These count the requests on which the reviewer cast such a ballot. So does each of approval.BallotMarks.
+	SawFailure Measure = "saw_failure"
+	Unchecked  Measure = "unchecked" // hasty, where no checks had all passed
 )
 
 // Key names one count.
@@ -66,10 +71,22 @@ type moment struct {
 }
 
 func (t Tally) add(when moment, measure Measure, subject, detail string, sum Sum) {
-	for grain := when.finest; grain <= Month; grain++ {
-		key := Key{grain, measure, grain.Start(when.at), subject, detail}
-		t[key] = t[key].Plus(sum)
+	for _, grain := range storedGrains {
+		if grain >= when.finest {
+			key := Key{grain, measure, grain.start(when.at), subject, detail}
+			t[key] = t[key].Plus(sum)
+		}
 	}
+}
+
+// Months returns the months in which there are decisions.
+func (t Tally) Months() (months []time.Time) {
+	for key := range t {
+		if key.Grain == Month && key.Measure == Decisions {
+			months = append(months, key.Bucket)
+		}
+	}
+	return months
 }
 
 // Records is some audit records that are alike.
@@ -79,6 +96,7 @@ type Records struct {
 	Decision                audit.Decision
 	TaintBefore, TaintAfter string
 	Rule, Agent, Channel    string // of blocked ones
+	Marks                   []string
 	Count                   int64
 }
 
@@ -89,6 +107,9 @@ func (t Tally) AddRecords(r Records) {
 	if r.TaintBefore != r.TaintAfter && r.TaintBefore != "" && r.TaintAfter != "" {
 		t.add(when, Transitions, r.TaintBefore, r.TaintAfter, sum)
 	}
+	for _, mark := range r.Marks {
+		t.add(when, Marks, mark, "", sum)
+	}
 	for measure, subject := range map[Measure]string{BlockedByRule: r.Rule, BlockedByAgent: r.Agent, BlockedByChannel: r.Channel} {
 		if subject != "" {
 			t.add(when, measure, subject, "", sum)
@@ -98,16 +119,15 @@ func (t Tally) AddRecords(r Records) {
 
 // AddUnpermitted counts a call that ran although it was blocked or never approved.
 func (t Tally) AddUnpermitted(at time.Time, agent string) {
-	t.add(moment{at, Hour}, Unpermitted, agent, "", Sum{Count: 1})
+	t.add(moment{at, Quarter}, Unpermitted, agent, "", Sum{Count: 1})
 }
 
 // AddEnded counts a request at the time that it ended. It reads only what cannot change after that.
 func (t Tally) AddEnded(r approval.Request) {
-	when, one := moment{r.DecidedAt.Time, Hour}, Sum{Count: 1}
-	t.add(when, Outcomes, r.Decision, "", one)
-	for _, rule := range r.Rules() {
-		t.add(when, RuleOutcomes, rule, r.Decision, one)
-	}
+	when, one := moment{r.DecidedAt.Time, Quarter}, Sum{Count: 1}
+	unrevoked := r
+	unrevoked.Revoked = false
+	t.addOutcome(r, unrevoked.Fate(r.DecidedAt.Time).Outcome, 1)
 	if r.Overridden() {
 		t.add(when, Overrides, "", "", one)
 	}
@@ -121,29 +141,58 @@ func (t Tally) AddEnded(r approval.Request) {
 	t.addBallots(when, r)
 }
 
+func (t Tally) addOutcome(r approval.Request, outcome string, count int64) {
+	when := moment{r.DecidedAt.Time, Quarter}
+	t.add(when, Outcomes, outcome, "", Sum{Count: count})
+	for _, rule := range r.Rules() {
+		t.add(when, RuleOutcomes, rule, outcome, Sum{Count: count})
+	}
+}
+
+// AddRevocation moves a request from the approved to the revoked.
+func (t Tally) AddRevocation(r approval.Request) {
+	t.addOutcome(r, approval.Approved, -1)
+	t.addOutcome(r, approval.Revoked, 1)
+	t.AddClaim(r)
+}
+
 // AddClaim takes a request out of those that were approved and not claimed.
 func (t Tally) AddClaim(r approval.Request) {
-	t.add(moment{r.DecidedAt.Time, Hour}, Unclaimed, "", "", Sum{Count: -1})
+	t.add(moment{r.DecidedAt.Time, Quarter}, Unclaimed, "", "", Sum{Count: -1})
 }
 
 // addBallots counts a person once for each way that they voted: an edit can make them approve twice.
 func (t Tally) addBallots(when moment, r approval.Request) {
-	last := map[string]approval.Step{}
+	last, signs := map[string]approval.Step{}, map[string][]Measure{}
 	for _, step := range r.History {
 		if step.IsBallot() {
-			last[step.What+step.By.ID] = step
+			last[step.What+step.By.ID], signs[step.By.ID] = step, list.Union(signs[step.By.ID], signsOf(r, step)...)
 		}
 	}
-	for _, ballot := range last {
-		reviewer := ballot.By.ID
-		for _, rule := range append(r.Rules(), "") {
-			t.add(when, Measure(ballot.What), reviewer, rule, Sum{Count: 1})
+	for _, rule := range append(r.Rules(), "") {
+		for _, ballot := range last {
+			t.add(when, Measure(ballot.What), ballot.By.ID, rule, Sum{Count: 1})
 			if ballot.PageOpenMillis > 0 {
-				t.add(when, Timed, reviewer, rule, Sum{1, ballot.PageOpenMillis})
+				t.add(when, Timed, ballot.By.ID, rule, Sum{1, ballot.PageOpenMillis})
 			}
-			if ballot.PageOpenMillis > 0 && ballot.PageOpenMillis < HastyUnder.Milliseconds() {
-				t.add(when, Hasty, reviewer, rule, Sum{Count: 1})
+		}
+		for reviewer, measures := range signs {
+			for _, measure := range measures {
+				t.add(when, measure, reviewer, rule, Sum{Count: 1})
 			}
 		}
 	}
+}
+
+func signsOf(r approval.Request, ballot approval.Step) (signs []Measure) {
+	for _, mark := range ballot.Marks() {
+		signs = append(signs, Measure(mark))
+	}
+	if ballot.SawFailedCheck() {
+		signs = append(signs, SawFailure)
+	}
+	if slices.Contains(signs, approval.Hasty) && !r.Brief.Passed {
+		signs = append(signs, Unchecked)
+	}
+	return signs
 }

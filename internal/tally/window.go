@@ -1,65 +1,98 @@
 package tally
 
 import (
+	"slices"
 	"time"
 
 	"github.com/countersign-desk/countersign/internal/search"
 )
 
-// Grain is the length of a bucket. Days and months are those of UTC.
+// Grain is the length of a bucket.
 type Grain int16
 
-// The grains, finest first. Year is made from months when it is read.
+// The grains, finest first. Counts are stored by the quarters of an hour, days and months of UTC.
+// Every time zone in use is a whole number of quarters from UTC, so any zone's buckets can be made of those.
 const (
-	Hour Grain = iota
+	Quarter Grain = iota
+	Hour
 	Day
 	Month
 	Year
 )
 
-// A record that is older than this on arrival can never be in a window of that
-// grain, and is not counted at it. That keeps importing an old log cheap.
+const quarter = 15 * time.Minute
+
+var storedGrains = []Grain{Quarter, Day, Month}
+
 const (
-	hourReach = 25 * time.Hour
-	dayReach  = 91 * 24 * time.Hour
+	// A record that is older than this on arrival can only be in a window of months or years.
+	dayReach = 93 * 24 * time.Hour
+	// No zone has ever been further than this from UTC.
+	zoneReach = 16 * time.Hour
 )
 
-// BucketOf returns the finest grain at which a record of the time at is counted, and its hour or, for any other grain, its day.
+// BucketOf returns the finest grain at which a record of the time at is counted, and its bucket at that grain.
+// An old one needs its quarter only if it is in another month in some zone, which keeps importing an old log cheap.
 func BucketOf(at, recordedAt time.Time) (time.Time, Grain) {
-	switch age := recordedAt.Sub(at); {
-	case age < hourReach:
-		return Hour.Start(at), Hour
-	case age < dayReach:
-		return Day.Start(at), Day
+	if recordedAt.Sub(at) < dayReach || at.Sub(Month.nearest(at)).Abs() <= zoneReach {
+		return Quarter.start(at), Quarter
 	}
-	return Day.Start(at), Month
+	return Month.start(at), Month
 }
 
-// Start returns the start of the bucket that t is in.
-func (g Grain) Start(t time.Time) time.Time {
-	t = t.UTC()
+// start returns the start of the bucket that t is in, in UTC.
+func (g Grain) start(t time.Time) time.Time { return g.startIn(t.UTC(), 0) }
+
+// startIn returns the start of the bucket that lies n after that of t, in t's zone.
+func (g Grain) startIn(t time.Time, n int) time.Time {
+	year, month, day := t.Date()
 	switch g {
+	case Quarter:
+		return t.Truncate(quarter).Add(time.Duration(n) * quarter)
 	case Hour:
-		return t.Truncate(time.Hour)
+		_, offset := t.Zone()
+		shift := time.Duration(offset) * time.Second
+		return t.Add(shift).Truncate(time.Hour).Add(time.Duration(n)*time.Hour - shift)
 	case Day:
-		return t.Truncate(24 * time.Hour)
+		day += n
 	case Month:
-		return time.Date(t.Year(), t.Month(), 1, 0, 0, 0, 0, time.UTC)
+		month, day = month+time.Month(n), 1
+	default:
+		year, month, day = year+n, time.January, 1
 	}
-	return time.Date(t.Year(), 1, 1, 0, 0, 0, 0, time.UTC)
+	start := time.Date(year, month, day, 0, 0, 0, 0, t.Location())
+	if start.Hour() > 12 { // the clocks skipped this midnight
+		_, start = start.ZoneBounds()
+	}
+	return start
 }
 
-// Add moves the start of a bucket on by n buckets.
-func (g Grain) Add(start time.Time, n int) time.Time {
-	switch g {
-	case Hour:
-		return start.Add(time.Duration(n) * time.Hour)
-	case Day:
-		return start.AddDate(0, 0, n)
-	case Month:
-		return start.AddDate(0, n, 0)
+// nearest returns the start of a bucket of UTC that is nearest to t.
+func (g Grain) nearest(t time.Time) time.Time {
+	before, after := g.start(t), g.startIn(t.UTC(), 1)
+	if t.Sub(before) <= after.Sub(t) {
+		return before
 	}
-	return start.AddDate(n, 0, 0)
+	return after
+}
+
+// span returns the bucket that lies n after that of t, in t's zone.
+func (g Grain) span(t time.Time, n int) search.Period {
+	// Before standard time, zones lay between quarters.
+	end := func(n int) time.Time { return Quarter.start(g.startIn(t, n).Add(quarter - 1)) }
+	return search.Period{From: end(n), To: end(n + 1)}
+}
+
+// Piece is the stored counts of one grain from From up to To, to be added or, if Sign is -1, taken away.
+type Piece struct {
+	Grain    Grain
+	From, To time.Time
+	Sign     int64
+}
+
+// Holds reports whether a count is part of the piece.
+func (p Piece) Holds(key Key) bool {
+	return key.Grain == p.Grain && !key.Bucket.Before(p.From) && key.Bucket.Before(p.To)
 }
 
 // Window is the latest buckets of one grain, the current one included.
@@ -82,13 +115,46 @@ var Windows = []Window{
 // DefaultWindow is shown unless another is asked for.
 var DefaultWindow = Windows[2]
 
-// Period is the time that the window covers at now.
+// Period is the time that the window covers at now, in now's zone.
 func (w Window) Period(now time.Time) search.Period {
 	if w.Buckets == 0 {
 		return search.Period{}
 	}
-	end := w.Grain.Add(w.Grain.Start(now), 1)
-	return search.Period{From: w.Grain.Add(end, -w.Buckets), To: end}
+	return search.Period{From: w.Grain.span(now, 1-w.Buckets).From, To: w.Grain.span(now, 0).To}
+}
+
+// Spans lists the window's buckets at now, oldest first. For all time,
+// that is the years, in now's zone, that meet one of the months of UTC.
+func (w Window) Spans(now time.Time, months []time.Time) (spans []search.Period) {
+	for n := 1 - w.Buckets; n <= 0; n++ {
+		spans = append(spans, w.Grain.span(now, n))
+	}
+	for _, month := range months {
+		for _, t := range []time.Time{month.Add(-zoneReach), month.UTC().AddDate(0, 1, 0).Add(zoneReach)} {
+			spans = append(spans, Year.span(t.In(now.Location()), 0))
+		}
+	}
+	slices.SortFunc(spans, func(a, b search.Period) int { return a.From.Compare(b.From) })
+	return slices.Compact(spans)
+}
+
+// Pieces makes the window's period, or one of its spans, of stored counts:
+// the nearest whole days or months of UTC, and the quarters by which each end differs.
+func (w Window) Pieces(period search.Period) []Piece {
+	switch {
+	case period.Open():
+		return []Piece{{Month, time.Time{}, time.Date(10000, 1, 1, 0, 0, 0, 0, time.UTC), 1}}
+	case w.Grain == Hour:
+		return []Piece{{Quarter, period.From, period.To, 1}}
+	}
+	grain := min(w.Grain, Month)
+	from, to := grain.nearest(period.From), grain.nearest(period.To)
+	pieces := []Piece{
+		{grain, from, to, 1},
+		{Quarter, period.From, from, 1}, {Quarter, from, period.From, -1},
+		{Quarter, to, period.To, 1}, {Quarter, period.To, to, -1},
+	}
+	return slices.DeleteFunc(pieces, func(p Piece) bool { return !p.From.Before(p.To) })
 }
 
 // Wait is a band of waiting times, from AtLeast up to Under. An Under of 0 is no limit.

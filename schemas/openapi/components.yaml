@@ -219,7 +219,7 @@ components:
           items:
             type: object
             required: [index, kind, recorded_at, source, content_hash, record]
-            properties: {index: *count, kind: *text, recorded_at: *time, source: *object, content_hash: *digest, record: *object}
+            properties: {index: *count, kind: *text, recorded_at: *time, source: *object, content_hash: *digest, record: *object, fate: {$ref: "#/components/schemas/Fate"}}
         next: {type: integer, description: "Pass it as after, now or later, to miss nothing."}
         more: *flag
     Lineage:
@@ -268,6 +268,23 @@ components:
         recipient: *text
         callee_session_id: *text
         imported: *flag
+        fate: {$ref: "#/components/schemas/Fate"}
+        marks: {type: array, items: {$ref: "#/components/schemas/Mark"}}
+    Fate:
+      type: object
+      description: What has become of a call to the gate.
+      required: [outcome]
+      properties:
+        outcome: {type: string, enum: [allowed, blocked, asked, pending, approved, rejected, sent_back, revoked, expired, cancelled]}
+        appealed: *flag
+        edited: *flag
+        claimed: *flag
+        lapsed: *flag
+        ran: *flag
+        failed: *flag
+    Mark:
+      type: string
+      enum: [checks_passed, check_failed, check_unknown, waived, within_limit, limit_exceeded, standing_approval, observed, at_claim, passkey]
     NewExport:
       type: object
       required: [format]

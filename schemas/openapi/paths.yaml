@@ -113,6 +113,10 @@ paths:
         - {name: event, in: query, description: The decision in its signed event., schema: {type: string, examples: [approved, rejected, expired, cancelled]}}
         - {name: reviewer, in: query, description: "The id, subject, address or username of someone who cast a ballot.", schema: {type: string}}
         - {name: ballot, in: query, description: "One that was cast: by the reviewer, if one is named.", schema: {type: string, enum: [approved, rejected, escalated]}}
+        - name: mark
+          in: query
+          description: "What its evidence shows, or how someone voted: the reviewer, if one is named."
+          schema: {type: string, enum: [check_failed, check_unknown, limit_exceeded, approved_over_failed_check, hasty, standing_approval, passkey]}
         - {name: override, in: query, description: Decided by break-glass., schema: {type: boolean}}
         - {name: claimed, in: query, schema: {type: boolean}}
         - {name: hold, in: query, description: The id of a legal hold that covers it., schema: {type: string}}
@@ -293,6 +297,8 @@ paths:
         - {name: decision, in: query, schema: {type: array, items: {$ref: "#/components/schemas/Decision"}}}
         - {name: taint, in: query, schema: &levels {type: array, items: {$ref: "#/components/schemas/Level"}}}
         - {name: taint_before, in: query, schema: *levels}
+        - {name: mark, in: query, schema: {type: array, items: {$ref: "#/components/schemas/Mark"}}}
+        - {name: exact, in: query, description: A value with space around it matches only with that space., schema: {type: boolean}}
         - {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 10000, default: 100}}
         - {name: after, in: query, description: The next of an earlier page., schema: {type: integer}}
       responses:

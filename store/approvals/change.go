@@ -70,7 +70,8 @@ type Attempt struct {
 type RefusalRecord struct {
 	RequestIDs
 	Attempt
-	Code string `json:"code"`
+	Code   string `json:"code"`
+	Reason string `json:"reason,omitempty"`
 }
 
 // settle keeps next, or records why the attempt on r was refused.
@@ -84,7 +85,7 @@ func (s *Store) settle(tx *writer.Tx, a Attempt, r, next approval.Request, refus
 // Refuse records a refusal, and returns it.
 func Refuse(tx *writer.Tx, a Attempt, r approval.Request, refusal error) error {
 	if coded := fault.From(refusal); coded != nil {
-		tx.Record(ledger.KindRefusal, a.Source, RefusalRecord{idsOf(r), a, coded.Code})
+		tx.Record(ledger.KindRefusal, a.Source, RefusalRecord{idsOf(r), a, coded.Code, coded.Message})
 	}
 	return refusal
 }

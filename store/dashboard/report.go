@@ -33,10 +33,10 @@ type Oversight struct {
 type StandingOfRule = db.StandingByRuleRow
 
 // Dashboard returns the figures for a window, exact as of one moment.
-func (s *Store) Dashboard(ctx context.Context, window tally.Window) (d Dashboard, err error) {
+func (s *Store) Dashboard(ctx context.Context, window tally.Window, zone *time.Location) (d Dashboard, err error) {
 	err = database.ReadSnapshot(ctx, s.db.Slow, func(tx pgx.Tx) error {
-		d.Report, err = readReport(ctx, tx, window, tally.Decisions, tally.BlockedByRule, tally.BlockedByAgent, tally.BlockedByChannel,
-			tally.Transitions, tally.Unpermitted, tally.Outcomes, tally.Overrides, tally.Unclaimed, tally.Took)
+		d.Report, err = readReport(ctx, tx, window, zone, tally.Decisions, tally.BlockedByRule, tally.BlockedByAgent, tally.BlockedByChannel,
+			tally.Transitions, tally.Marks, tally.Unpermitted, tally.Outcomes, tally.Overrides, tally.Unclaimed, tally.Took)
 		if err != nil {
 			return err
 		}
@@ -65,10 +65,10 @@ func (d *Dashboard) readQueue(ctx context.Context, q *db.Queries) error {
 }
 
 // Oversight returns the figures for a window, exact as of one moment.
-func (s *Store) Oversight(ctx context.Context, window tally.Window) (o Oversight, err error) {
+func (s *Store) Oversight(ctx context.Context, window tally.Window, zone *time.Location) (o Oversight, err error) {
 	err = database.ReadSnapshot(ctx, s.db.Slow, func(tx pgx.Tx) error {
-		o.Report, err = readReport(ctx, tx, window,
-			tally.Approvals, tally.Rejections, tally.Escalations, tally.Timed, tally.Hasty, tally.RuleOutcomes, tally.Unpermitted)
+		o.Report, err = readReport(ctx, tx, window, zone,
+			slices.Concat(tally.ConductMeasures, []tally.Measure{tally.RuleOutcomes, tally.Unpermitted, tally.Marks, tally.Decisions})...)
 		if err == nil {
 			o.Standing, err = db.New(tx).StandingByRule(ctx, database.TimeOrNull(o.Period.From), database.TimeOrNull(o.Period.To))
 		}
@@ -88,34 +88,47 @@ func (s *Store) Oversight(ctx context.Context, window tally.Window) (o Oversight
 }
 
 // readReport adds up the stored counts and the entries that they have yet to reach.
-func readReport(ctx context.Context, tx pgx.Tx, window tally.Window, measures ...tally.Measure) (*tally.Report, error) {
+func readReport(ctx context.Context, tx pgx.Tx, window tally.Window, zone *time.Location, measures ...tally.Measure) (*tally.Report, error) {
 	q := db.New(tx)
 	extent, err := q.TallyExtent(ctx, Cursor)
 	if err != nil {
 		return nil, err
 	}
-	report := tally.NewReport(window, extent.Now.UTC().Truncate(time.Millisecond))
-	wanted := db.ReadTalliesParams{Grain: int16(report.Grain()), FromAt: database.TimeOrNull(report.Period.From), ToAt: database.TimeOrNull(report.Period.To)}
-	for _, measure := range measures {
-		wanted.Measures = append(wanted.Measures, string(measure))
-	}
-	rows, err := q.ReadTallies(ctx, wanted)
-	if err != nil {
-		return nil, err
-	}
-	for _, row := range rows {
-		key := tally.Key{Grain: report.Grain(), Measure: tally.Measure(row.Measure), Bucket: row.Bucket, Subject: row.Subject, Detail: row.Detail}
-		report.Add(key, tally.Sum{Count: row.Count, Millis: row.Millis})
-	}
-
+	tail := tally.Tally{}
 	for from := extent.Tallied; from < extent.Size; from += tallyStep {
-		tail, err := tallyOf(ctx, tx, from, min(from+tallyStep, extent.Size), nil)
+		counts, err := tallyOf(ctx, tx, from, min(from+tallyStep, extent.Size), nil)
 		if err != nil {
 			return nil, err
 		}
-		for key, sum := range tail {
-			report.Add(key, sum)
+		for key, sum := range counts {
+			tail[key] = tail[key].Plus(sum)
 		}
 	}
-	return report, nil
+	var months []time.Time
+	if window.Buckets == 0 {
+		if months, err = q.TalliedBuckets(ctx, int16(tally.Month), string(tally.Decisions)); err != nil {
+			return nil, err
+		}
+	}
+	report := tally.NewReport(window, extent.Now.Truncate(time.Millisecond).In(zone), append(months, tail.Months()...))
+	report.AddTally(tail)
+	rows, err := q.ReadTallies(ctx, partsOf(report, measures))
+	for _, row := range rows {
+		key := tally.Key{Measure: tally.Measure(row.Measure), Subject: row.Subject, Detail: row.Detail}
+		report.Add(report.Parts[row.Part], key, tally.Sum{Count: row.Count, Millis: row.Millis})
+	}
+	return report, err
+}
+
+func partsOf(report *tally.Report, measures []tally.Measure) (wanted db.ReadTalliesParams) {
+	for i, part := range report.Parts {
+		for _, measure := range measures {
+			if part.Span == nil || measure == tally.Decisions {
+				wanted.Parts, wanted.Measures = append(wanted.Parts, int32(i)), append(wanted.Measures, string(measure))
+				wanted.Grains = append(wanted.Grains, int16(part.Grain))
+				wanted.Starts, wanted.Ends = append(wanted.Starts, part.From), append(wanted.Ends, part.To)
+			}
+		}
+	}
+	return wanted
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/countersign-desk/countersign/internal/ledger"
 	"github.com/countersign-desk/countersign/internal/tally"
 	"github.com/countersign-desk/countersign/store/approvals"
+	"github.com/countersign-desk/countersign/store/database"
 	"github.com/countersign-desk/countersign/store/db"
 	"github.com/countersign-desk/countersign/store/writer"
 )
@@ -95,7 +96,11 @@ func tallyOf(ctx context.Context, conn db.DBTX, from, to int64, only []int64) (t
 		switch kind := ledger.Kind(e.Kind); {
 		case kind == ledger.KindUnpermitted:
 			counts.AddUnpermitted(e.RecordedAt, e.AgentID)
-		case e.Request == nil: // another system's event
+		case e.Request == nil: // another system's event, or a step that changes no count
+		case kind == ledger.KindRequest:
+			if request.Settled().Index == e.Idx {
+				counts.AddRevocation(request)
+			}
 		case kind == ledger.KindClaim:
 			counts.AddClaim(request)
 		default:
@@ -105,14 +110,14 @@ func tallyOf(ctx context.Context, conn db.DBTX, from, to int64, only []int64) (t
 	return counts, nil
 }
 
-var tallyScan = []string{"kind", "decision", "taint_before", "taint_after", "decided_by", "agent_id", "channel"}
+var tallyScan = []string{"kind", "marks", "decision", "taint_before", "taint_after", "decided_by", "agent_id", "channel"}
 
 // tallyRecords counts the audit records among rows. It first gathers those that are alike, which most are.
 func tallyRecords(ctx context.Context, rows writer.RowSource) (tally.Tally, error) {
 	alike := map[string]*tally.Records{}
 	var key []byte
 	err := rows(ctx, tallyScan, func(row writer.Row) {
-		kind, texts := row.Named()[0], row.Named()[1:]
+		kind, marks, texts := row.Named()[0], row.Named()[1], row.Named()[2:]
 		if string(kind) != string(ledger.KindAudit) {
 			return
 		}
@@ -124,6 +129,7 @@ func tallyRecords(ctx context.Context, rows writer.RowSource) (tally.Tally, erro
 		for _, text := range texts {
 			key = append(append(key, text...), 0) // no column holds NUL
 		}
+		key = append(key, marks...)
 		if known := alike[string(key)]; known != nil {
 			known.Count++
 			return
@@ -131,6 +137,9 @@ func tallyRecords(ctx context.Context, rows writer.RowSource) (tally.Tally, erro
 		alike[string(key)] = &tally.Records{
 			At: bucket, Finest: finest, Count: 1, Decision: audit.Decision(texts[0]), TaintBefore: string(texts[1]), TaintAfter: string(texts[2]),
 			Rule: string(texts[3]), Agent: string(texts[4]), Channel: string(texts[5]),
+		}
+		if marks != nil {
+			alike[string(key)].Marks = database.ColumnOf(writer.AppendElements(nil, marks), func(mark *[]byte) string { return string(*mark) })
 		}
 	})
 	counts := tally.Tally{}

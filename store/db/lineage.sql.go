@@ -92,7 +92,8 @@ const tracedEntries = `-- name: TracedEntries :many
 SELECT idx, kind, coalesce(occurred_at, recorded_at)::timestamptz AS at, (body IS NULL)::boolean AS purged,
        coalesce(lineage_id, '') AS lineage_id, coalesce(tool, lower(hook_type), kind) AS name,
        coalesce(agent_id, '') AS agent_id, coalesce(session_id, '') AS session_id, coalesce(user_id, '') AS user_id,
-       coalesce(decision, '') AS decision, coalesce(channel, '') AS channel, coalesce(source_type, '') AS source_type
+       coalesce(decision, '') AS decision, coalesce(channel, '') AS channel, coalesce(source_type, '') AS source_type,
+       coalesce(hook_type, '') AS hook
 FROM entries WHERE idx = ANY($1::bigint[]) ORDER BY idx
 `
 
@@ -109,6 +110,7 @@ type TracedEntriesRow struct {
 	Decision   string
 	Channel    string
 	SourceType string
+	Hook       string
 }
 
 func (q *Queries) TracedEntries(ctx context.Context, idxs []int64) ([]TracedEntriesRow, error) {
@@ -133,6 +135,7 @@ func (q *Queries) TracedEntries(ctx context.Context, idxs []int64) ([]TracedEntr
 			&i.Decision,
 			&i.Channel,
 			&i.SourceType,
+			&i.Hook,
 		); err != nil {
 			return nil, err
 		}

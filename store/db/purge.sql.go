@@ -16,7 +16,7 @@ const blankEntries = `-- name: BlankEntries :exec
 UPDATE entries SET purged_by = $1::bigint, body = NULL, occurred_at = NULL, source_type = NULL, source_id = NULL,
     session_id = NULL, agent_id = NULL, user_id = NULL, owner = NULL, tool = NULL, hook_type = NULL, decision = NULL,
     taint_before = NULL, taint_after = NULL, decided_by = NULL, channel = NULL, correlation_id = NULL,
-    execution_id = NULL, request_id = NULL, lineage_id = NULL, rules = NULL, record_ids = NULL
+    execution_id = NULL, request_id = NULL, lineage_id = NULL, rules = NULL, record_ids = NULL, marks = NULL
 WHERE idx = ANY ($2::bigint[])
 `
 

@@ -120,36 +120,40 @@ func (q *Queries) QueueSince(ctx context.Context) (time.Time, error) {
 }
 
 const readTallies = `-- name: ReadTallies :many
-SELECT measure, subject, detail, max(bucket)::timestamptz AS bucket, sum(count)::bigint AS count, sum(millis)::bigint AS millis
-FROM tallies
-WHERE grain = $1 AND measure = ANY ($2::text[])
-  AND bucket >= coalesce($3::timestamptz, '-infinity') AND bucket < coalesce($4::timestamptz, 'infinity')
-GROUP BY measure, subject, detail, CASE measure WHEN 'decisions' THEN bucket END
+SELECT p.part::integer AS part, p.measure::text AS measure, t.subject::text AS subject, t.detail::text AS detail,
+       t.count::bigint AS count, t.millis::bigint AS millis
+FROM (SELECT unnest($1::integer[]) AS part, unnest($2::text[]) AS measure, unnest($3::smallint[]) AS grain,
+             unnest($4::timestamptz[]) AS from_at, unnest($5::timestamptz[]) AS to_at) p,
+     LATERAL (SELECT c.subject, c.detail, sum(c.count) AS count, sum(c.millis) AS millis FROM tallies c
+              WHERE c.grain = p.grain AND c.measure = p.measure AND c.bucket >= p.from_at AND c.bucket < p.to_at
+              GROUP BY c.subject, c.detail) t
 `
 
 type ReadTalliesParams struct {
-	Grain    int16
+	Parts    []int32
 	Measures []string
-	FromAt   *time.Time
-	ToAt     *time.Time
+	Grains   []int16
+	Starts   []time.Time
+	Ends     []time.Time
 }
 
 type ReadTalliesRow struct {
+	Part    int32
 	Measure string
 	Subject string
 	Detail  string
-	Bucket  time.Time
 	Count   int64
 	Millis  int64
 }
 
-// Only decisions are shown by time.
+// Each part is the counts of one measure and one grain between two times.
 func (q *Queries) ReadTallies(ctx context.Context, arg ReadTalliesParams) ([]ReadTalliesRow, error) {
 	rows, err := q.db.Query(ctx, readTallies,
-		arg.Grain,
+		arg.Parts,
 		arg.Measures,
-		arg.FromAt,
-		arg.ToAt,
+		arg.Grains,
+		arg.Starts,
+		arg.Ends,
 	)
 	if err != nil {
 		return nil, err
@@ -159,16 +163,40 @@ func (q *Queries) ReadTallies(ctx context.Context, arg ReadTalliesParams) ([]Rea
 	for rows.Next() {
 		var i ReadTalliesRow
 		if err := rows.Scan(
+			&i.Part,
 			&i.Measure,
 			&i.Subject,
 			&i.Detail,
-			&i.Bucket,
 			&i.Count,
 			&i.Millis,
 		); err != nil {
 			return nil, err
 		}
 		items = append(items, i)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
+const talliedBuckets = `-- name: TalliedBuckets :many
+SELECT DISTINCT bucket FROM tallies WHERE grain = $1 AND measure = $2
+`
+
+func (q *Queries) TalliedBuckets(ctx context.Context, grain int16, measure string) ([]time.Time, error) {
+	rows, err := q.db.Query(ctx, talliedBuckets, grain, measure)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []time.Time
+	for rows.Next() {
+		var bucket time.Time
+		if err := rows.Scan(&bucket); err != nil {
+			return nil, err
+		}
+		items = append(items, bucket)
 	}
 	if err := rows.Err(); err != nil {
 		return nil, err
@@ -195,14 +223,16 @@ func (q *Queries) TallyExtent(ctx context.Context, name string) (TallyExtentRow,
 }
 
 const tallyOthers = `-- name: TallyOthers :many
-SELECT e.kind, e.recorded_at, coalesce(e.agent_id, '')::text AS agent_id,
-       (SELECT r.state FROM requests r WHERE r.id = e.request_id AND e.kind <> 'unpermitted')::bytea AS request
+SELECT e.idx, e.kind, e.recorded_at, coalesce(e.agent_id, '')::text AS agent_id,
+       (SELECT r.state FROM requests r
+        WHERE r.id = e.request_id AND e.kind <> 'unpermitted' AND (e.kind <> 'request' OR r.revoked))::bytea AS request
 FROM entries e
-WHERE e.kind IN ('event', 'claim', 'unpermitted') AND e.idx >= $1::bigint AND e.idx < $2::bigint AND e.body IS NOT NULL
+WHERE e.kind IN ('request', 'event', 'claim', 'unpermitted') AND e.idx >= $1::bigint AND e.idx < $2::bigint AND e.body IS NOT NULL
   AND ($3::bigint[] IS NULL OR e.idx IN (SELECT unnest($3::bigint[])))
 `
 
 type TallyOthersRow struct {
+	Idx        int64
 	Kind       string
 	RecordedAt time.Time
 	AgentID    string
@@ -220,6 +250,7 @@ func (q *Queries) TallyOthers(ctx context.Context, first int64, beforeIdx int64,
 	for rows.Next() {
 		var i TallyOthersRow
 		if err := rows.Scan(
+			&i.Idx,
 			&i.Kind,
 			&i.RecordedAt,
 			&i.AgentID,

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/countersign-desk/countersign/internal/approval"
 	"github.com/countersign-desk/countersign/internal/identity"
 	"github.com/countersign-desk/countersign/internal/search"
 	"github.com/countersign-desk/countersign/internal/tally"
@@ -62,7 +63,7 @@ func (m *requestMatches) lookUp(ctx context.Context, q *db.Queries, f search.Req
 		only(q.RequestNumbersByID(ctx, f.RequestID))
 	}
 	if f.SessionID != "" {
-		only(q.RequestNumbersBySession(ctx, []string{f.SessionID}))
+		only(q.RequestNumbersBySession(ctx, search.Spellings(f.SessionID)))
 	}
 	if f.Hold == "" || err != nil {
 		return err
@@ -93,6 +94,9 @@ func termFilterOf(ctx context.Context, q *db.Queries, f search.RequestFilter) (i
 	if f.Claimed != "" {
 		wanted.NoneOf = append(wanted.NoneOf, "control")
 	}
+	if f.Mark != "" {
+		wanted.AllOf = append(wanted.AllOf, approval.MarkTerm(f.Mark, ""))
+	}
 	if f.Reviewer == "" {
 		return wanted, nil
 	}
@@ -102,6 +106,12 @@ func termFilterOf(ctx context.Context, q *db.Queries, f search.RequestFilter) (i
 	}
 	if wanted.AnyOf = index.Prefixed("reviewer:", people...); f.Ballot != "" {
 		wanted.AnyOf = index.Prefixed(f.Ballot+"-by:", people...)
+	}
+	if slices.Contains(approval.BallotMarks, f.Mark) {
+		if len(people) == 1 {
+			wanted.AllOf = append(wanted.AllOf, wanted.AnyOf...)
+		}
+		wanted.AnyOf = database.ColumnOf(people, func(id *string) string { return approval.MarkTerm(f.Mark, *id) })
 	}
 	return wanted, nil
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/countersign-desk/countersign/internal/approval"
 	"github.com/countersign-desk/countersign/internal/bundle"
 	"github.com/countersign-desk/countersign/internal/canon"
 	"github.com/countersign-desk/countersign/internal/export"
@@ -121,7 +122,7 @@ func (r *exportRun) withWriter(ctx context.Context, out io.Writer, selection exp
 	case export.JSONL:
 		return use(export.NewJSONL(out))
 	case export.CSV:
-		return use(export.NewCSV(out))
+		return use(export.NewCSV(out, r.fatesAhead(ctx)))
 	}
 	subject := bundle.Subject{ExportID: e.ID, CreatedAt: canon.At(e.CreatedAt), CreatedBy: e.CreatedBy, Filter: e.Filter}
 	if selection.Whole() {
@@ -166,4 +167,24 @@ func (r *exportRun) tree(ctx context.Context) (tree bundle.Tree, err error) {
 	tree.Cuts, err = r.db.Q.EarlierBundleSizes(ctx, r.row.Size)
 	tree.Cuts, tree.Recent = append(tree.Cuts, r.row.SinceSize), recentSizes
 	return tree, err
+}
+
+// fatesAhead answers for rising indexes, and reads a stretch of the ledger at a time.
+func (s *Store) fatesAhead(ctx context.Context) export.FateOf {
+	const stretch = 256
+	var fates map[int64]approval.Fate
+	var end int64
+	return func(index int64) (_ *approval.Fate, err error) {
+		if index >= end {
+			var indexes []int64
+			for end = index; end < index+stretch; end++ {
+				indexes = append(indexes, end)
+			}
+			fates, err = s.approvals.Fates(ctx, indexes)
+		}
+		if fate, known := fates[index]; known {
+			return &fate, nil
+		}
+		return nil, err
+	}
 }

@@ -22,7 +22,7 @@ func (s *Store) pickCustody(ctx context.Context, of export.Custody, span ledger.
 	}
 	filters := sessionFilters(sessions)
 	if of.RecordID != "" {
-		filters = append(filters, search.Filter{}.With(search.RecordID, of.RecordID))
+		filters = append(filters, search.Filter{Pasted: true}.With(search.RecordID, of.RecordID))
 	} else {
 		// Its sources belong to its story, but the rest of their sessions does not.
 		question.Asks = lineage.AskBackward

@@ -29,7 +29,7 @@ func (s *Store) Claim(ctx context.Context, key identity.Key, id string, input []
 	if r.Action.Hook == audit.SessionReset && (len(input) == 0 || string(input) == "null") {
 		input = []byte("{}")
 	}
-	c := &claim{request: r, asked: s.inputTag(input), replay: replays.New(s.writer.DigestKey(), key, "claim", idempotencyKey, []byte(id), input)}
+	c := &claim{request: r, input: input, asked: s.inputTag(input), replay: replays.New(s.writer.DigestKey(), key, "claim", idempotencyKey, []byte(id), input)}
 	if c.answers, err = s.answeredBy(ctx, r.Action); err != nil {
 		return client.Claim{}, writer.Unavailable(err)
 	}
@@ -47,6 +47,7 @@ func (s *Store) Claim(ctx context.Context, key identity.Key, id string, input []
 			judged = b.forRetry(c.first)
 		}
 		s.planClaim(c, key, input, judged)
+		c.block = s.planBlock(c, judged)
 		c.charges = totals.Of(s.writer.DigestKey(), c.verdict)
 		reads := []writer.Read{c.reads(), approvals.ByID.Read(id), c.replay.Read(), c.charges.Read()}
 		return writer.Op{Reads: reads, Apply: func(tx *writer.Tx) (err error) {
@@ -74,6 +75,7 @@ func (s *Store) Claim(ctx context.Context, key identity.Key, id string, input []
 
 type claim struct {
 	request approval.Request
+	input   []byte
 	asked   keyring.Tag
 	answers *answeredCall // of a response
 	lessons lessons
@@ -84,6 +86,7 @@ type claim struct {
 	actor     // whose call is what would run
 	verdict   policy.Verdict
 	forbidden error
+	block     *gatePlan // its record, if it is blocked
 	content   policy.Content
 	answer    claimAnswer
 }
@@ -166,6 +169,9 @@ func (s *Store) applyClaim(tx *writer.Tx, c *claim, b snapshot) (refusal, err er
 		if refusal == nil {
 			refusal = approval.ErrAlreadyClaimed // a reset came between
 		}
+	}
+	if isBlock(refusal) {
+		s.recordBlock(tx, c, b)
 	}
 	if refusal != nil {
 		return approvals.Refuse(tx, approvals.Attempt{What: "claim", Source: source}, r, refusal), nil

@@ -1,6 +1,8 @@
 package gate
 
 import (
+	"cmp"
+
 	"github.com/countersign-desk/countersign/client"
 	"github.com/countersign-desk/countersign/internal/audit"
 	"github.com/countersign-desk/countersign/internal/canon"
@@ -47,10 +49,15 @@ type gateMetadata struct {
 	StandingApproval string           `json:"standing_approval,omitempty"`
 	Ballots          []int64          `json:"ballots,omitempty"` // the entries that gave the standing approval
 	Counted          []totals.Counted `json:"counted,omitempty"`
+	FailedChecks     []string         `json:"failed_checks,omitempty"`
+	Marks            []string         `json:"marks,omitempty"`
 }
 
-func (p *gatePlan) record(tx *writer.Tx, flow dataFlow, lineageID string) {
+func (p *gatePlan) record(tx *writer.Tx, flow dataFlow, lineageID string, marks ...string) {
 	v := flow.verdict
+	if p.shortcut.standing != "" && v.Decision.Permits() {
+		marks = append(marks, audit.StandingApproval)
+	}
 	r := gateRecord{
 		ID: p.actionID, Timestamp: canon.At(tx.Now), HookType: p.call.Hook, SessionID: p.sessionID, AgentID: p.key.Agent,
 		UserID: p.call.RequestedBy, Decision: v.Decision, Reason: v.Reason, RulesEvaluated: v.RulesEvaluated,
@@ -62,13 +69,14 @@ func (p *gatePlan) record(tx *writer.Tx, flow dataFlow, lineageID string) {
 			RequestID: flow.requestID, LineageID: lineageID, RecordsReturned: p.call.RecordsNamed(),
 			CanConfirm: p.call.CanConfirm, Personal: p.call.Personal, WouldHave: v.WouldHave,
 			StandingApproval: p.shortcut.standing, Ballots: p.shortcut.ballots,
+			FailedChecks: v.FailedChecks(), Marks: append(v.Marks(), marks...),
 		},
 	}
 	if v.Decision.Permits() {
 		r.Metadata.Counted = p.charges.Counted(tx)
 	}
 	if p.answers != nil {
-		r.Metadata.Answers, r.Metadata.RequestID = p.answers.ActionID, p.answers.RequestID
+		r.Metadata.Answers, r.Metadata.RequestID = p.answers.ActionID, cmp.Or(flow.requestID, p.answers.RequestID)
 	}
 	canonical, err := canon.Marshal(r)
 	if err != nil {

@@ -17,6 +17,8 @@ func searchColumn(field search.Field) (name string, many bool) {
 		name = "rules"
 	case search.RecordID:
 		name = "record_ids"
+	case search.Mark:
+		name = "marks"
 	case search.Taint:
 		name = "taint_after"
 	case search.Source:
@@ -46,9 +48,5 @@ func entryCondition(f search.Filter) database.Condition {
 }
 
 func columnValues(f search.Filter, field search.Field) []string {
-	values := make([]string, len(f.Values[field]))
-	for i, value := range f.Values[field] {
-		values[i] = ledger.Column(value)
-	}
-	return values
+	return database.ColumnOf(f.Spellings(field), func(value *string) string { return ledger.Column(*value) })
 }

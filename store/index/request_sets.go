@@ -23,7 +23,7 @@ func TermsOfRequest(r approval.Request, row db.SaveRequestParams) []string {
 	terms := slices.Concat(
 		[]string{"agent:" + row.AgentID, "tool:" + row.Tool, "level:" + r.Action.Level.String()},
 		Prefixed("rule:", row.Rules...), Prefixed(row.Kind+"-role:", r.Roles()...),
-		Prefixed(row.Kind+"-maker:", row.Makers...), Prefixed("reviewer:", row.Reviewers...),
+		Prefixed(row.Kind+"-maker:", row.Makers...), Prefixed("reviewer:", row.Reviewers...), r.MarkTerms(),
 	)
 	for _, step := range r.History {
 		if step.IsBallot() {

@@ -1,6 +1,7 @@
 package policies
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -33,6 +34,10 @@ func (s *Store) replay(ctx context.Context, draft *policy.Policy, run *policy.Si
 			if canon.Text(canon.Member(entry.Leaf, "kind")) == string(ledger.KindClaim) {
 				run.Claim(canon.Text(canon.Member(record, "request_id")), timeAt(record, "at"))
 				continue
+			}
+			if bytes.Contains(canon.Member(record, "metadata", "marks"), []byte(audit.AtClaim)) {
+				calls++
+				continue // the call was replayed when it was asked
 			}
 			call := recordedCall(entry.Index, record)
 			if step, kept := answered[entry.Index]; kept {

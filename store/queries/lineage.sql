@@ -22,7 +22,8 @@ SELECT coalesce(max((SELECT n.level FROM lineage_nodes n WHERE n.key = cited.key
 SELECT idx, kind, coalesce(occurred_at, recorded_at)::timestamptz AS at, (body IS NULL)::boolean AS purged,
        coalesce(lineage_id, '') AS lineage_id, coalesce(tool, lower(hook_type), kind) AS name,
        coalesce(agent_id, '') AS agent_id, coalesce(session_id, '') AS session_id, coalesce(user_id, '') AS user_id,
-       coalesce(decision, '') AS decision, coalesce(channel, '') AS channel, coalesce(source_type, '') AS source_type
+       coalesce(decision, '') AS decision, coalesce(channel, '') AS channel, coalesce(source_type, '') AS source_type,
+       coalesce(hook_type, '') AS hook
 FROM entries WHERE idx = ANY(@idxs::bigint[]) ORDER BY idx;
 
 -- name: UnansweredCalls :many

@@ -110,7 +110,7 @@ DELETE FROM hold_sessions WHERE hold_id IN (SELECT id FROM lapsed);
 UPDATE entries SET purged_by = @purged_by::bigint, body = NULL, occurred_at = NULL, source_type = NULL, source_id = NULL,
     session_id = NULL, agent_id = NULL, user_id = NULL, owner = NULL, tool = NULL, hook_type = NULL, decision = NULL,
     taint_before = NULL, taint_after = NULL, decided_by = NULL, channel = NULL, correlation_id = NULL,
-    execution_id = NULL, request_id = NULL, lineage_id = NULL, rules = NULL, record_ids = NULL
+    execution_id = NULL, request_id = NULL, lineage_id = NULL, rules = NULL, record_ids = NULL, marks = NULL
 WHERE idx = ANY (@idxs::bigint[]);
 
 -- name: ForgetRows :exec

@@ -1,9 +1,10 @@
 -- name: TallyOthers :many
 -- Of the entries in the range, it takes those in idxs, or all when that is NULL.
-SELECT e.kind, e.recorded_at, coalesce(e.agent_id, '')::text AS agent_id,
-       (SELECT r.state FROM requests r WHERE r.id = e.request_id AND e.kind <> 'unpermitted')::bytea AS request
+SELECT e.idx, e.kind, e.recorded_at, coalesce(e.agent_id, '')::text AS agent_id,
+       (SELECT r.state FROM requests r
+        WHERE r.id = e.request_id AND e.kind <> 'unpermitted' AND (e.kind <> 'request' OR r.revoked))::bytea AS request
 FROM entries e
-WHERE e.kind IN ('event', 'claim', 'unpermitted') AND e.idx >= @first::bigint AND e.idx < @before_idx::bigint AND e.body IS NOT NULL
+WHERE e.kind IN ('request', 'event', 'claim', 'unpermitted') AND e.idx >= @first::bigint AND e.idx < @before_idx::bigint AND e.body IS NOT NULL
   AND (sqlc.narg(idxs)::bigint[] IS NULL OR e.idx IN (SELECT unnest(sqlc.narg(idxs)::bigint[])));
 
 -- name: AddTallies :exec
@@ -25,12 +26,17 @@ SELECT coalesce((SELECT next_idx FROM cursors WHERE name = $1), 0)::bigint AS ta
 FROM ledger_head;
 
 -- name: ReadTallies :many
--- Only decisions are shown by time.
-SELECT measure, subject, detail, max(bucket)::timestamptz AS bucket, sum(count)::bigint AS count, sum(millis)::bigint AS millis
-FROM tallies
-WHERE grain = @grain AND measure = ANY (@measures::text[])
-  AND bucket >= coalesce(sqlc.narg(from_at)::timestamptz, '-infinity') AND bucket < coalesce(sqlc.narg(to_at)::timestamptz, 'infinity')
-GROUP BY measure, subject, detail, CASE measure WHEN 'decisions' THEN bucket END;
+-- Each part is the counts of one measure and one grain between two times.
+SELECT p.part::integer AS part, p.measure::text AS measure, t.subject::text AS subject, t.detail::text AS detail,
+       t.count::bigint AS count, t.millis::bigint AS millis
+FROM (SELECT unnest(@parts::integer[]) AS part, unnest(@measures::text[]) AS measure, unnest(@grains::smallint[]) AS grain,
+             unnest(@starts::timestamptz[]) AS from_at, unnest(@ends::timestamptz[]) AS to_at) p,
+     LATERAL (SELECT c.subject, c.detail, sum(c.count) AS count, sum(c.millis) AS millis FROM tallies c
+              WHERE c.grain = p.grain AND c.measure = p.measure AND c.bucket >= p.from_at AND c.bucket < p.to_at
+              GROUP BY c.subject, c.detail) t;
+
+-- name: TalliedBuckets :many
+SELECT DISTINCT bucket FROM tallies WHERE grain = $1 AND measure = $2;
 
 -- name: QueueByAge :many
 -- Band n holds the requests opened from the nth of ascending times on, and before the next.

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strings"
 
 	"github.com/countersign-desk/countersign/internal/audit"
 	"github.com/countersign-desk/countersign/internal/canon"
@@ -17,8 +18,20 @@ import (
 	"github.com/countersign-desk/countersign/store/db"
 )
 
-// Trace answers a question about lineage with at most q.Limit nodes.
-func (s *Store) Trace(ctx context.Context, q lineage.Question) (lineage.Trace, error) {
+// follow walks the stored graph. If that finds nothing, the ids may have been pasted with space around them.
+func (s *Store) follow(ctx context.Context, q lineage.Question) (lineage.Trace, error) {
+	t, err := s.walk(ctx, q)
+	trimmed := q
+	trimmed.LineageID = strings.TrimSpace(q.LineageID)
+	trimmed.Session = lineage.Session{AgentID: strings.TrimSpace(q.Session.AgentID), SessionID: strings.TrimSpace(q.Session.SessionID)}
+	nothing := len(t.Nodes) == 0 || len(t.Nodes) == 1 && t.Nodes[0].Status == lineage.Unknown
+	if err == nil && nothing && trimmed != q && trimmed.LineageID+trimmed.Session.SessionID != "" {
+		return s.walk(ctx, trimmed)
+	}
+	return t, err
+}
+
+func (s *Store) walk(ctx context.Context, q lineage.Question) (lineage.Trace, error) {
 	switch {
 	case q.RecordID != "":
 		return s.TraceRecord(ctx, q.RecordID, q.Limit)
@@ -39,7 +52,7 @@ func (s *Store) Trace(ctx context.Context, q lineage.Question) (lineage.Trace, e
 
 // TraceRecord follows a record id forward from every call and every lineage record that names it.
 func (s *Store) TraceRecord(ctx context.Context, recordID string, limit int) (lineage.Trace, error) {
-	filter := search.Filter{}.With(search.RecordID, recordID).With(search.Kind, string(ledger.KindAudit), string(ledger.KindLineage))
+	filter := search.Filter{Pasted: true}.With(search.RecordID, recordID).With(search.Kind, string(ledger.KindAudit), string(ledger.KindLineage))
 	indexes, err := s.index.MatchingIndexes(ctx, filter, 0, math.MaxInt64)
 	if err != nil {
 		return lineage.Trace{}, err

@@ -47,7 +47,9 @@ func (r Row) At() time.Time {
 type RowSource func(ctx context.Context, named []string, visit func(Row)) error
 
 // IsArrayColumn reports whether a search column holds a list.
-func IsArrayColumn(name string) bool { return name == "rules" || name == "record_ids" }
+func IsArrayColumn(name string) bool {
+	return name == "rules" || name == "record_ids" || name == "marks"
+}
 
 // RowsBetween reads the entries from up to to from the database.
 func RowsBetween(conn db.DBTX, from, to int64) RowSource {

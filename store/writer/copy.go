@@ -13,11 +13,11 @@ import (
 // searchColumns names the columns of ledger.Columns, in the order of appendColumns.
 const searchColumns = `occurred_at, source_type, source_id, session_id, agent_id, user_id, owner, tool, hook_type,
 	decision, taint_before, taint_after, decided_by, channel, correlation_id, execution_id, request_id,
-	lineage_id, rules, record_ids`
+	lineage_id, rules, record_ids, marks`
 
 const (
 	copyEntries = `COPY entries (idx, recorded_at, kind, ` + searchColumns + `, leaf, body, once_key, once_check) FROM STDIN BINARY`
-	copyFields  = 27
+	copyFields  = 28
 	copyHeader  = "PGCOPY\n\xff\r\n\x00" + "\x00\x00\x00\x00" + "\x00\x00\x00\x00"
 
 	// A COPY gathers up to 1,000 rows before it stores any, and is quicker with fewer. Each one
@@ -70,5 +70,6 @@ func appendColumns(out []byte, c *ledger.Columns) []byte {
 	} {
 		out = appendField(out, text)
 	}
-	return appendTextArray(appendTextArray(out, c.Rules), c.RecordIDs)
+	out = appendTextArray(appendTextArray(out, c.Rules), c.RecordIDs)
+	return appendTextArray(out, c.Marks)
 }

@@ -269,7 +269,7 @@ func TestLedgerABusyWriterStillMeetsWhatHasChanged(t *testing.T) {
 	key, err := s.Store.Writer.Authenticate(t.Context(), log.Key)
 	testkit.Check(t, errors.Join(err, other.Store.Access.RevokeKey(t.Context(), identity.Command(), key.ID)))
 	log.Post("/v1/records", ledgerLines(1)).WantProblem(http.StatusUnauthorized, "invalid_key")
-	if size := ledgerCheckpoint(t, s).Size; size != 10+1+5*40+3 {
+	if size := ledgerCheckpoint(t, s).Size; size != 10+1+5*40+4 {
 		t.Errorf("the ledger has %d entries", size)
 	}
 	ledgerWantSound(t, s)

@@ -83,7 +83,7 @@ func TestListsOfManyRequestsAgreeWithReadingThemAll(t *testing.T) {
 
 	for _, later := range []time.Duration{0, 2 * time.Minute, 5 * time.Minute, time.Hour} {
 		k.Advance(later)
-		d, err := k.Store.Dashboard.Dashboard(t.Context(), tally.DefaultWindow)
+		d, err := k.Store.Dashboard.Dashboard(t.Context(), tally.DefaultWindow, time.UTC)
 		testkit.Check(t, err)
 		want := make([]int64, len(tally.Waits))
 		for _, r := range requests {

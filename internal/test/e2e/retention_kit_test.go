@@ -137,10 +137,10 @@ var (
 )
 
 // wantTrueFigures compares every linked figure and bar of a page with the count of what its link selects.
-func (k *keeping) wantTrueFigures(officer *testkit.Caller, path string) (figures int) {
+func (k *keeping) wantTrueFigures(officer *testkit.Caller, path string, headers ...string) (figures int) {
 	k.t.Helper()
 	counts := map[string]int64{}
-	for _, link := range anyLink.FindAllStringSubmatch(string(officer.Get(path).Want(http.StatusOK).Body), -1) {
+	for _, link := range anyLink.FindAllStringSubmatch(string(officer.Get(path, headers...).Want(http.StatusOK).Body), -1) {
 		digits := linkedCount.FindStringSubmatch(link[2])
 		if digits == nil {
 			continue

@@ -383,7 +383,7 @@ var unsealed = map[string]string{
 	"unable to affect a decision": `request_sets request_topics form_answers lineage_links tallies cursors leases ledger_check goose_db_version witnesses
 		alerts alert_rules alert_groups mcp_tools destinations set_aside exports export_chunks export_schedules policy_simulations policy_upgrade_due
 		holds hold_sessions hold_nodes retention purge_blocks event_keys quarantine_reviews saved_public_keys removals
-		alert_rule_failures outside_events key_uses logout_tokens`,
+		alert_rule_failures readings outside_events key_uses logout_tokens`,
 }
 
 func TestEveryTableIsProtectedOrCannotDecide(t *testing.T) {

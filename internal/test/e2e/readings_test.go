@@ -1,0 +1,79 @@
+package e2e
+
+import (
+	"fmt"
+	"html"
+	"net/http"
+	"regexp"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/countersign-desk/countersign/internal/test/testkit"
+)
+
+func TestAReadingIsRecordedOnceAnHourForEachReaderAndTarget(t *testing.T) {
+	k := startKeeping(t)
+	call := k.call("session-4711", "maker", "lookup", "customer-4711")
+	k.respond("session-4711", "lookup", call, "text")
+	replica := k.Replica(testkit.NoJobs)
+	pages := []string{
+		fmt.Sprint("/compliance/records/", call.Index), "/compliance/sessions?session_id=session-4711",
+		"/compliance/trace?record_id=customer-4711", "/compliance/records?tool=lookup",
+	}
+	api := []string{
+		fmt.Sprint("/v1/ledger/entries/", call.Index), "/v1/records?session_id=session-4711",
+		"/v1/trace/forward?record_id=customer-4711", "/v1/records?tool=lookup",
+	}
+	readAll := func() {
+		officer := k.SignIn("compliance")
+		var reading sync.WaitGroup
+		for i := range pages {
+			for _, at := range []*testkit.Server{k.Server, replica} {
+				reading.Go(func() { officer.On(at).Get(pages[i]).Want(http.StatusOK) })
+				reading.Go(func() { officer.On(at).Get(api[i]).Want(http.StatusOK) })
+				reading.Go(func() { k.log.On(at).Get(api[i]).Want(http.StatusOK) })
+			}
+		}
+		reading.Wait()
+	}
+	for _, c := range []struct {
+		after time.Duration
+		want  int64
+	}{{0, 8}, {55 * time.Minute, 8}, {6 * time.Minute, 16}} {
+		k.Advance(c.after)
+		readAll()
+		k.wantKept(c.want, "kind = 'reading'")
+	}
+
+	officer := k.SignIn("compliance")
+	for _, page := range pages[:3] {
+		link := regexp.MustCompile(`/compliance/records\?correlation_id=\w+&amp;kind=reading`).Find(officer.Get(page).Body)
+		officer.Get(html.UnescapeString(string(link))).WantWords("4 entries", "read by log", "It showed entry")
+	}
+	k.wantKept(16, "kind = 'reading'")
+	k.wantKept(0, "kind = 'reading' AND (position('4711\"' IN body) > 0 OR num_nonnulls(session_id, record_ids, request_id, lineage_id) > 0)")
+
+	k.days(300)
+	readAll()
+	k.days(70)
+	k.purge()
+	k.wantKept(0, "kind IN ('audit', 'lineage')")
+	k.wantKept(8, "kind = 'reading'")
+	if tables := k.tablesWith("customer-4711"); tables != nil {
+		t.Errorf("the id has outlived its records in %v", tables)
+	}
+}
+
+func TestRecordsCanBeReadWhileTheLedgerIsHalted(t *testing.T) {
+	k := startKeeping(t)
+	call, officer := k.call("s", "maker", "lookup", "c-1"), k.SignIn("compliance")
+	ledgerTamper(t, k.Server, "UPDATE ledger_head SET halted = 'it was restored'")
+	k.log.Post("/v1/records", logLine("r", "")).WantProblem(http.StatusServiceUnavailable, "ledger_halted")
+	for _, path := range []string{
+		fmt.Sprint("/compliance/records/", call.Index), "/compliance/sessions?session_id=s", "/compliance/trace?record_id=c-1",
+		fmt.Sprint("/v1/ledger/entries/", call.Index), "/v1/records", "/v1/trace/forward?record_id=c-1",
+	} {
+		officer.Get(path).Want(http.StatusOK).WantWords("lookup")
+	}
+}

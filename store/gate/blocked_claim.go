@@ -1,0 +1,55 @@
+package gate
+
+import (
+	"github.com/countersign-desk/countersign/client"
+	"github.com/countersign-desk/countersign/internal/approval"
+	"github.com/countersign-desk/countersign/internal/audit"
+	"github.com/countersign-desk/countersign/internal/fault"
+	"github.com/countersign-desk/countersign/internal/lineage"
+	"github.com/countersign-desk/countersign/internal/list"
+	"github.com/countersign-desk/countersign/internal/policy"
+	"github.com/countersign-desk/countersign/store/database"
+	"github.com/countersign-desk/countersign/store/writer"
+)
+
+// planBlock prepares the audit record of a claim that policy forbids. It is a block like any
+// other, so that whatever lists, counts, traces or watches blocks has it too.
+func (s *Store) planBlock(c *claim, b snapshot) *gatePlan {
+	if !isBlock(c.forbidden) {
+		return nil
+	}
+	action := c.request.Action
+	call, _ := policy.ParseCall(action.Hook, c.input, c.key.Agent, action.RequestedBy) // input that does not parse is a mismatch
+	call = b.verified(call, c.key)
+	v, rule := b.judge(call, c.answers), policy.RuleApprovalOutdated
+	if c.verdict.Decision == audit.Block { // of the action as it was edited
+		rule = c.verdict.Rule
+	}
+	v = b.blocked(v, call, rule, fault.From(c.forbidden).Message)
+	v.RulesEvaluated, v.TaintAfter = list.Union(nil, v.RulesEvaluated...), b.session.Taint
+	asked := &ask{actor: s.newActor(c.key, action.SessionID, call), sent: client.Call{Correlation: c.request.Correlation}, actionID: database.NewID("act")}
+	return &gatePlan{ask: asked, snapshot: b, verdict: v, stored: b.settings.Policy.Store(call, v)}
+}
+
+func isBlock(refusal error) bool {
+	coded := fault.From(refusal)
+	return coded != nil && coded.Code == approval.ErrBlocked.Code
+}
+
+// recordBlock records a claim that has been refused as blocked.
+func (s *Store) recordBlock(tx *writer.Tx, c *claim, b snapshot) {
+	p := c.block
+	if p == nil { // the reason came to light under the lock
+		p = s.planBlock(c, b)
+	}
+	flow := dataFlow{
+		actor: p.actor, snapshot: p.snapshot, verdict: p.verdict, content: p.stored.Content,
+		actionID: c.request.Action.ID, requestID: c.request.ID, recordIDs: c.request.Action.RecordIDs,
+	}
+	var lineageID string
+	if flow.kind() != lineage.Read { // a response was read when it was first reported
+		lineageID = flow.newLineageID()
+	}
+	p.record(tx, flow, lineageID, audit.AtClaim)
+	s.recordLineage(tx, lineageID, flow)
+}
