@@ -393,7 +393,12 @@ func Credentials(credentials []access.APIKey, open []string, url string, awaited
 						}()
 					}
 					ctx = templ.InitializeContext(ctx)
-					if len(credentials) == 0 {
+					if len(credentials) == 0 && awaited {
+						templ_7745c5c3_Err = Empty("terminal", "Waiting for the terminal to collect its login").Render(ctx, templ_7745c5c3_Buffer)
+						if templ_7745c5c3_Err != nil {
+							return templ_7745c5c3_Err
+						}
+					} else if len(credentials) == 0 {
 						templ_7745c5c3_Err = Empty("terminal", "You are logged in nowhere").Render(ctx, templ_7745c5c3_Buffer)
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err

@@ -55,7 +55,11 @@ func (c *ledgerCheckCommand) print(check integrity.Check) error {
 		fmt.Printf("The ledger is sound: %d entries, of which %d are purged.\n", check.Size, check.Purged)
 		return nil
 	}
-	fmt.Println("The ledger is damaged.")
+	if check.Damage[0].Table != "" { // the tables are only compared with sound entries
+		fmt.Println("The entries are sound, but the working tables have been tampered with.")
+	} else {
+		fmt.Println("The ledger is damaged.")
+	}
 	for _, damage := range check.Damage {
 		fmt.Println(" ", damage)
 	}
@@ -91,7 +95,7 @@ func (c *rotateKeysCommand) Run(ctx context.Context) error {
 type acknowledgeCommand struct {
 	storageFlags
 	Reason       string `env:"-" help:"What happened, for the ledger."`
-	AcceptDamage bool   `env:"-" help:"Go on even though no checkpoint vouches for the entries."`
+	AcceptDamage bool   `env:"-" help:"Go on even though no checkpoint vouches for the entries or the settings."`
 }
 
 func (c *acknowledgeCommand) Run(ctx context.Context) error {
@@ -104,6 +108,9 @@ func (c *acknowledgeCommand) Run(ctx context.Context) error {
 			"Cancelled %d pending requests, revoked %d unclaimed approvals, and signed everyone out.\n"+
 			"Agents and purges stay stopped until an admin resumes them. First redo any revocation, key rotation or legal hold that was lost.\n",
 			done.Kept, done.Origin, done.Cancelled, done.Revoked)
+		for _, altered := range done.Altered {
+			fmt.Printf("The table %s had been tampered with, and is now in force as it is. Check every row of it before you resume.\n", altered.Table)
+		}
 		return nil
 	})
 }

@@ -64,13 +64,18 @@ func (e Evidence) Brief() Brief {
 
 // Rejection is the comment of a rejection that has none of its own. It is empty unless a check failed.
 func (b Brief) Rejection() string {
-	switch len(b.Failed) {
-	case 0:
-		return ""
-	case 1:
-		return "This check failed: " + b.Failed[0] + "."
+	var sentences []string
+	say := func(one, many string, about []string) {
+		if len(about) > 1 {
+			one = many
+		}
+		if len(about) > 0 {
+			sentences = append(sentences, one+": "+strings.Join(about, "; ")+".")
+		}
 	}
-	return shorten("These checks failed: "+strings.Join(b.Failed, "; ")+".", MaxCommentBytes/2)
+	say("This check failed", "These checks failed", b.Failed)
+	say("This limit is exceeded", "These limits are exceeded", b.Over)
+	return shorten(strings.Join(sentences, " "), MaxCommentBytes/2)
 }
 
 // warnings names what the evidence warns of, as a ballot records it.

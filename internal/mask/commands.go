@@ -42,9 +42,11 @@ var programs = func() map[string]*program {
 	add(`nuget`, program{options: options("-k")})
 	add(`vercel doctl`, program{options: options("-t")})
 	add(`xfreerdp`, program{attached: "/p:"})
-	add(`htpasswd rabbitmqctl add_user change_password alias AUTH net ConvertTo-SecureString`, program{positional: true})
+	add(`poetry htpasswd rabbitmqctl add_user change_password alias AUTH net ConvertTo-SecureString`, program{positional: true})
 	add(`sqlplus expdp impdp rman sqlldr`, program{separator: '/'})
 	add(`smbclient rpcclient`, program{separator: '%'})
+	add(`http https xh`, program{options: options("-a --auth")})
+	add(`sonar-scanner`, program{attached: "-Dsonar.login="})
 	add(`lftp`, program{separator: ','})
 	add(`echo printf curl`, program{})
 	add(`ssh scp sftp rsync`, program{}) // they end sshpass's options

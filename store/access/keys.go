@@ -199,7 +199,7 @@ func (s *Store) RevokeKey(ctx context.Context, by identity.Actor, id string) err
 	return s.writer.Change(ctx, func(tx *writer.SQLTx) error {
 		agent, err := tx.Q.RevokeAPIKey(ctx, id)
 		if err != nil {
-			return database.OrNotFound(err, "key in use")
+			return database.OrNotFound(err, "key in use as "+id)
 		}
 		recordAccess(tx, by, accessChange{Change: "key_revoked", AgentID: agent, KeyID: id})
 		return nil

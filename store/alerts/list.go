@@ -39,7 +39,7 @@ type Detail struct {
 	Alert
 	Entries []AlertEntry
 	Note    string // of whoever acknowledged it
-	Cause   string // of the latest stall or witness's trouble among its entries
+	Cause   string // of its latest entry, if that is a stall, a witness's trouble or tampering
 
 	ChangedRules []policy.ChangedRule // of the alert at an upgrade
 }
@@ -55,8 +55,8 @@ func (s *Store) Alert(ctx context.Context, id int64) (d Detail, err error) {
 	}
 	d.Alert = found[0]
 	d.Entries, err = s.db.Q.AlertEntries(ctx, found[0].Alert.Links)
-	if last := len(d.Entries) - 1; last >= 0 && hasCause(ledger.Kind(d.Entries[last].Kind)) {
-		d.Cause, err = s.textAt(ctx, d.Entries[last].Idx, "error")
+	if last := len(d.Entries) - 1; last >= 0 {
+		d.Cause, err = s.causeOf(ctx, d.Entries[last])
 	}
 	if len(d.Entries) > 0 && d.Entries[0].Kind == string(ledger.KindChange) && err == nil {
 		d.ChangedRules, err = s.changedRulesAt(ctx, d.Entries[0].Idx)
@@ -67,7 +67,24 @@ func (s *Store) Alert(ctx context.Context, id int64) (d Detail, err error) {
 	return d, err
 }
 
-func hasCause(kind ledger.Kind) bool { return kind == ledger.KindStall || kind == ledger.KindWitness }
+func (s *Store) causeOf(ctx context.Context, entry AlertEntry) (string, error) {
+	kind := ledger.Kind(entry.Kind)
+	if kind == ledger.KindStall || kind == ledger.KindWitness {
+		return s.textAt(ctx, entry.Idx, "error")
+	}
+	if kind != ledger.KindTamper {
+		return "", nil
+	}
+	var found ledger.Tampering
+	record, err := s.writer.RecordAt(ctx, entry.Idx)
+	if fault.From(err) != nil { // a rollback has cut it off
+		return "", nil
+	}
+	if err == nil {
+		err = json.Unmarshal(record, &found)
+	}
+	return "In " + found.Error() + ". An admin should run `countersign ledger check`, and find out who can write to the database.", err
+}
 
 func (s *Store) textAt(ctx context.Context, index int64, member string) (string, error) {
 	record, err := s.writer.RecordAt(ctx, index)

@@ -64,7 +64,7 @@ func (w *Writer) adoptRolledBack(ctx context.Context, tx *SQLTx, acceptDamage bo
 		return record, errNotHalted
 	case altered != nil && !acceptDamage:
 		return record, errDamaged.Saying("The settings have been tampered with (%s), so this is more than a rollback. "+
-			"See `countersign ledger check`, and restore a backup. To take them as they are, add --accept-damage.", altered[0])
+			"See `countersign ledger check`, and restore a backup. Adding --accept-damage would put every forged row in force.", altered[0])
 	}
 	tx.binding = binding{id: rand.Int64(), digests: w.digestsOf(rows)}
 	if tx.Settings, err = w.settingsOf(rows, tx.binding.id); err != nil {

@@ -129,8 +129,8 @@ func (w *Writer) refuseSettings(altered []ledger.Tampering) error {
 	for _, t := range altered {
 		_ = w.Refuse(t)
 	}
-	return ErrHalted.Saying("Nothing can be done, because the settings have been tampered with (%s). Undo that, or look them over "+
-		"and run `countersign ledger acknowledge-rollback --accept-damage` on a server.", altered[0])
+	return ErrHalted.Saying("Nothing can be done, because the settings have been tampered with (%s). Until that is undone, "+
+		"every agent is refused. Compare the table with what the ledger records, or restore a backup.", altered[0])
 }
 
 func (w *Writer) settingsOf(rows settingRows, version int64) (set *Settings, err error) {

@@ -153,10 +153,13 @@ func (w *Writer) rebind(ctx context.Context, tx *SQLTx) error {
 			return err
 		}
 		if len(altered) > 0 {
-			if refusal := w.Refuse(altered[0]); !untouched {
-				return refusal
+			if untouched {
+				_ = w.Refuse(altered[0])
+				return nil // this server goes on with the true settings, which it remembers
 			}
-			return nil // this server goes on with the true settings, which it remembers
+			// What is refused here may be a stop or a revocation, so no server may go on from memory.
+			w.record(func(tx *SQLTx) { tx.binding.id = rand.Int64() })
+			return w.refuseSettings(altered)
 		}
 	}
 	tx.binding = binding{id: rand.Int64(), digests: digests}

@@ -67,6 +67,7 @@ func Open(ctx context.Context, conns *database.DB, dataDir string) (_ *Writer, e
 	}
 	w.background.Go(func() { sleep.Every(running, HeadInterval, func() { w.watchHead(running) }) })
 	w.background.Go(func() { sleep.Every(running, HeadInterval, w.saveCheckpoint) }) // apart, so a slow database cannot hold it up
+	w.background.Go(func() { sleep.Every(running, settingsInterval, func() { w.watchSettings(running) }) })
 	return w, nil
 }
 

@@ -304,6 +304,8 @@ func TestTamperingRaisesAnAlert(t *testing.T) {
 	testkit.Eventually(t, "there is an alert", func() bool {
 		return strings.Contains(officer.Get("/compliance/alerts").Words(), "The database has been tampered with")
 	})
+	officer.Get("/compliance/alerts/1").Want(http.StatusOK).WantWords("table requests", id)
+	wantExit(t, s.Exec("ledger", "check"), 1, "The entries are sound")
 	wantExit(t, s.Exec("ledger", "check"), 1, id)
 }
 
@@ -332,6 +334,23 @@ func TestAGenuineChangeBindsNoForgedSetting(t *testing.T) {
 	}
 }
 
+func TestAForgedSettingDoesNotKeepAgentsFromBeingStopped(t *testing.T) {
+	t.Parallel()
+	s := newScene(t)
+	admin, elsewhere := s.SignIn("admin"), s.agent.On(s.Replica())
+	if !s.isAllowed(elsewhere, "get_order") || !s.isAllowed(s.agent, "get_order") {
+		t.Fatal("a server refuses already")
+	}
+	ledgerTamper(t, s.Server, "INSERT INTO grants VALUES ('reviewer', 'subject', 'clerk', false, now())")
+	admin.Submit("/admin/agents/support/stop").Want(http.StatusServiceUnavailable)
+	testkit.Eventually(t, "both servers refuse the agent", func() bool {
+		return !s.isAllowed(s.agent, "get_order") && !s.isAllowed(elsewhere, "get_order")
+	})
+	s.agent.Get("/readyz").Want(http.StatusServiceUnavailable)
+	ledgerTamper(t, s.Server, "DELETE FROM grants WHERE value = 'clerk'")
+	admin.Submit("/admin/agents/support/stop").Want(http.StatusSeeOther)
+}
+
 func TestAlteredSettingsStopAServerUntilTheyAreUndoneOrAccepted(t *testing.T) {
 	s := newScene(t)
 	s.Stop()
@@ -343,7 +362,7 @@ func TestAlteredSettingsStopAServerUntilTheyAreUndoneOrAccepted(t *testing.T) {
 
 	ledgerTamper(t, s.Server, "UPDATE agents SET owner = 'nobody'")
 	wantExit(t, s.Exec("ledger", "acknowledge-rollback"), 1, "--accept-damage")
-	wantExit(t, s.Exec("ledger", "acknowledge-rollback", "--accept-damage"), 0, "")
+	wantExit(t, s.Exec("ledger", "acknowledge-rollback", "--accept-damage"), 0, "The table agents had been tampered with")
 	wantExit(t, s.Exec("ledger", "check"), 0, "The ledger is sound")
 }
 
