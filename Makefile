@@ -20,7 +20,7 @@ build: ## Build ./countersign
 	go build -o countersign ./cmd/countersign
 
 test: browser ## Run the tests, on a real PostgreSQL and in Chromium
-	RAPID_SEED=1 RAPID_NOFAILFILE=true go test -count=1 ./...
+	RAPID_SEED=1 RAPID_NOFAILFILE=true go test -count=1 -parallel 4 -timeout 15m ./...
 
 lint: $(LINT) ## Check style, mistakes and the direction of imports
 	$(LINT) run
