@@ -21,9 +21,10 @@ type Fate struct {
 	Appealed bool   `json:"appealed,omitzero"` // Outcome is that of the appeal
 	Edited   bool   `json:"edited,omitzero"`
 	Claimed  bool   `json:"claimed,omitzero"`
-	Lapsed   bool   `json:"lapsed,omitzero"` // approved, and not claimed in time
-	Ran      bool   `json:"ran,omitzero"`    // the agent reported a result
-	Failed   bool   `json:"failed,omitzero"` // and that was an error
+	Lapsed   bool   `json:"lapsed,omitzero"`    // approved, and not claimed in time
+	Ran      bool   `json:"ran,omitzero"`       // the agent reported a result
+	Failed   bool   `json:"failed,omitzero"`    // and that was an error
+	RanEarly bool   `json:"ran_early,omitzero"` // it was claimed, but had already run without permission
 }
 
 // Call is what is on record of one call to the gate.
@@ -78,7 +79,7 @@ func (r Request) Fate(now time.Time) Fate {
 func (f Fate) Permitted() bool { return f.Outcome == Allowed || f.Outcome == Asked || f.Claimed }
 
 // RanAnyway reports whether the agent ran the action without permission.
-func (f Fate) RanAnyway() bool { return f.Ran && !f.Permitted() }
+func (f Fate) RanAnyway() bool { return f.Ran && !f.Permitted() || f.RanEarly }
 
 // WentAhead reports whether the action must be taken to have happened.
 func (f Fate) WentAhead() bool { return f.Permitted() || f.Ran }
@@ -95,6 +96,6 @@ func (r Request) Settled() Step {
 func (f Fate) Words() []string {
 	return append([]string{f.Outcome}, those(
 		[]string{"on_appeal", "edited", "claimed", "lapsed", "ran", "ran_anyway", "failed"},
-		f.Appealed, f.Edited, f.Claimed, f.Lapsed, f.Ran && f.Permitted(), f.RanAnyway(), f.Failed,
+		f.Appealed, f.Edited, f.Claimed, f.Lapsed, f.Ran && !f.RanAnyway(), f.RanAnyway(), f.Failed,
 	)...)
 }

@@ -281,6 +281,7 @@ components:
         claimed: *flag
         lapsed: *flag
         ran: *flag
+        ran_early: *flag
         failed: *flag
     Mark:
       type: string

@@ -37,7 +37,9 @@ func (s *Store) Fates(ctx context.Context, indexes []int64) (map[int64]approval.
 			call.Request = r
 		}
 		if call.Request != nil || call.Reported || call.Decision != audit.RequireApproval {
-			fates[row.Idx] = approval.FateOf(call, row.Now)
+			fate := approval.FateOf(call, row.Now)
+			fate.RanEarly = call.Reported && fate.Claimed
+			fates[row.Idx] = fate
 		}
 	}
 	return fates, nil

@@ -106,10 +106,12 @@ func (k *keeping) playFates(random *rand.Rand, customer string) *fateModel {
 	return m
 }
 
-// pick returns a mail that has not been reported and whose outcome is one of outcomes, or any.
+func (m *mail) ranAnyway() bool { return m.reported && !m.permitted() || m.want.RanEarly }
+
+// pick returns an unclaimed mail whose outcome is one of outcomes or, with none, any that has not been reported.
 func (m *fateModel) pick(outcomes ...string) *mail {
 	fitting := slices.DeleteFunc(slices.Clone(m.mails), func(c *mail) bool {
-		return c.reported || outcomes != nil && (c.want.Claimed || !slices.Contains(outcomes, c.want.Outcome))
+		return outcomes == nil && c.reported || outcomes != nil && (c.want.Claimed || !slices.Contains(outcomes, c.want.Outcome))
 	})
 	if len(fitting) == 0 {
 		return nil
@@ -171,7 +173,7 @@ func (m *fateModel) claim() {
 		c.claimsBlocked++
 	default:
 		m.agent.Claim(c.Request.ID, "mail", c.arguments).Want(http.StatusOK)
-		c.want.Claimed = true
+		c.want.Claimed, c.want.RanEarly = true, c.reported
 	}
 }
 
@@ -241,7 +243,7 @@ func (m *fateModel) compare() {
 		for _, outcome := range []string{approval.Approved, approval.Rejected, approval.SentBack, approval.Revoked, approval.Cancelled} {
 			m.want(outcome+" on the dashboard", d.Of(tally.Outcomes, outcome, "").Count, m.those(func(c *mail) bool { return c.want.Outcome == outcome }))
 		}
-		m.want("unpermitted", d.Total(tally.Unpermitted).Count, m.those(func(c *mail) bool { return c.reported && !c.permitted() }))
+		m.want("unpermitted", d.Total(tally.Unpermitted).Count, m.those((*mail).ranAnyway))
 		m.want("unclaimed", d.Total(tally.Unclaimed).Count, m.those(func(c *mail) bool { return c.want.Outcome == approval.Approved && !c.want.Claimed }))
 		m.want("confirmations", d.Of(tally.Decisions, "CONFIRM", "").Count, m.those(func(c *mail) bool { return c.want.Outcome == approval.Asked }))
 		m.want("blocked claims", d.Of(tally.Marks, audit.AtClaim, "").Count, blockedClaims)
@@ -280,15 +282,12 @@ func (m *fateModel) compareEach() {
 		query := url.Values{"request_id": {c.Request.ID}, "outcome": {c.want.Outcome}}.Encode()
 		m.want("in the list of requests", m.log.Get("/v1/requests?"+query).Text("requests", "0", "outcome"), c.want.Outcome)
 		page := m.officer.Get("/requests/" + c.Request.ID).WantWords(views.Sentence(c.want.Outcome))
-		m.want("ran anyway, on its page", regexp.MustCompile(`(?s)id="request-status".{0,300}Ran anyway`).Match(page.Body), c.reported && !c.permitted())
+		m.want("ran anyway, on its page", regexp.MustCompile(`(?s)id="request-status".{0,300}Ran anyway`).Match(page.Body), c.ranAnyway())
 	}
 }
 
 func (m *fateModel) exportedOutcomes() map[string]string {
-	path := m.log.StartExport("csv", "record_id", m.customer)
-	_, err := m.Store.Exports.RunExport(m.t.Context())
-	testkit.Check(m.t, err)
-	rows, err := csv.NewReader(bytes.NewReader(m.log.Get(path + "/download").Want(http.StatusOK).Body)).ReadAll()
+	rows, err := csv.NewReader(bytes.NewReader(m.export("csv", "record_id", m.customer))).ReadAll()
 	testkit.Check(m.t, err)
 	outcomes := map[string]string{}
 	for _, row := range rows {
@@ -300,7 +299,7 @@ func (m *fateModel) exportedOutcomes() map[string]string {
 func (m *fateModel) compareTrace() {
 	trace := hooked{Caller: m.log}.trace("forward?record_id=" + m.customer)
 	left := slices.DeleteFunc(slices.Clone(trace.Nodes), func(n *lineage.Node) bool { return !n.Left() })
-	m.want("left by a channel", len(left), m.logged["ALLOW"]+m.those(func(c *mail) bool { return c.permitted() || c.reported }))
+	m.want("left by a channel", len(left), m.logged["ALLOW"]+m.those((*mail).permitted)+m.those((*mail).ranAnyway))
 	for _, c := range m.mails {
 		m.want("in the trace", tracedNode(m.t, trace, c.LineageID).Fate, &c.want)
 	}

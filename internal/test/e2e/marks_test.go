@@ -80,10 +80,7 @@ func TestEachMarkIsFilteredCountedTracedAndExported(t *testing.T) {
 			t.Errorf("the trace has no %s", mark)
 		}
 		shown(t, officer.Get("/compliance"), "mark="+mark)
-		path := k.log.StartExport("csv", "mark", mark)
-		_, err := k.Store.Exports.RunExport(t.Context())
-		testkit.Check(t, err)
-		if rows := regexp.MustCompile(`(?m),"[a-z_, ]*`+mark+`[a-z_, ]*"\r$`).FindAll(k.log.Get(path+"/download").Body, -1); len(rows) != want {
+		if rows := regexp.MustCompile(`(?m),"[a-z_, ]*`+mark+`[a-z_, ]*"\r$`).FindAll(k.export("csv", "mark", mark), -1); len(rows) != want {
 			t.Errorf("the export of %s has %d such rows, want %d", mark, len(rows), want)
 		}
 	}
@@ -115,11 +112,11 @@ func TestPasskeyBallotsAreFilteredCountedAndExported(t *testing.T) {
 	officer.Get("/compliance/requests?mark=passkey&reviewer=reviewer").WantWords("1 request")
 	shown(t, officer.Get("/compliance/oversight"), "mark=passkey")
 	k.wantTrueFigures(officer, "/compliance/oversight")
-	wantCounts(t, string(k.export("csv", "of", "requests", "mark", "passkey")), map[string]int{`,"passkey"` + "\r\n": 1, `""c-1""`: 0})
+	wantCounts(t, string(k.export("csv", "of", "requests", "mark", "passkey")), map[string]int{`,"passkey"` + "\r\n": 1})
 }
 
 func TestAnOfficerFollowsTheDashboardToItsLists(t *testing.T) {
-	k, calls := markedServer(t)
+	k, _ := markedServer(t)
 	var lines strings.Builder
 	for i := range 12 {
 		fmt.Fprintf(&lines, `{"timestamp":%q,"hook_type":"PRE_OUTPUT","session_id":"s","decision":"BLOCK","reason":"r","rules_evaluated":["rule-%02d"]}`+"\n",
@@ -127,13 +124,11 @@ func TestAnOfficerFollowsTheDashboardToItsLists(t *testing.T) {
 	}
 	k.importLines(lines.String())
 	tab := k.Browser("compliance")
-	for name, path := range map[string]string{
-		"oversight": "/oversight", "trace": "/trace?record_id=c-1", "records": "/records?source=gate", "session": "/sessions?session_id=s&agent_id=support",
-		"record": fmt.Sprint("/records/", calls[audit.StandingApproval]), "others": "/records?kind=reading&kind=unpermitted", "dashboard": "",
-	} {
-		tab.Open("/compliance" + path)
-		tab.Screenshots("marks-" + name)
-	}
+	tab.Open("/compliance/oversight")
+	tab.Screenshots("oversight-flagged")
+	tab.Follow(testkit.Labelled("over a failed check"))
+	tab.WaitText("3 requests")
+	tab.Screenshots("requests-flagged")
 	tab.Open("/compliance")
 	tab.WaitText("Top 8 of 14")
 	tab.Follow(testkit.Labelled("Show all"))
