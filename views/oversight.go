@@ -54,7 +54,7 @@ func (f figures) signs(c tally.Conduct) (all []Figure) {
 }
 
 var signHeadings = map[string]string{
-	approval.OverFailedCheck: "Over a failed check", approval.Hasty: "Under " + Duration(approval.HastyUnder),
+	approval.OverFailedCheck: "Failed check", approval.Hasty: "Under " + Duration(approval.HastyUnder),
 	audit.StandingApproval: "Standing", audit.Passkey: "Passkey",
 }
 
