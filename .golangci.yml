@@ -65,7 +65,7 @@ linters:
             - pkg: github.com/countersign-desk/countersign/store/graph
             - pkg: github.com/countersign-desk/countersign/store/forms
         store-tier-4:
-          files: ["**/store/{database,writer,index,people,replays,sessions,totals,approvals,graph,forms,gate,access,passkeys,policies,intake,delivery,alerts,dashboard,witnesses,readings,readings}/*.go", "!$test"]
+          files: ["**/store/{database,writer,index,people,replays,sessions,totals,approvals,graph,forms,gate,access,passkeys,policies,intake,delivery,alerts,dashboard,witnesses,readings}/*.go", "!$test"]
           deny:
             - pkg: github.com/countersign-desk/countersign/store/gate
             - pkg: github.com/countersign-desk/countersign/store/access
@@ -77,22 +77,21 @@ linters:
             - pkg: github.com/countersign-desk/countersign/store/dashboard
             - pkg: github.com/countersign-desk/countersign/store/witnesses
             - pkg: github.com/countersign-desk/countersign/store/readings
-            - pkg: github.com/countersign-desk/countersign/store/readings
         store-tier-5:
-          files: ["**/store/{database,writer,index,people,replays,sessions,totals,approvals,graph,forms,gate,access,passkeys,policies,intake,delivery,alerts,dashboard,witnesses,readings,readings,trace}/*.go", "!$test"]
+          files: ["**/store/{database,writer,index,people,replays,sessions,totals,approvals,graph,forms,gate,access,passkeys,policies,intake,delivery,alerts,dashboard,witnesses,readings,trace}/*.go", "!$test"]
           deny:
             - pkg: github.com/countersign-desk/countersign/store/trace
         store-tier-6:
-          files: ["**/store/{database,writer,index,people,replays,sessions,totals,approvals,graph,forms,gate,access,passkeys,policies,intake,delivery,alerts,dashboard,witnesses,readings,readings,trace,purge}/*.go", "!$test"]
+          files: ["**/store/{database,writer,index,people,replays,sessions,totals,approvals,graph,forms,gate,access,passkeys,policies,intake,delivery,alerts,dashboard,witnesses,readings,trace,purge}/*.go", "!$test"]
           deny:
             - pkg: github.com/countersign-desk/countersign/store/purge
         store-tier-7:
-          files: ["**/store/{database,writer,index,people,replays,sessions,totals,approvals,graph,forms,gate,access,passkeys,policies,intake,delivery,alerts,dashboard,witnesses,readings,readings,trace,purge,desk,integrity}/*.go", "!$test"]
+          files: ["**/store/{database,writer,index,people,replays,sessions,totals,approvals,graph,forms,gate,access,passkeys,policies,intake,delivery,alerts,dashboard,witnesses,readings,trace,purge,desk,integrity}/*.go", "!$test"]
           deny:
             - pkg: github.com/countersign-desk/countersign/store/desk
             - pkg: github.com/countersign-desk/countersign/store/integrity
         store-tier-8:
-          files: ["**/store/{database,writer,index,people,replays,sessions,totals,approvals,graph,forms,gate,access,passkeys,policies,intake,delivery,alerts,dashboard,witnesses,readings,readings,trace,purge,desk,integrity,exports}/*.go", "!$test"]
+          files: ["**/store/{database,writer,index,people,replays,sessions,totals,approvals,graph,forms,gate,access,passkeys,policies,intake,delivery,alerts,dashboard,witnesses,readings,trace,purge,desk,integrity,exports}/*.go", "!$test"]
           deny:
             - pkg: github.com/countersign-desk/countersign/store/exports
         pages:
