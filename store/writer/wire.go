@@ -14,7 +14,7 @@ import (
 const wireChunk = 64 << 10
 
 // wire speaks PostgreSQL's protocol for the second half of a commit. A pgx batch cannot hold a COPY, so with pgx
-// alone that half takes two round trips or more under the lock. docs/performance.md has what this saves.
+// alone that half takes two round trips or more under the lock.
 type wire struct {
 	conn      *pgx.Conn
 	described map[string]*pgconn.StatementDescription // by their SQL; they have no names behind a pooler
