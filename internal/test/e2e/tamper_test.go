@@ -335,7 +335,6 @@ func TestAGenuineChangeBindsNoForgedSetting(t *testing.T) {
 }
 
 func TestAForgedSettingDoesNotKeepAgentsFromBeingStopped(t *testing.T) {
-	t.Parallel()
 	s := newScene(t)
 	admin, elsewhere := s.SignIn("admin"), s.agent.On(s.Replica())
 	if !s.isAllowed(elsewhere, "get_order") || !s.isAllowed(s.agent, "get_order") {
