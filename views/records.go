@@ -52,10 +52,10 @@ type RecordList struct {
 func (l RecordList) unfiltered() bool { return len(l.Filter.Query()) == 0 }
 
 func (l RecordList) noun() string {
-	if l.Filter.Query().Has(string(search.Kind)) {
-		return "entry"
+	if slices.Equal(l.Filter.Values[search.Kind], []string{string(ledger.KindAudit)}) {
+		return "record"
 	}
-	return "record"
+	return "entry"
 }
 
 // cutShort reports whether a search for text stopped before it had a full page.

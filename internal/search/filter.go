@@ -3,6 +3,9 @@ package search
 import (
 	"net/url"
 	"slices"
+
+	"github.com/countersign-desk/countersign/internal/audit"
+	"github.com/countersign-desk/countersign/internal/ledger"
 	"strings"
 )
 
@@ -88,12 +91,20 @@ func Parse(query url.Values, others ...string) (Filter, error) {
 	}
 	switch kinds := f.Values[Kind]; {
 	case len(kinds) == 0:
-		f.Values[Kind] = []string{defaultKind}
+		f.Values[Kind] = f.impliedKinds()
 	case slices.Contains(kinds, AnyKind):
 		delete(f.Values, Kind)
 	}
 	f.Pasted = p.one("exact", "true", "false") != "true" && f.padded()
 	return f, p.finish()
+}
+
+// impliedKinds is what a URL without a kind means. Only ballots are signed, so no audit record would match that mark.
+func (f Filter) impliedKinds() []string {
+	if slices.Equal(f.Values[Mark], []string{audit.Passkey}) {
+		return []string{string(ledger.KindBallot)}
+	}
+	return []string{defaultKind}
 }
 
 // Query is the inverse of Parse.
@@ -105,7 +116,7 @@ func (f Filter) Query() url.Values {
 	switch kinds := f.Values[Kind]; {
 	case len(kinds) == 0:
 		query.Set(string(Kind), AnyKind)
-	case slices.Equal(kinds, []string{defaultKind}):
+	case slices.Equal(kinds, f.impliedKinds()):
 		query.Del(string(Kind))
 	}
 	set(query, "q", f.Text)

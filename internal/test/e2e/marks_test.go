@@ -108,7 +108,7 @@ func TestPasskeyBallotsAreFilteredCountedAndExported(t *testing.T) {
 	reviewer, officer := k.SignIn("reviewer"), k.SignIn("compliance")
 	reviewer.Approve(k.call("s", "", "refund", "c-1").Request.ID).Want(http.StatusSeeOther)
 	passkeytest.Enrol(t, reviewer, k.URL).Approve(reviewer, k.call("s", "", "refund", "c-2").Request.ID).Want(http.StatusSeeOther)
-	officer.Get("/compliance/records?kind=ballot&mark=passkey").WantWords("1 entry")
+	officer.Get("/compliance/records?mark=passkey").WantWords("1 entry")
 	officer.Get("/compliance/requests?mark=passkey&reviewer=reviewer").WantWords("1 request")
 	shown(t, officer.Get("/compliance/oversight"), "mark=passkey")
 	k.wantTrueFigures(officer, "/compliance/oversight")
