@@ -6,9 +6,12 @@ import (
 
 	"github.com/labstack/echo/v4"
 
+	"github.com/countersign-desk/countersign/internal/approval"
 	"github.com/countersign-desk/countersign/internal/canon"
+	"github.com/countersign-desk/countersign/internal/identity"
 	"github.com/countersign-desk/countersign/internal/search"
 	"github.com/countersign-desk/countersign/store/approvals"
+	"github.com/countersign-desk/countersign/store/readings"
 	"github.com/countersign-desk/countersign/views"
 )
 
@@ -60,7 +63,18 @@ func (p *Pages) Request(c echo.Context) error {
 	if err != nil {
 		return err
 	}
+	if err := p.noteEvidenceRead(c, page.Request); err != nil {
+		return err
+	}
 	return render(c, http.StatusOK, views.Request(page))
+}
+
+// noteEvidenceRead records an officer's look at a request, since they may see every one. A reviewer's is their work.
+func (p *Pages) noteEvidenceRead(c echo.Context, r approval.Request) error {
+	if !person(c).Has(identity.Compliance) {
+		return nil
+	}
+	return p.Store.Readings.Note(c.Request().Context(), readings.ByPerson(person(c)), readings.Entry(r.EvidenceIndex), r.EvidenceIndex)
 }
 
 // Receipt shows how a request ended, and the proof.
@@ -86,6 +100,9 @@ func (p *Pages) EvidenceFile(c echo.Context) error {
 		return err
 	}
 	evidence, err := p.Store.Approvals.Evidence(c.Request().Context(), r)
+	if err == nil {
+		err = p.noteEvidenceRead(c, r)
+	}
 	if err != nil {
 		return err
 	}

@@ -51,6 +51,13 @@ type RecordList struct {
 
 func (l RecordList) unfiltered() bool { return len(l.Filter.Query()) == 0 }
 
+func (l RecordList) heading() (title, about string) {
+	if slices.Equal(l.Filter.Values[search.Kind], []string{string(ledger.KindReading)}) {
+		return "Who looked", "Each reader is listed at most once an hour. Searches and exports are listed as such, not under each record that they held."
+	}
+	return "Records", "Every policy decision, from the gate and from other systems. The last recorded comes first."
+}
+
 func (l RecordList) noun() string {
 	if slices.Equal(l.Filter.Values[search.Kind], []string{string(ledger.KindAudit)}) {
 		return "record"
@@ -180,6 +187,13 @@ func (r entryRow) namedEntry() (index int64, label string) {
 		return index, fmt.Sprintf("The call, entry %d", index)
 	}
 	return index, fmt.Sprintf("It showed entry %d", index)
+}
+
+func (r entryRow) badgesLabel() string {
+	if r.Decision == "" {
+		return "Marks"
+	}
+	return "Decision"
 }
 
 func (r entryRow) title() string {

@@ -67,7 +67,7 @@ func Records(list RecordList) templ.Component {
 				}
 				return nil
 			})
-			templ_7745c5c3_Err = PageHeader("Records", "Every policy decision, from the gate and from other systems. The last recorded comes first.").Render(templ.WithChildren(ctx, templ_7745c5c3_Var3), templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = PageHeader(list.heading()).Render(templ.WithChildren(ctx, templ_7745c5c3_Var3), templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}

@@ -2,6 +2,7 @@ package approval
 
 import (
 	"cmp"
+	"slices"
 	"time"
 
 	"github.com/countersign-desk/countersign/internal/audit"
@@ -20,6 +21,7 @@ type Fate struct {
 	Outcome  string `json:"outcome"`
 	Appealed bool   `json:"appealed,omitzero"` // Outcome is that of the appeal
 	Edited   bool   `json:"edited,omitzero"`
+	Passkey  bool   `json:"passkey,omitzero"` // an approval that counts was signed with one
 	Claimed  bool   `json:"claimed,omitzero"`
 	Lapsed   bool   `json:"lapsed,omitzero"`    // approved, and not claimed in time
 	Ran      bool   `json:"ran,omitzero"`       // the agent reported a result
@@ -61,6 +63,7 @@ func (r Request) Fate(now time.Time) Fate {
 	f := Fate{
 		Outcome: cmp.Or(r.Decision, Pending), Appealed: r.AppealOf != "", Edited: len(r.Edits) > 0,
 		Claimed: !r.ClaimedAt.IsZero(), Ran: reported, Failed: ran.Failed,
+		Passkey: slices.ContainsFunc(r.CountedBallots(), func(s Step) bool { return s.Passkey != nil }),
 	}
 	switch {
 	case r.Revoked:

@@ -279,6 +279,7 @@ components:
         appealed: *flag
         edited: *flag
         claimed: *flag
+        passkey: *flag
         lapsed: *flag
         ran: *flag
         ran_early: *flag

@@ -110,6 +110,7 @@ func TestPasskeyBallotsAreFilteredCountedAndExported(t *testing.T) {
 	passkeytest.Enrol(t, reviewer, k.URL).Approve(reviewer, k.call("s", "", "refund", "c-2").Request.ID).Want(http.StatusSeeOther)
 	officer.Get("/compliance/records?mark=passkey").WantWords("1 entry")
 	officer.Get("/compliance/requests?mark=passkey&reviewer=reviewer").WantWords("1 request")
+	shown(t, officer.Get("/v1/records?record_id=c-2"), `"passkey":true`)
 	shown(t, officer.Get("/compliance/oversight"), "mark=passkey")
 	k.wantTrueFigures(officer, "/compliance/oversight")
 	wantCounts(t, string(k.export("csv", "of", "requests", "mark", "passkey")), map[string]int{`,"passkey"` + "\r\n": 1})

@@ -65,6 +65,18 @@ func TestAReadingIsRecordedOnceAnHourForEachReaderAndTarget(t *testing.T) {
 	}
 }
 
+func TestAnOfficerWhoOpensARequestReadsItsEvidence(t *testing.T) {
+	k := startKeeping(t)
+	page := "/requests/" + k.call("s", "", "refund", "c-1").Request.ID
+	k.SignIn("reviewer").Get(page).Want(http.StatusOK)
+	k.wantKept(0, "kind = 'reading'")
+	officer := k.SignIn("compliance")
+	officer.Get(page).Want(http.StatusOK)
+	officer.Get(page).Want(http.StatusOK)
+	k.wantKept(1, "kind = 'reading'")
+	officer.Get("/compliance/records?kind=reading").WantWords("Who looked", "1 entry")
+}
+
 func TestRecordsCanBeReadWhileTheLedgerIsHalted(t *testing.T) {
 	k := startKeeping(t)
 	call, officer := k.call("s", "maker", "lookup", "c-1"), k.SignIn("compliance")
