@@ -107,7 +107,7 @@ func secondsSpent(timed tally.Sum) string {
 }
 
 func conductHeadings(first ...string) []string {
-	headings := append(first, Numeric("Approved"), Numeric("Rejected"), Numeric("Escalated"), Numeric("Approval rate"), Numeric("Mean time on page"))
+	headings := append(slices.Clip(first), Numeric("Approved"), Numeric("Rejected"), Numeric("Escalated"), Numeric("Approval rate"), Numeric("Mean time on page"))
 	for _, mark := range approval.BallotMarks {
 		headings = append(headings, Numeric(signHeadings[mark]))
 	}

@@ -3,10 +3,10 @@ package search
 import (
 	"net/url"
 	"slices"
+	"strings"
 
 	"github.com/countersign-desk/countersign/internal/audit"
 	"github.com/countersign-desk/countersign/internal/ledger"
-	"strings"
 )
 
 // In a URL, a filter without a kind means audit records, and AnyKind lifts that.
