@@ -75,35 +75,35 @@ func (s *Store) causeOf(ctx context.Context, entry AlertEntry) (string, error) {
 	if kind != ledger.KindTamper {
 		return "", nil
 	}
+	record, err := s.recordAt(ctx, entry.Idx)
+	if record == nil {
+		return "", err
+	}
 	var found ledger.Tampering
-	record, err := s.writer.RecordAt(ctx, entry.Idx)
-	if fault.From(err) != nil { // a rollback has cut it off
-		return "", nil
-	}
-	if err == nil {
-		err = json.Unmarshal(record, &found)
-	}
+	err = json.Unmarshal(record, &found)
 	return "In " + found.Error() + ". An admin should run `countersign ledger check`, and find out who can write to the database.", err
 }
 
 func (s *Store) textAt(ctx context.Context, index int64, member string) (string, error) {
-	record, err := s.writer.RecordAt(ctx, index)
-	if fault.From(err) != nil { // a rollback has cut it off
-		return "", nil
-	}
+	record, err := s.recordAt(ctx, index)
 	return canon.Text(canon.Member(record, member)), err
 }
 
 func (s *Store) changedRulesAt(ctx context.Context, index int64) (rules []policy.ChangedRule, err error) {
-	record, err := s.writer.RecordAt(ctx, index)
+	record, err := s.recordAt(ctx, index)
 	if listed := canon.Member(record, "changed_rules"); listed != nil {
 		err = json.Unmarshal(listed, &rules)
-		return rules, err
 	}
-	if fault.From(err) != nil { // a rollback has cut it off
+	return rules, err
+}
+
+// recordAt returns nothing for an entry that a rollback has cut off.
+func (s *Store) recordAt(ctx context.Context, index int64) ([]byte, error) {
+	record, err := s.writer.RecordAt(ctx, index)
+	if fault.From(err) != nil {
 		return nil, nil
 	}
-	return nil, err
+	return record, err
 }
 
 // AcknowledgeAlert records that someone has seen to an alert. The first to do so counts.
