@@ -7,8 +7,6 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
-	"fmt"
-	"math"
 	"strings"
 
 	"github.com/go-json-experiment/json"
@@ -23,25 +21,12 @@ const MaxDepth = 128
 // Canonicalize returns the canonical form of a caller's JSON, and leaves raw as it is.
 // It refuses duplicate keys, lone surrogates, numbers that overflow and deep nesting.
 func Canonicalize(raw []byte) (jsontext.Value, error) {
-	value, err := format(raw, MaxDepth)
+	value, err := appendFormatted(make([]byte, 0, len(raw)), raw, MaxDepth)
 	if errors.Is(err, errSyntax) {
 		err = cmp.Or(json.Unmarshal(raw, new(jsontext.Value)), err) // for its account of what is wrong, and where
 	}
 	if err != nil {
 		return nil, Explain(err)
-	}
-	return value, nil
-}
-
-// Marshal returns the canonical form of one of our own values.
-func Marshal(v any) (jsontext.Value, error) {
-	raw, err := json.Marshal(v, jsontext.AllowInvalidUTF8(true))
-	if err != nil {
-		return nil, fmt.Errorf("marshal %T: %w", v, err)
-	}
-	value, err := format(raw, math.MaxInt) // it may wrap a caller's value that is at the limit
-	if err != nil {
-		return nil, fmt.Errorf("canonicalise %T: %w", v, err)
 	}
 	return value, nil
 }

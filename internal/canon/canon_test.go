@@ -86,7 +86,8 @@ func TestDecimalsAreSpelledAsTheLibrarySpellsThem(t *testing.T) {
 }
 
 func TestCanonicalizeAgreesWithLibrary(t *testing.T) {
-	names := rapid.SampledFrom([]string{`""`, `"a"`, `"\u0061"`, `"a!"`, `"a b"`, `"a\""`, `"a#"`, `"\n"`, `"é"`, `"\ue000"`, `"\uffff"`, `"😂"`, "\"\x7f\""})
+	names := rapid.SampledFrom([]string{`""`, `"a"`, `"\u0061"`, `"a!"`, `"a b"`, `"a\""`, `"a#"`, `"\n"`, `"é"`, `"\ue000"`, `"\uffff"`, `"😂"`, "\"\x7f\"",
+		`"a text that is longer than thirty-two bytes: \\\\\" \t\/ \\"`, `"é\r\n\b\f and more than a word"`, "\"a word, and \xc3 and\tmore\""})
 	scalars := rapid.OneOf(names, rapid.SampledFrom(strings.Fields("null true 0 -0 -7 10 1.50 1E3 1e-7 123456789012345678901")))
 	space := rapid.SampledFrom([]string{"", "", " ", "\r\n\t"})
 	var value func(t *rapid.T, depth int) string

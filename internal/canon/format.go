@@ -2,11 +2,14 @@ package canon
 
 import (
 	"bytes"
+	"encoding/binary"
 	"errors"
 	"math"
+	"math/bits"
 	"slices"
 	"strconv"
 	"sync"
+	"unicode/utf8"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -37,16 +40,16 @@ type member struct {
 
 var formatters = sync.Pool{New: func() any { return new(formatter) }}
 
-// format returns errSyntax for anything that jsontext refuses too, and a fault for the rest.
-func format(raw []byte, maxDepth int) (jsontext.Value, error) {
+// appendFormatted returns errSyntax for anything that jsontext refuses too, and a fault for the rest.
+func appendFormatted(out, raw []byte, maxDepth int) (jsontext.Value, error) {
 	const worthKeeping = 64 << 10
 	f, _ := formatters.Get().(*formatter)
-	f.raw, f.at, f.maxDepth, f.out, f.members = raw, 0, maxDepth, make([]byte, 0, len(raw)), f.members[:0]
+	f.raw, f.at, f.maxDepth, f.out, f.members = raw, 0, maxDepth, out, f.members[:0]
 	err := f.value(0)
 	if f.peek(); err == nil && f.at < len(raw) {
 		err = errSyntax
 	}
-	out := f.out
+	out = f.out
 	if f.raw, f.out = nil, nil; len(raw) <= worthKeeping {
 		formatters.Put(f)
 	}
@@ -177,10 +180,38 @@ func (f *formatter) text() ([]byte, error) {
 		n++
 	}
 	if n == len(rest) || rest[n] != '"' {
-		return nil, f.respell(rest[:stringEnd(rest, 0)])
+		return nil, f.escapedText(rest, n)
 	}
 	f.out, f.at = append(f.out, rest[:n+1]...), f.at+n+1
 	return rest[1:n], nil
+}
+
+// escapedText copies a string that is plain up to n. Source code and prose nearly always come spelled canonically.
+func (f *formatter) escapedText(rest []byte, n int) error {
+	for n = nextSpecial(rest, n); n+1 < len(rest) && rest[n] == '\\' && shortEscapes[rest[n+1]]; {
+		n = nextSpecial(rest, n+2)
+	}
+	if n == len(rest) || rest[n] != '"' || !utf8.Valid(rest[:n]) {
+		return f.respell(rest[:stringEnd(rest, 0)])
+	}
+	f.out, f.at = append(f.out, rest[:n+1]...), f.at+n+1
+	return nil
+}
+
+var shortEscapes = [256]bool{'"': true, '\\': true, 'b': true, 'f': true, 'n': true, 'r': true, 't': true}
+
+// nextSpecial returns where the first quote, backslash or control character is, from i on.
+func nextSpecial(b []byte, i int) int {
+	for ; len(b)-i >= 8; i += 8 {
+		word := binary.LittleEndian.Uint64(b[i:])
+		if found := firstOf(word, '"') | firstOf(word, '\\') | firstBelow(word, ' '); found != 0 {
+			return i + bits.TrailingZeros64(found)/8
+		}
+	}
+	for i < len(b) && b[i] >= ' ' && b[i] != '"' && b[i] != '\\' {
+		i++
+	}
+	return i
 }
 
 func (f *formatter) scalar() error {

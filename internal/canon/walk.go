@@ -141,30 +141,40 @@ func containerEnd(b []byte, start int) int {
 }
 
 func stringEnd(b []byte, start int) int {
-	for i := start + 1; i < len(b); {
-		if len(b)-i >= 8 { // most strings are so short that calling IndexByte would be most of the work
-			word := binary.LittleEndian.Uint64(b[i:])
-			found := firstOf(word, '"') | firstOf(word, '\\')
-			if i += bits.TrailingZeros64(found) / 8; found == 0 {
-				continue
+	i := start + 1
+	for ; i < start+32 && len(b)-i >= 8; i += 8 { // most strings are so short that calling IndexByte would be most of the work
+		word := binary.LittleEndian.Uint64(b[i:])
+		if found := firstOf(word, '"'); found != 0 {
+			if i += bits.TrailingZeros64(found) / 8; b[i-1] != '\\' {
+				return i + 1
 			}
+			break
 		}
-		switch i++; b[i-1] {
-		case '"':
-			return i
-		case '\\':
-			i++
+	}
+	for ; i < len(b); i++ {
+		ahead := bytes.IndexByte(b[i:], '"')
+		if ahead < 0 {
+			break
+		}
+		i += ahead
+		backslashes := 0
+		for i-1-backslashes > start && b[i-1-backslashes] == '\\' {
+			backslashes++
+		}
+		if backslashes%2 == 0 {
+			return i + 1
 		}
 	}
 	return len(b)
 }
 
-// firstOf sets a bit in the lowest byte of word that is c, and in none below it.
-func firstOf(word uint64, c byte) uint64 {
-	const ones = 0x0101010101010101
-	word ^= ones * uint64(c)
-	return (word - ones) &^ word & (ones << 7)
-}
+const ones = 0x0101010101010101
+
+// firstBelow sets a bit in the lowest byte of word that is below the ASCII character c, and in none before it.
+func firstBelow(word uint64, c byte) uint64 { return (word - ones*uint64(c)) &^ word & (ones << 7) }
+
+// firstOf does so for the lowest that is c.
+func firstOf(word uint64, c byte) uint64 { return firstBelow(word^ones*uint64(c), 1) }
 
 func scalarEnd(b []byte, start int) int {
 	for i := start; i < len(b); i++ {

@@ -6,7 +6,8 @@ import "slices"
 // A misspelt name is the usual cause.
 func (p *Policy) Unused(tools []string) (rules, facts []string) {
 	for _, ru := range p.rulesAndLimits() {
-		if ru.when != nil && ru.when.tools.passes != nil && !slices.ContainsFunc(tools, ru.when.tools.passes) {
+		mayMeet := func(tool string) bool { return ru.when.glance(&outline{tool: tool}) != no }
+		if ru.when != nil && !mayMeet("") && !slices.ContainsFunc(tools, mayMeet) {
 			rules = append(rules, ru.id)
 		}
 	}

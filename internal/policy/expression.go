@@ -67,7 +67,7 @@ func rankOfLevel(name ref.Val) ref.Val {
 type expression struct {
 	source  string
 	program cel.Program
-	tools   toolTest
+	glance  glance
 	// needsServer marks one that reads input.server unguarded, which a call outside MCP lacks.
 	needsServer bool
 	hooks       []string // the texts for which it tests hook
@@ -114,7 +114,7 @@ func (r *reader) expression(node ast.Node, env *cel.Env, isCondition bool) *expr
 		return nil
 	}
 	tree := checked.NativeRep()
-	e := &expression{source: source, program: program, tools: toolTestOf(tree.Expr()), needsServer: needsServer(tree), hooks: hooksTested(tree)}
+	e := &expression{source: source, program: program, glance: glanceAt(tree.Expr()), needsServer: needsServer(tree), hooks: hooksTested(tree)}
 	for _, ident := range celast.MatchDescendants(celast.NavigateAST(tree), celast.KindMatcher(celast.IdentKind)) {
 		if e.variables = append(e.variables, ident.AsIdent()); ident.AsIdent() == "facts" && env == ruleEnv() {
 			name := memberRead(ident)
@@ -262,11 +262,9 @@ func (e *expression) holds(s *scope) (bool, error) {
 	if e == nil {
 		return true, nil
 	}
-	if e.tools.passes != nil {
-		if passes := e.tools.passes(s.call.Tool); !passes || e.tools.whole {
-			s.facts = factUse{}
-			return passes, nil
-		}
+	if seen := e.glance(s.outline()); seen != unsure {
+		s.facts = factUse{}
+		return seen == yes, nil
 	}
 	value, err := e.eval(s)
 	if err != nil {

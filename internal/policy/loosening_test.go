@@ -165,8 +165,11 @@ func TestOnlyRulesWhoseMeaningChangedAreNamed(t *testing.T) {
 	}
 }
 
-func TestTheToolsNameDecidesAsCELWould(t *testing.T) {
-	atoms := []string{`tool == "pay"`, `tool != "pay"`, `tool in ["pay", "send"]`, `tool in ["drop", agent]`, `tool.startsWith("s")`, `tool.endsWith("p")`, `args.amount > 5`, `"pay".startsWith(tool)`}
+func TestAGlanceDecidesAsCELWould(t *testing.T) {
+	atoms := []string{
+		`tool == "pay"`, `tool != "pay"`, `tool in ["pay", "send"]`, `tool in ["drop", agent]`, `tool.startsWith("s")`, `tool.endsWith("p")`, `args.amount > 5`, `"pay".startsWith(tool)`,
+		`has(args.amount)`, `has(args.to)`, `has(args.to.x)`, `args.to == "ops"`, `args.amount == "5"`, `args.to.startsWith("o")`, `args.to in ["ops", "5"]`, `agent == "bot"`,
+	}
 	var draw func(t *rapid.T, depth int) string
 	draw = func(t *rapid.T, depth int) string {
 		if form := rapid.SampledFrom([]string{"", "(%s && %s)", "(%s || %s)", "!(%s && %s)"}).Draw(t, "form"); depth > 0 && form != "" {
@@ -177,9 +180,13 @@ func TestTheToolsNameDecidesAsCELWould(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		quick := compiled(t, "rules: [{id: r, effect: allow, when: '"+draw(t, 3)+"'}]").rules[0].when
 		plain := *quick
-		plain.tools = toolTest{}
+		plain.glance = cannotTell
 		for range 10 {
-			sc := (&Policy{}).newScope(drawCall(t), Session{})
+			call := drawCall(t)
+			if arguments := rapid.SampledFrom([]string{"", `{}`, `{"to":"ops"}`, `{"amount":"5","to":null}`, `{"to":5}`, `{"to":{"x":1}}`}).Draw(t, "args"); arguments != "" {
+				call, _ = ParseCall(audit.PreToolCall, []byte(`{"arguments":`+arguments+`,"tool_name":"pay"}`), "bot", "")
+			}
+			sc := (&Policy{}).newScope(call, Session{})
 			got, gotErr := quick.holds(sc)
 			if want, wantErr := plain.holds(sc); got != want || (gotErr == nil) != (wantErr == nil) {
 				t.Fatalf("got %v, %v; want %v, %v", got, gotErr, want, wantErr)

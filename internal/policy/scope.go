@@ -23,6 +23,7 @@ type scope struct {
 	session Session
 	values  []ref.Val    // of the variables, each worked out when an expression first needs it
 	work    []shell.Step // of a coding agent's call, once an expression has needed them
+	glanced outline
 	spent   uint64
 
 	running  *expression

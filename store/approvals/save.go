@@ -148,7 +148,7 @@ func signEvent(tx *writer.Tx, r approval.Request) approval.Request {
 
 // requestRow derives the columns of requests.
 func (s *Store) requestRow(r approval.Request) (db.SaveRequestParams, error) {
-	state, err := json.Marshal(r, jsontext.AllowInvalidUTF8(true))
+	state, err := canon.Marshal(r)
 	if err != nil {
 		return db.SaveRequestParams{}, fmt.Errorf("save request %s: %w", r.ID, err)
 	}

@@ -4,11 +4,10 @@ import (
 	"context"
 	"time"
 
-	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
 
+	"github.com/countersign-desk/countersign/internal/canon"
 	"github.com/countersign-desk/countersign/internal/identity"
 	"github.com/countersign-desk/countersign/internal/keyring"
 	"github.com/countersign-desk/countersign/internal/ledger"
@@ -89,7 +88,7 @@ func (tx *Tx) Record(kind ledger.Kind, by identity.Actor, record any) int64 {
 
 // Encode returns the JSON of one of our values. One that has none fails the commit.
 func (tx *Tx) Encode(value any) []byte {
-	encoded, err := json.Marshal(value, jsontext.AllowInvalidUTF8(true))
+	encoded, err := canon.Marshal(value)
 	tx.Fail(err)
 	return encoded
 }
