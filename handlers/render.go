@@ -6,6 +6,7 @@ import (
 	"io"
 	"net/http"
 	"strconv"
+	"sync"
 
 	"github.com/a-h/templ"
 	"github.com/labstack/echo/v4"
@@ -29,14 +30,15 @@ func render(c echo.Context, status int, page templ.Component) error {
 		frame.Labels = map[string]string{}
 		_ = page.Render(views.WithFrame(r.Context(), frame), io.Discard) // the next drawing reports any failure
 	}
-	var html heldPage
-	if err := page.Render(views.WithFrame(r.Context(), frame), &html); err != nil {
+	html, _ := heldPages.Get().(*heldPage)
+	defer html.release()
+	if err := page.Render(views.WithFrame(r.Context(), frame), html); err != nil {
 		return fmt.Errorf("render the page: %w", err)
 	}
 	if html.size <= maxHeldPage {
-		stamped := stampOf(c).Stamped(html.held.Bytes())
-		c.Response().Header().Set("Content-Length", strconv.Itoa(len(stamped)))
-		return c.HTMLBlob(status, stamped)
+		html.stamped = stampOf(c).AppendStamped(html.stamped, html.held.Bytes())
+		c.Response().Header().Set("Content-Length", strconv.Itoa(len(html.stamped)))
+		return c.HTMLBlob(status, html.stamped)
 	}
 	c.Response().Header().Set("Content-Length", strconv.Itoa(html.size))
 	if err := c.HTMLBlob(status, nil); err != nil {
@@ -46,8 +48,20 @@ func render(c echo.Context, status int, page templ.Component) error {
 }
 
 type heldPage struct {
-	held bytes.Buffer
-	size int
+	held    bytes.Buffer
+	stamped []byte
+	size    int
+}
+
+var heldPages = sync.Pool{New: func() any { return new(heldPage) }}
+
+func (p *heldPage) release() {
+	const worthKeeping = 256 << 10
+	if p.size <= worthKeeping {
+		p.held.Reset()
+		p.stamped, p.size = p.stamped[:0], 0
+		heldPages.Put(p)
+	}
 }
 
 func (p *heldPage) Write(html []byte) (int, error) {

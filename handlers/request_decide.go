@@ -34,7 +34,7 @@ func (p *Pages) Decide(c echo.Context) error {
 
 	list := listIn(c)
 	in := list.Query().Encode()
-	destination := views.RequestPage{In: in}.DeskURL()
+	destination := (&views.RequestPage{In: in}).DeskURL()
 	if next, err := p.Store.Desk.NextRequest(ctx, person(c), list); err != nil {
 		slog.Warn("cannot find the next request", "error", err) // the decision stands, and must not look refused
 	} else if next != "" && next != r.ID {
@@ -100,7 +100,7 @@ func (p *Pages) refuse(c echo.Context, formID string, err error) error {
 }
 
 // refusedPage returns cause itself where there is no page to show it on.
-func (p *Pages) refusedPage(c echo.Context, formID string, cause error) (views.RequestPage, error) {
+func (p *Pages) refusedPage(c echo.Context, formID string, cause error) (*views.RequestPage, error) {
 	page, err := p.requestPage(c)
 	if err != nil || fault.From(cause) == nil {
 		return page, cause

@@ -15,8 +15,8 @@ import (
 	"github.com/countersign-desk/countersign/views"
 )
 
-func (p *Pages) requestPage(c echo.Context) (page views.RequestPage, err error) {
-	page.Viewer, page.In = person(c), listIn(c).Query().Encode()
+func (p *Pages) requestPage(c echo.Context) (page *views.RequestPage, err error) {
+	page = &views.RequestPage{Viewer: person(c), In: listIn(c).Query().Encode()}
 	page.Case, err = p.Store.Desk.Case(c.Request().Context(), page.Viewer, c.Param("id"))
 	return page, err
 }
@@ -32,8 +32,8 @@ func listIn(c echo.Context) search.DeskFilter {
 }
 
 // newsPage is requestPage without the evidence.
-func (p *Pages) newsPage(c echo.Context) (page views.RequestPage, err error) {
-	page.Viewer, page.In = person(c), listIn(c).Query().Encode()
+func (p *Pages) newsPage(c echo.Context) (page *views.RequestPage, err error) {
+	page = &views.RequestPage{Viewer: person(c), In: listIn(c).Query().Encode()}
 	page.Case, err = p.Store.Desk.CaseNews(c.Request().Context(), page.Viewer, c.Param("id"))
 	return page, err
 }

@@ -458,7 +458,7 @@ func passkeyField() templ.Component {
 }
 
 // signedBallot is the part of a ballot's form that concerns passkeys.
-func signedBallot(p RequestPage) templ.Component {
+func signedBallot(p *RequestPage) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {

@@ -17,7 +17,7 @@ import (
 )
 
 // Receipt says how a request ended, and gives what it takes to prove that.
-func Receipt(p RequestPage, receipt desk.Receipt) templ.Component {
+func Receipt(p *RequestPage, receipt desk.Receipt) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -236,7 +236,7 @@ func Receipt(p RequestPage, receipt desk.Receipt) templ.Component {
 	})
 }
 
-func hasItRun(p RequestPage) templ.Component {
+func hasItRun(p *RequestPage) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -303,7 +303,7 @@ func hasItRun(p RequestPage) templ.Component {
 	})
 }
 
-func signedEvent(p RequestPage, signed approvals.EventRecord) templ.Component {
+func signedEvent(p *RequestPage, signed approvals.EventRecord) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {

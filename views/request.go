@@ -39,19 +39,19 @@ type Drawn struct {
 }
 
 // DeskURL is the list from which the page was opened.
-func (p RequestPage) DeskURL() string { return (&url.URL{Path: "/requests", RawQuery: p.In}).String() }
+func (p *RequestPage) DeskURL() string { return (&url.URL{Path: "/requests", RawQuery: p.In}).String() }
 
-func (p RequestPage) editURL() string { return Link("/requests/"+p.ID+"/edit", "in", p.In) }
+func (p *RequestPage) editURL() string { return Link("/requests/"+p.ID+"/edit", "in", p.In) }
 
 // standingOffer is the most that an approval may allow beyond the action, or nil.
-func (p RequestPage) standingOffer() *policy.StandingOffer {
+func (p *RequestPage) standingOffer() *policy.StandingOffer {
 	if _, offered := p.StandingOffer(); !offered {
 		return nil
 	}
 	return p.Evidence.Standing
 }
 
-func (p RequestPage) questionButton() string {
+func (p *RequestPage) questionButton() string {
 	if p.MaySendBack() {
 		return "Send the question"
 	}
@@ -59,7 +59,7 @@ func (p RequestPage) questionButton() string {
 }
 
 // offers reports whether the viewer can use a form now. The rules check again when it is posted.
-func (p RequestPage) offers(form string) bool {
+func (p *RequestPage) offers(form string) bool {
 	switch form {
 	case DecisionForm:
 		return p.Admits(p.Viewer, p.Now) == nil
@@ -77,10 +77,10 @@ func (p RequestPage) offers(form string) bool {
 	return false
 }
 
-func (p RequestPage) offersAny(forms ...string) bool { return slices.ContainsFunc(forms, p.offers) }
+func (p *RequestPage) offersAny(forms ...string) bool { return slices.ContainsFunc(forms, p.offers) }
 
 // form returns a form as it was posted, or blank.
-func (p RequestPage) form(id string) Form {
+func (p *RequestPage) form(id string) Form {
 	if p.Posted.ID == id {
 		return p.Posted
 	}
@@ -88,10 +88,10 @@ func (p RequestPage) form(id string) Form {
 }
 
 // opened proves when the viewer first opened the request. A refused form does not restart that clock.
-func (p RequestPage) opened() string { return cmp.Or(p.Posted.Values.Get("opened"), p.Stamp) }
+func (p *RequestPage) opened() string { return cmp.Or(p.Posted.Values.Get("opened"), p.Stamp) }
 
 // unsentComment is what the viewer typed into a form that the page no longer has.
-func (p RequestPage) unsentComment() string {
+func (p *RequestPage) unsentComment() string {
 	if p.offers(p.Posted.ID) {
 		return ""
 	}
@@ -99,7 +99,7 @@ func (p RequestPage) unsentComment() string {
 }
 
 // confirmation is the decision's tick, which holds only for the evidence that it was given for.
-func (p RequestPage) confirmation(id string) Form {
+func (p *RequestPage) confirmation(id string) Form {
 	form := p.form(id)
 	if form.Values.Get("evidence_digest") != p.Evidence.Digest {
 		form.Values = url.Values{}
@@ -107,7 +107,7 @@ func (p RequestPage) confirmation(id string) Form {
 	return form
 }
 
-func (p RequestPage) assignees() (options []Option) {
+func (p *RequestPage) assignees() (options []Option) {
 	for _, person := range p.Deciders {
 		if p.AssignedTo != nil && p.AssignedTo.ID == person.ID {
 			continue
@@ -123,7 +123,7 @@ func (p RequestPage) assignees() (options []Option) {
 	return options
 }
 
-func (p RequestPage) deciderNames() string {
+func (p *RequestPage) deciderNames() string {
 	names := make([]string, len(p.Deciders))
 	for i, person := range p.Deciders {
 		names[i] = person.Label()
@@ -131,7 +131,7 @@ func (p RequestPage) deciderNames() string {
 	return firstFew(names, 5)
 }
 
-func (p RequestPage) escalationOptions() []Option {
+func (p *RequestPage) escalationOptions() []Option {
 	options := choose("Choose a role", nil)
 	for _, e := range p.Escalations {
 		options = append(options, Option{Value: e.Role, Label: e.Role})
@@ -152,14 +152,14 @@ func choose(label string, options []Option) []Option {
 }
 
 // subject is what a button calls the request.
-func (p RequestPage) subject() string {
+func (p *RequestPage) subject() string {
 	if p.Control != nil {
 		return "this change"
 	}
 	return Visible(p.Name())
 }
 
-func (p RequestPage) freshLoginURL() string {
+func (p *RequestPage) freshLoginURL() string {
 	return Link("/auth/login", "next", RequestURL(p.ID), "fresh", "1")
 }
 

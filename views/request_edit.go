@@ -29,7 +29,7 @@ type EditField struct {
 }
 
 // EditFields lists the editable values that the action has and that are not masked.
-func (p RequestPage) EditFields() (editable []EditField) {
+func (p *RequestPage) EditFields() (editable []EditField) {
 	if p.Evidence.Action == nil {
 		return nil
 	}
@@ -120,7 +120,7 @@ func (f EditField) field() Field {
 }
 
 // editForm is the form as it was posted, or else filled with today's values.
-func (p RequestPage) editForm() Form {
+func (p *RequestPage) editForm() Form {
 	if p.Posted.ID == EditForm {
 		return p.Posted
 	}

@@ -20,7 +20,7 @@ import (
 
 // evidence shows the frozen document, in the order in which a reviewer needs it.
 // What has happened since stands where it is seen, and is marked as no part of it.
-func evidence(p RequestPage) templ.Component {
+func evidence(p *RequestPage) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -139,7 +139,7 @@ func evidence(p RequestPage) templ.Component {
 	})
 }
 
-func (p RequestPage) actionNote() string {
+func (p *RequestPage) actionNote() string {
 	switch {
 	case p.previewing:
 		return "As it would run with your edit"
@@ -399,7 +399,7 @@ func appealCard(appeal approval.ShownAppeal) templ.Component {
 }
 
 // roundsCard puts the earlier ballots, each question and its answer together.
-func roundsCard(p RequestPage) templ.Component {
+func roundsCard(p *RequestPage) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -706,7 +706,7 @@ func ruleTerms(rule policy.Requirement) string {
 	return terms
 }
 
-func evidenceFacts(p RequestPage) templ.Component {
+func evidenceFacts(p *RequestPage) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {

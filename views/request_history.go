@@ -19,7 +19,7 @@ const refused = "refused "
 var slips = []*fault.Error{approval.ErrUnknownAction, approval.ErrUnconfirmed, approval.ErrNoComment, approval.ErrNoRole}
 
 // timeline is the request's history with the refused attempts among it.
-func (p RequestPage) timeline() []approval.Step {
+func (p *RequestPage) timeline() []approval.Step {
 	steps := slices.Clone(p.History)
 	for _, r := range p.Refusals {
 		if !slices.ContainsFunc(slips, func(slip *fault.Error) bool { return slip.Code == r.Code }) {
@@ -123,7 +123,7 @@ func mayYetRun(r approval.Request, now time.Time) bool {
 }
 
 // runStatus says whether the action has run.
-func (p RequestPage) runStatus() string {
+func (p *RequestPage) runStatus() string {
 	switch {
 	case p.ChangeMade():
 		return "Yes. The change was made."

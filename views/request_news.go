@@ -22,7 +22,7 @@ func follows(id string, changing bool, seconds string) templ.Attributes {
 }
 
 // live is follows for a region of a request's pages. A pending one is looked at every second.
-func (p RequestPage) live(id string) templ.Attributes {
+func (p *RequestPage) live(id string) templ.Attributes {
 	if p.Status == approval.Pending {
 		return follows(id, true, "1")
 	}
@@ -30,7 +30,7 @@ func (p RequestPage) live(id string) templ.Attributes {
 }
 
 // mayYetChange reports whether news of a request that has ended is worth waiting for.
-func (p RequestPage) mayYetChange() bool {
+func (p *RequestPage) mayYetChange() bool {
 	if p.Appeal != nil {
 		return p.Appeal.PendingAt(p.Now) || mayYetRun(*p.Appeal, p.Now)
 	}
@@ -38,7 +38,7 @@ func (p RequestPage) mayYetChange() bool {
 }
 
 // newsURL says what the page was drawn from, so that its news can tell when that no longer holds.
-func (p RequestPage) newsURL() string {
+func (p *RequestPage) newsURL() string {
 	form := ""
 	if p.offers(DecisionForm) {
 		form = "yes"
@@ -47,7 +47,7 @@ func (p RequestPage) newsURL() string {
 }
 
 // outdated says why an open page must be loaded again before it is used to decide, or is empty.
-func (p RequestPage) outdated(ctx context.Context) string {
+func (p *RequestPage) outdated(ctx context.Context) string {
 	switch edit, _ := p.Last(approval.Edited); {
 	case p.Drawn == nil:
 	case p.Drawn.Digest != p.EvidenceDigest && edit.By != nil:
@@ -59,7 +59,7 @@ func (p RequestPage) outdated(ctx context.Context) string {
 }
 
 // warned returns the neighbours that a reviewer is warned of, those that were refused first.
-func (p RequestPage) warned() []approval.Neighbour {
+func (p *RequestPage) warned() []approval.Neighbour {
 	const most = 3
 	warned := slices.DeleteFunc(slices.Clone(p.News), func(n approval.Neighbour) bool { return n.Warning(p.Now) == "" })
 	rank := func(n approval.Neighbour) int {
@@ -74,7 +74,7 @@ func (p RequestPage) warned() []approval.Neighbour {
 }
 
 // newsOf says what became of the same action, in words that a time can follow.
-func newsOf(ctx context.Context, p RequestPage, n approval.Neighbour) (words string, tone Tone, step approval.Step) {
+func newsOf(ctx context.Context, p *RequestPage, n approval.Neighbour) (words string, tone Tone, step approval.Step) {
 	fate, step, who := n.Fate(p.Now), n.Settled(), "The server"
 	if step.By != nil {
 		who = whoIs(ctx, step.By, "You")
@@ -99,7 +99,7 @@ func newsOf(ctx context.Context, p RequestPage, n approval.Neighbour) (words str
 }
 
 // newsInBrief counts the neighbours by outcome: "2 pending and 1 rejected".
-func newsInBrief(p RequestPage) string {
+func newsInBrief(p *RequestPage) string {
 	var counts []string
 	for _, outcome := range search.Outcomes {
 		others := func(n approval.Neighbour) bool { return n.Fate(p.Now).Outcome != outcome }
@@ -111,7 +111,7 @@ func newsInBrief(p RequestPage) string {
 }
 
 // shownNews is the neighbours that are listed, those that have ended first.
-func (p RequestPage) shownNews() (shown []approval.Neighbour) {
+func (p *RequestPage) shownNews() (shown []approval.Neighbour) {
 	const most = 8
 	for _, pending := range []bool{false, true} {
 		for _, n := range p.News {
@@ -123,7 +123,7 @@ func (p RequestPage) shownNews() (shown []approval.Neighbour) {
 	return shown
 }
 
-func relationOf(p RequestPage, n approval.Neighbour) string {
+func relationOf(p *RequestPage, n approval.Neighbour) string {
 	if n.SameAction {
 		return "The same action"
 	}
@@ -144,7 +144,7 @@ func warningsInWords(warnings []string) []string {
 }
 
 // casterOf names who cast a ballot of an earlier round. The evidence has only their role.
-func (p RequestPage) casterOf(ctx context.Context, round approval.Round, ballot approval.RoundBallot) string {
+func (p *RequestPage) casterOf(ctx context.Context, round approval.Round, ballot approval.RoundBallot) string {
 	who := "A reviewer"
 	for _, earlier := range p.Rounds {
 		for _, s := range earlier.History {
@@ -162,7 +162,7 @@ func (p RequestPage) casterOf(ctx context.Context, round approval.Round, ballot 
 }
 
 // nameOf returns the name of the person whom an address stands for, or else the address.
-func (p RequestPage) nameOf(address string) string {
+func (p *RequestPage) nameOf(address string) string {
 	return cmp.Or(p.Names[identity.Handle(address)], address)
 }
 

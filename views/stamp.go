@@ -46,11 +46,10 @@ func ParseStamp(text string) (s Stamp, ok bool) {
 	return Stamp{parts[0], time.Unix(drawn, 0), seen, parts[3]}, drawnErr == nil && seenErr == nil
 }
 
-// Stamped returns a page with the stamp in each form that posts, so that no template can forget it.
+// AppendStamped appends a page with the stamp in each form that posts, so that no template can forget it.
 // Whatever others wrote has been escaped, so every tag in the page is ours.
-func (s Stamp) Stamped(page []byte) []byte {
+func (s Stamp) AppendStamped(stamped, page []byte) []byte {
 	field := `<input type="hidden" name="` + StampField + `" value="` + html.EscapeString(s.String()) + `">`
-	stamped := make([]byte, 0, len(page)+8*len(field))
 	for {
 		start := bytes.Index(page, []byte("<form "))
 		if start < 0 {

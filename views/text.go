@@ -33,6 +33,9 @@ func verbatim(s string) templ.Component { return marked("text block", s, padded)
 func Visible(s string) string {
 	var b strings.Builder
 	for text, isLabel := range pieces(s, oneLine) {
+		if len(text) == len(s) && !isLabel {
+			return s
+		}
 		if isLabel {
 			text = "[" + text + "]"
 		}
@@ -110,6 +113,10 @@ func pieces(s string, mode spacing) iter.Seq2[string, bool] {
 	return func(yield func(string, bool) bool) {
 		start, combining := 0, 0
 		for at := 0; at < len(s); {
+			if s[at] > ' ' && s[at] <= '~' {
+				at, combining = at+1, 0
+				continue
+			}
 			r, _ := utf8.DecodeRuneInString(s[at:])
 			if combining++; r < 0x300 || !unicode.IsMark(r) {
 				combining = 0
@@ -131,8 +138,6 @@ func pieces(s string, mode spacing) iter.Seq2[string, bool] {
 func labelAt(s string, mode spacing, stacked bool) (label string, size int) {
 	r, size := utf8.DecodeRuneInString(s)
 	switch {
-	case r > ' ' && r <= '~':
-		return "", 1
 	case r == ' ' || mode != oneLine && (r == '\n' || r == '\t'):
 		return paddingAt(s, mode)
 	case r == utf8.RuneError && size == 1:
@@ -185,6 +190,9 @@ var shortNames = map[rune]string{
 // hasLongWord reports whether s would widen a table's column unless it may break anywhere.
 func hasLongWord(s string) bool {
 	const longest = 40
+	if len(s) <= longest {
+		return false
+	}
 	for word := range strings.FieldsSeq(s) {
 		if len(word) > longest {
 			return true

@@ -152,7 +152,7 @@ func TestFate(t *testing.T) {
 			t.Errorf("%s: %+v, want %+v", name, got, c.want)
 		}
 	}
-	if earlier := revoked.AsEarlier(noon); earlier.Outcome != Revoked || earlier.Comment != "Fraud." {
+	if earlier := revoked.Summary(noon); earlier.Outcome != Revoked || earlier.Comment != "Fraud." {
 		t.Errorf("later reviewers see %+v", earlier)
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/countersign-desk/countersign/internal/jsontree"
 	"github.com/countersign-desk/countersign/internal/list"
 	"github.com/countersign-desk/countersign/internal/policy"
+	"github.com/countersign-desk/countersign/internal/recent"
 )
 
 // Brief is what a request keeps of its evidence, for lists and for the rules.
@@ -104,17 +105,36 @@ var stakeNames = []*regexp.Regexp{
 // prose is the arguments that explain an action or carry its bulk.
 var prose = regexp.MustCompile(`(?i)^(description|content|body|text|thought|(old|new)_?(str|string|text))$`)
 
+// argumentName is what those patterns make of a name.
+type argumentName struct {
+	rank   int
+	amount bool
+}
+
+// argumentNames saves the matching, since a page meets the same few names many times.
+var argumentNames = recent.Map[string, argumentName]{Budget: 64 << 10}
+
+func nameOf(name string) argumentName {
+	n, known := argumentNames.Get(name)
+	if known {
+		return n
+	}
+	n = argumentName{len(stakeNames), stakeNames[1].MatchString(name)}
+	if !prose.MatchString(name) {
+		n.rank = slices.IndexFunc(stakeNames, func(pattern *regexp.Regexp) bool { return pattern.MatchString(name) })
+	}
+	if len(name) <= maxBriefBytes {
+		argumentNames.Put(name, n, len(name)+32)
+	}
+	return n
+}
+
 // StakesOf picks the arguments that say most: the command, the path, the amount.
 func StakesOf(arguments jsontree.Value) (stakes []Stake) {
-	rank := func(s Stake) int {
-		if prose.MatchString(s.Name) {
-			return len(stakeNames)
-		}
-		return slices.IndexFunc(stakeNames, func(name *regexp.Regexp) bool { return name.MatchString(s.Name) })
-	}
-	ranks := map[string]int{}
-	for _, s := range candidateStakes(arguments) {
-		stakes, ranks[s.Name] = append(stakes, s), rank(s)
+	stakes = candidateStakes(arguments)
+	ranks := make(map[string]int, 8)
+	for _, s := range stakes {
+		ranks[s.Name] = nameOf(s.Name).rank
 	}
 	slices.SortStableFunc(stakes, func(a, b Stake) int { return cmp.Compare(ranks[a.Name], ranks[b.Name]) })
 	if len(stakes) > 0 && ranks[stakes[0].Name] == 0 {
@@ -127,7 +147,7 @@ func StakesOf(arguments jsontree.Value) (stakes []Stake) {
 func candidateStakes(arguments jsontree.Value) (stakes []Stake) {
 	const mostRead = 200
 	currency, _ := arguments.Member("currency")
-	isAmount := func(v jsontree.Value) bool { return v.Text != "" && stakeNames[1].MatchString(v.Name) }
+	isAmount := func(v jsontree.Value) bool { return v.Text != "" && nameOf(v.Name).amount }
 	add := func(name, value string) {
 		stakes = append(stakes, Stake{shorten(name, maxBriefBytes), shorten(value, maxBriefBytes)})
 	}

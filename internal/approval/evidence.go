@@ -181,11 +181,19 @@ func ParseEvidence(canonical []byte) (Evidence, error) {
 	return e, nil
 }
 
-// AsEarlier returns the request as a later one's evidence shows it.
-func (r Request) AsEarlier(now time.Time) EarlierRequest {
+// Summary is all that a later request's evidence needs of one.
+type Summary struct {
+	EarlierRequest
+	Index    int64
+	AppealID string
+	Edits    []Edit
+}
+
+// Summary returns the request's as of now.
+func (r Request) Summary(now time.Time) Summary {
 	const commentBytes = 1000
-	return EarlierRequest{
+	return Summary{EarlierRequest{
 		ID: r.ID, Name: r.Name(), RequestedAt: r.RequestedAt, Title: r.Brief.Title, Stakes: r.Brief.Stakes,
 		Comment: shorten(r.Settled().Comment, commentBytes), Fate: r.Fate(now),
-	}
+	}, r.Index, r.AppealID, r.Edits}
 }

@@ -39,7 +39,14 @@ type Call struct {
 
 // FateOf returns what has become of a call by now.
 func FateOf(c Call, now time.Time) Fate {
-	var f Fate
+	if c.Request == nil {
+		return c.FateGiven(nil)
+	}
+	return c.FateGiven(new(c.Request.Fate(now)))
+}
+
+// FateGiven is FateOf for one who has only the fate of the call's request, if it has one.
+func (c Call) FateGiven(ofRequest *Fate) (f Fate) {
 	switch {
 	case c.Decision == audit.Confirm:
 		f.Outcome = Asked
@@ -47,8 +54,8 @@ func FateOf(c Call, now time.Time) Fate {
 		f.Outcome = Allowed
 	case c.Decision == audit.Block:
 		f.Outcome = Blocked
-	case c.Request != nil:
-		f = c.Request.Fate(now)
+	case ofRequest != nil:
+		f = *ofRequest
 	default:
 		f.Outcome = Pending // its request is not on file, as in an imported log
 	}

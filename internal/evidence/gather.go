@@ -6,7 +6,6 @@ import (
 	"cmp"
 	"math/bits"
 	"slices"
-	"time"
 
 	"github.com/countersign-desk/countersign/internal/approval"
 	"github.com/countersign-desk/countersign/internal/audit"
@@ -25,9 +24,8 @@ type History struct {
 	Steps           []Step             // oldest first
 	Older           bool               // the session had steps before these
 	Entries         *approval.Entries  // of Steps
-	Requests        []approval.Request // the latest of those of Steps, and their appeals, oldest first
+	Requests        []approval.Summary // the latest of those of Steps, and their appeals, oldest first
 	RequestsLeftOut int
-	Now             time.Time
 }
 
 // Step is an earlier call.
@@ -54,7 +52,7 @@ func Gather(e approval.Evidence, h History) approval.Evidence {
 	others := slices.DeleteFunc(slices.Clone(calls), func(c *call) bool { return slices.Contains(related, c) })
 	requests := last(h.Requests, shownRequests)
 	others = slices.DeleteFunc(others, func(c *call) bool { // its request says as much
-		return c.brought == nil && slices.ContainsFunc(requests, func(r approval.Request) bool { return r.ID == c.requestID })
+		return c.brought == nil && slices.ContainsFunc(requests, func(r approval.Summary) bool { return r.ID == c.requestID })
 	})
 	for _, c := range last(others, shownRecent) {
 		e.Session.Recent = append(e.Session.Recent, c.excerpt(values, recentBytes))
@@ -62,7 +60,7 @@ func Gather(e approval.Evidence, h History) approval.Evidence {
 	e.Session.LeftOut = int64(len(others) - len(e.Session.Recent))
 
 	for _, r := range requests {
-		e.Session.Requests = append(e.Session.Requests, r.AsEarlier(h.Now))
+		e.Session.Requests = append(e.Session.Requests, r.EarlierRequest)
 	}
 	e.Session.RequestsLeftOut = int64(h.RequestsLeftOut + len(h.Requests) - len(e.Session.Requests))
 	return e
@@ -73,27 +71,28 @@ func last[T any](items []T, n int) []T { return items[max(0, len(items)-n):] }
 // asItEnded gives a step its fate and, if a reviewer edited it, the input that was approved.
 func (h History) asItEnded(step Step) approval.EarlierCall {
 	c := step.EarlierCall
-	made := approval.Call{Decision: c.Decision, Request: h.request(step.RequestID)}
-	if made.Request != nil && made.Request.AppealID != "" {
-		made.Request = cmp.Or(h.request(made.Request.AppealID), made.Request)
-	}
+	made, request := approval.Call{Decision: c.Decision}, h.request(step.RequestID)
 	if c.Response != nil {
 		made.Reported, made.Failed = true, c.Response.Failed
 	}
-	if made.Request == nil && c.Decision == audit.RequireApproval {
+	if request == nil && c.Decision == audit.RequireApproval {
 		c.Input = nil // it may have been edited, and we have not read how it ended
 		return c
 	}
-	c.Fate = approval.FateOf(made, h.Now)
-	if c.Fate.Edited {
-		if input, fits := approval.ApplyEdits(c.Input, made.Request.Edits); fits {
-			c.Input, c.Edits = input, made.Request.Edits
+	if request == nil {
+		c.Fate = made.FateGiven(nil)
+		return c
+	}
+	request = cmp.Or(h.request(request.AppealID), request)
+	if c.Fate = made.FateGiven(&request.Fate); c.Fate.Edited {
+		if input, fits := approval.ApplyEdits(c.Input, request.Edits); fits {
+			c.Input, c.Edits = input, request.Edits
 		}
 	}
 	return c
 }
 
-func (h History) request(id string) *approval.Request {
+func (h History) request(id string) *approval.Summary {
 	for i := range h.Requests {
 		if h.Requests[i].ID == id {
 			return &h.Requests[i]

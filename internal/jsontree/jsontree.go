@@ -2,13 +2,14 @@
 package jsontree
 
 import (
-	"bytes"
 	"iter"
 	"strconv"
 	"strings"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/countersign-desk/countersign/internal/rewrite"
 )
 
 // Value is parsed JSON.
@@ -42,7 +43,9 @@ type reader struct {
 
 func (r *reader) parse(raw []byte, depth int) Value {
 	if jsontext.Value(raw).IsValid(Lenient) {
-		if v, ok := r.read(jsontext.NewDecoder(bytes.NewBuffer(raw), Lenient), depth); ok {
+		dec := rewrite.NewDecoder(raw)
+		defer rewrite.Decoders.Put(dec)
+		if v, ok := r.read(dec, depth); ok {
 			return v
 		}
 	}
@@ -62,11 +65,10 @@ func (r *reader) read(dec *jsontext.Decoder, depth int) (v Value, ok bool) {
 		return v, true
 	}
 	for dec.PeekKind() != '}' && dec.PeekKind() != ']' {
-		name := strconv.Itoa(len(v.Members) + 1)
-		if v.Kind == '{' {
-			if token, err = dec.ReadToken(); err != nil {
-				return v, false
-			}
+		var name string
+		if v.Kind == '[' {
+			name = strconv.Itoa(len(v.Members) + 1)
+		} else if token, err = dec.ReadToken(); err == nil {
 			name = token.String()
 		}
 		member, ok := r.read(dec, depth+1)
@@ -74,6 +76,9 @@ func (r *reader) read(dec *jsontext.Decoder, depth int) (v Value, ok bool) {
 			return v, false
 		}
 		member.Name = name
+		if v.Members == nil {
+			v.Members = make([]Value, 0, 4)
+		}
 		v.Members = append(v.Members, member)
 	}
 	_, err = dec.ReadToken()

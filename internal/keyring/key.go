@@ -10,6 +10,7 @@ import (
 	"encoding/binary"
 	"fmt"
 	"hash"
+	"slices"
 	"sync"
 )
 
@@ -45,7 +46,7 @@ type Key struct {
 
 func newKey(purpose Purpose, generation int, secret []byte) *Key {
 	k := &Key{Purpose: purpose, Generation: generation, secret: secret}
-	k.macs.New = func() any { return hmac.New(sha256.New, secret) }
+	k.macs.New = func() any { return &mac{Hash: hmac.New(sha256.New, secret)} }
 	if purpose.Signs() {
 		k.Private = ed25519.NewKeyFromSeed(secret)
 		k.Public = ed25519.PublicKey(k.Private[ed25519.SeedSize:])
@@ -65,19 +66,31 @@ func Thumbprint(key ed25519.PublicKey) string {
 
 // Sum returns the keyed digest of parts. The label keeps one use apart from another.
 func (k *Key) Sum(label string, parts ...[]byte) [sha256.Size]byte {
-	mac, _ := k.macs.Get().(hash.Hash)
-	defer k.macs.Put(mac)
-	mac.Reset()
-	lengths := append(make([]byte, 0, 128), label...)
-	lengths = append(lengths, 0, byte(len(parts)))
+	m, _ := k.macs.Get().(*mac)
+	defer k.macs.Put(m)
+	m.Reset()
+	m.scratch = append(append(m.scratch[:0], label...), 0, byte(len(parts)))
 	for _, part := range parts {
-		lengths = binary.BigEndian.AppendUint64(lengths, uint64(len(part)))
+		m.scratch = binary.BigEndian.AppendUint64(m.scratch, uint64(len(part)))
 	}
-	mac.Write(lengths)
-	for _, part := range parts {
-		mac.Write(part)
+	for _, part := range parts { // by way of scratch, which lets the callers keep short parts off the heap
+		for piece := range slices.Chunk(part, macScratch) {
+			if len(m.scratch) >= macScratch {
+				m.Write(m.scratch)
+				m.scratch = m.scratch[:0]
+			}
+			m.scratch = append(m.scratch, piece...)
+		}
 	}
-	return [sha256.Size]byte(mac.Sum(lengths[:0]))
+	m.Write(m.scratch)
+	return [sha256.Size]byte(m.Sum(m.scratch[:0]))
+}
+
+const macScratch = 4 << 10
+
+type mac struct {
+	hash.Hash
+	scratch []byte
 }
 
 // Encrypt seals plaintext with AES-256-GCM. Decrypt needs the same label.

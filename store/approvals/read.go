@@ -39,25 +39,6 @@ func (s *Store) Request(ctx context.Context, id string) (approval.Request, error
 	return r, err
 }
 
-// latelyBytes is the budget for the approvals that this server remembers.
-const latelyBytes = 4 << 20
-
-func (s *Store) noteLately(r approval.Request, bytes int) {
-	if r.Decision == approval.Approved && r.ClaimedAt.IsZero() {
-		s.lately.Put(r.ID, r, bytes)
-	} else {
-		s.lately.Forget(r.ID)
-	}
-}
-
-// Guess is Request for an op that will check it under the lock. An approval that this server gave costs no read.
-func (s *Store) Guess(ctx context.Context, id string) (approval.Request, error) {
-	if r, known := s.lately.Get(id); known {
-		return r, nil
-	}
-	return s.Request(ctx, id)
-}
-
 func (s *Store) requestNow(ctx context.Context, id string) (approval.Request, time.Time, error) {
 	row, err := readOne(ctx, s, &withClock, id)
 	if err == nil {
@@ -91,17 +72,6 @@ func (s *Store) Requests(ctx context.Context, ids []string) ([]approval.Request,
 		return nil, fmt.Errorf("read requests: %w", err)
 	}
 	return DecodeAll(states)
-}
-
-// DecodeAll is Decode for several.
-func DecodeAll(states [][]byte) (requests []approval.Request, err error) {
-	requests = make([]approval.Request, len(states))
-	for i, state := range states {
-		if requests[i], err = Decode(state); err != nil {
-			return nil, err
-		}
-	}
-	return requests, nil
 }
 
 // RequestForKey returns a request that key may read: its own agent's, or with the read scope any.

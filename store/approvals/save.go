@@ -2,10 +2,8 @@ package approvals
 
 import (
 	"context"
-	"fmt"
 	"slices"
 
-	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/countersign-desk/countersign/internal/approval"
@@ -15,8 +13,6 @@ import (
 	"github.com/countersign-desk/countersign/internal/keyring"
 	"github.com/countersign-desk/countersign/internal/ledger"
 	"github.com/countersign-desk/countersign/store/database"
-	"github.com/countersign-desk/countersign/store/db"
-	"github.com/countersign-desk/countersign/store/index"
 	"github.com/countersign-desk/countersign/store/totals"
 	"github.com/countersign-desk/countersign/store/writer"
 )
@@ -26,14 +22,6 @@ type changes struct {
 	ids     []string         // in the order of their opening, for those that are new, since they are numbered as they are saved
 	pending map[string]int32 // by agent
 	linked  []string         // those that are new, or that name other records than before
-}
-
-// Decode reads the state column of requests.
-func Decode(state []byte) (r approval.Request, err error) {
-	if err := json.Unmarshal(state, &r); err != nil {
-		return r, fmt.Errorf("read a request: %w", err)
-	}
-	return r, nil
 }
 
 // RequestIDs opens the record of every entry about a request, and gives it its search columns.
@@ -146,36 +134,6 @@ func signEvent(tx *writer.Tx, r approval.Request) approval.Request {
 	return r
 }
 
-// requestRow derives the columns of requests.
-func (s *Store) requestRow(r approval.Request) (db.SaveRequestParams, error) {
-	state, err := canon.Marshal(r)
-	if err != nil {
-		return db.SaveRequestParams{}, fmt.Errorf("save request %s: %w", r.ID, err)
-	}
-	a := r.Action
-	row := db.SaveRequestParams{
-		ID: r.ID, Idx: r.Index, Kind: "action", AgentID: a.AgentID, SessionID: a.SessionID,
-		SessionKey: s.sessions.Key(a.AgentID, a.SessionID), ActionKey: a.Key, SubjectKey: new(s.SubjectKey(a)), Appeal: r.AppealOf != "",
-		Tool:  ledger.Column(r.Name()),
-		Rules: r.Rules(), Status: r.Status, Decision: r.Decision, OpenRoles: r.OpenRoles(),
-		Makers: r.Makers, Reviewers: r.Reviewers(), Barred: r.Finished(),
-		Overridden: r.Overridden(), Revoked: r.Revoked,
-		RequestedAt: r.RequestedAt.Time, ExpiresAt: r.ExpiresAt.Time,
-		DecidedAt: database.TimeOrNull(r.DecidedAt.Time), ClaimBy: database.TimeOrNull(r.ClaimBy.Time), ClaimedAt: database.TimeOrNull(r.ClaimedAt.Time), State: state,
-	}
-	if r.Control != nil {
-		row.Kind = "control"
-	}
-	if r.AssignedTo != nil {
-		row.AssignedTo = r.AssignedTo.ID
-	}
-	if r.Status == approval.Pending {
-		row.DueAt = new(r.DueAt())
-	}
-	row.Terms = index.TermsOfRequest(r, row)
-	return row, nil
-}
-
 // SealedEvidence is an evidence document, hashed and ready for the ledger.
 type SealedEvidence struct {
 	Draft  ledger.Draft
@@ -206,18 +164,22 @@ func (c *changes) countPending(tx *writer.Tx, r approval.Request, change int32) 
 }
 
 func (s *Store) save(ctx context.Context, tx *writer.Tx, c changes) {
+	var opened, changed []row
 	for _, id := range c.ids {
-		row, err := s.requestRow(ByID.In(tx)[id])
-		tx.Fail(err)
-		row.Seal = sealOf(tx, row)
-		s.noteLately(ByID.In(tx)[id], len(row.State))
-		_ = tx.Later.SaveRequest(ctx, row)
+		r := ByID.In(tx)[id]
+		saved := s.rowOf(tx, r)
+		if remember(tx, saved); r.Index >= tx.Head.Size {
+			opened = append(opened, saved)
+		} else {
+			changed = append(changed, saved)
+		}
+	}
+	insertRows.queue(tx, opened)
+	updateRows.queue(tx, changed)
+	for _, id := range c.ids {
 		saveStanding(ctx, tx, ByID.In(tx)[id])
 	}
-	for _, id := range c.linked {
-		r := ByID.In(tx)[id]
-		_ = tx.Later.AddTopics(ctx, s.topicsOf(r), r.Index)
-	}
+	s.saveTopics(ctx, tx, c.linked)
 	for agent, change := range c.pending {
 		if change != 0 {
 			_ = tx.Later.CountPending(ctx, change, agent)

@@ -7,8 +7,6 @@ import (
 	"errors"
 	"time"
 
-	"github.com/countersign-desk/countersign/internal/approval"
-	"github.com/countersign-desk/countersign/internal/recent"
 	"github.com/countersign-desk/countersign/store/database"
 	"github.com/countersign-desk/countersign/store/sessions"
 	"github.com/countersign-desk/countersign/store/writer"
@@ -21,7 +19,6 @@ type Store struct {
 	sessions *sessions.Store
 
 	changes writer.Buffer[changes]
-	lately  recent.Map[string, approval.Request]
 	waiters waiters
 	timers  timers
 }
@@ -30,7 +27,7 @@ type Store struct {
 func New(conns *database.DB, w *writer.Writer, sessions *sessions.Store) *Store {
 	s := &Store{db: conns, writer: w, sessions: sessions}
 	s.waiters.first, s.timers.setAside = make(chan struct{}), map[string]time.Time{}
-	s.changes.Save, s.lately.Budget = s.save, latelyBytes
+	s.changes.Save = s.save
 	w.AfterEveryChange(func(ctx context.Context, tx *writer.SQLTx) error {
 		return errors.Join(s.voidOvertaken(ctx, tx), s.endUndermined(ctx, tx))
 	})

@@ -23,11 +23,6 @@ var sealed = writer.DeclareSealed(writer.Sealed{Table: "requests", Columns: []st
 	"id", "state", "status", "decision", "revoked", "appeal", "action_key", "subject_key", "expires_at", "due_at", "claim_by", "claimed_at",
 }})
 
-func sealOf(tx *writer.Tx, row db.SaveRequestParams) *keyring.Tag {
-	return new(tx.Seal(sealed, row.ID, row.State, row.Status, row.Decision, row.Revoked, row.Appeal,
-		row.ActionKey, row.SubjectKey, row.ExpiresAt, row.DueAt, row.ClaimBy, row.ClaimedAt))
-}
-
 // stored is what scanRequest reads after the key: the request's last step in the ledger, and its row.
 var stored = `(SELECT max(e.idx) FROM entries e WHERE e.request_id = r.id
 	AND e.kind IN ('request', 'ballot', 'event', 'claim', 'outcome')), ` + sealed.List()
@@ -68,7 +63,7 @@ func requestsBy[K comparable](query string) writer.Table[K, approval.Request] {
 
 func scanRequest(row pgx.Row, r *approval.Request, first ...any) (err error) {
 	var lastStep pgtype.Int8
-	var state []byte
+	var state pgtype.DriverBytes
 	unread := make([]any, len(sealed.Columns)-1) // the rest, and the seal
 	if err := row.Scan(slices.Concat(first, []any{&lastStep, nil, &state}, unread)...); err != nil {
 		return err

@@ -7,6 +7,7 @@ import (
 
 	"github.com/countersign-desk/countersign/internal/approval"
 	"github.com/countersign-desk/countersign/internal/keyring"
+	"github.com/countersign-desk/countersign/store/writer"
 )
 
 // A request is linked to others by its first few records, and each link brings the latest few.
@@ -22,6 +23,20 @@ func (s *Store) topicsOf(r approval.Request) []keyring.Tag {
 		topics = append(topics, s.writer.DigestKey().Tag("record topic", []byte(id)))
 	}
 	return topics
+}
+
+func (s *Store) saveTopics(ctx context.Context, tx *writer.Tx, ids []string) {
+	var topics []keyring.Tag
+	var indexes []int64
+	for _, id := range ids {
+		r := ByID.In(tx)[id]
+		for _, topic := range s.topicsOf(r) {
+			topics, indexes = append(topics, topic), append(indexes, r.Index)
+		}
+	}
+	if topics != nil {
+		_ = tx.Later.AddTopics(ctx, topics, indexes)
+	}
 }
 
 // Neighbours returns the latest other requests for the same action or on the same record, newest first. It checks no rights.

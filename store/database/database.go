@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"strings"
 	"time"
 
 	"github.com/jackc/pgx/v5/pgxpool"
@@ -113,4 +114,18 @@ func ColumnOf[R, V any](rows []R, value func(*R) V) []V {
 		values[i] = value(&rows[i])
 	}
 	return values
+}
+
+var arrayEscapes = strings.NewReplacer(`\`, `\\`, `"`, `\"`)
+
+// ArrayText spells a list as PostgreSQL reads an array.
+func ArrayText(texts []string) string {
+	out := append(make([]byte, 0, 256), '{')
+	for i, text := range texts {
+		if i > 0 {
+			out = append(out, ',')
+		}
+		out = append(append(append(out, '"'), arrayEscapes.Replace(text)...), '"')
+	}
+	return string(append(out, '}'))
 }

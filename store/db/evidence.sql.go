@@ -13,37 +13,38 @@ import (
 )
 
 const addTopics = `-- name: AddTopics :exec
-INSERT INTO request_topics (topic, request_idx) SELECT unnest($1::uuid[]), $2::bigint ON CONFLICT DO NOTHING
+INSERT INTO request_topics (topic, request_idx) SELECT unnest($1::uuid[]), unnest($2::bigint[]) ON CONFLICT DO NOTHING
 `
 
-func (q *Queries) AddTopics(ctx context.Context, topics []keyring.Tag, requestIdx int64) error {
-	_, err := q.db.Exec(ctx, addTopics, topics, requestIdx)
+func (q *Queries) AddTopics(ctx context.Context, topics []keyring.Tag, requestIdxs []int64) error {
+	_, err := q.db.Exec(ctx, addTopics, topics, requestIdxs)
 	return err
 }
 
 const latestSteps = `-- name: LatestSteps :one
 WITH latest AS (
-    SELECT idx, response_idx, call, response, call_seal, response_seal FROM session_steps WHERE session_key = $1 ORDER BY idx DESC LIMIT $3::int + 1
+    SELECT idx, action_id, response_idx, call, response, call_seal, response_seal FROM session_steps
+    WHERE session_key = $1 ORDER BY idx DESC LIMIT $3::int + 1
 ), fitting AS (
-    SELECT idx, response_idx, call, response, call_seal, response_seal, place, bytes FROM (
-        SELECT idx, response_idx, call, response, call_seal, response_seal, row_number() OVER newest_first AS place, sum(octet_length(call) + coalesce(octet_length(response), 0)) OVER newest_first AS bytes
+    SELECT idx, action_id, response_idx, call, response, call_seal, response_seal, place, bytes FROM (
+        SELECT idx, action_id, response_idx, call, response, call_seal, response_seal, row_number() OVER newest_first AS place, sum(octet_length(call) + coalesce(octet_length(response), 0)) OVER newest_first AS bytes
         FROM latest WINDOW newest_first AS (ORDER BY idx DESC)
-    ) measured WHERE place <= $3::int AND bytes <= $4::bigint
-), leaves AS (
-    SELECT wanted.idx, (SELECT e.leaf FROM entries e WHERE e.idx = wanted.idx) AS leaf
-    FROM (SELECT idx FROM fitting UNION ALL SELECT response_idx FROM fitting WHERE response_idx IS NOT NULL) wanted
+    ) measured WHERE place <= $3::int AND bytes <= $4::bigint ORDER BY idx
+), steps AS (
+    SELECT min(f.idx) AS first, array_agg(f.idx) AS idxs, array_agg(coalesce(response_idx, 0)) AS response_idxs, array_agg(action_id) AS action_ids,
+           array_agg(call) AS calls, array_agg(response) AS responses,
+           array_agg(coalesce(call_seal, $1::uuid)) AS call_seals, array_agg(coalesce(response_seal, $1::uuid)) AS response_seals,
+           array_agg((SELECT leaf FROM entries e WHERE e.idx = f.idx)) AS call_leaves,
+           array_agg((SELECT leaf FROM entries e WHERE e.idx = response_idx)) AS response_leaves
+    FROM fitting f
 )
-SELECT ARRAY(SELECT call FROM fitting ORDER BY idx)::bytea[] AS calls,
-       ARRAY(SELECT coalesce(response, '') FROM fitting ORDER BY idx)::bytea[] AS responses,
-       ARRAY(SELECT coalesce(call_seal, $1::uuid) FROM fitting ORDER BY idx)::uuid[] AS call_seals,
-       ARRAY(SELECT coalesce(response_seal, $1::uuid) FROM fitting ORDER BY idx)::uuid[] AS response_seals,
-       ARRAY(SELECT r.state FROM requests r WHERE r.session_key = $1 AND r.idx >= (SELECT min(f.idx) FROM fitting f)
+SELECT idxs::bigint[], response_idxs::bigint[], action_ids::text[], calls::bytea[], responses::bytea[],
+       call_seals::uuid[], response_seals::uuid[], call_leaves::bytea[], response_leaves::bytea[],
+       ARRAY(SELECT r.state FROM requests r WHERE r.session_key = $1 AND r.idx >= steps.first
              ORDER BY r.idx DESC LIMIT $2::int)::bytea[] AS requests,
-       (SELECT count(*) FROM latest) AS found,
-       EXISTS (SELECT FROM sessions s WHERE s.key = $1 AND s.expired_idx IS NOT NULL) AS expired,
-       ARRAY(SELECT idx FROM leaves ORDER BY idx)::bigint[] AS entries,
-       (SELECT sha256(coalesce(string_agg(sha256('\x00'::bytea || leaf), '' ORDER BY idx), '')) FROM leaves)::bytea AS digest,
+       (SELECT count(*) FROM latest) AS found, (s.expired_idx IS NOT NULL)::boolean AS expired, coalesce(s.last_idx, 0)::bigint AS last_idx,
        db_now()::timestamptz AS now
+FROM steps LEFT JOIN sessions s ON s.key = $1
 `
 
 type LatestStepsParams struct {
@@ -54,19 +55,23 @@ type LatestStepsParams struct {
 }
 
 type LatestStepsRow struct {
-	Calls         [][]byte
-	Responses     [][]byte
-	CallSeals     []keyring.Tag
-	ResponseSeals []keyring.Tag
-	Requests      [][]byte
-	Found         int64
-	Expired       bool
-	Entries       []int64
-	Digest        []byte
-	Now           time.Time
+	Idxs           []int64
+	ResponseIdxs   []int64
+	ActionIds      []string
+	Calls          [][]byte
+	Responses      [][]byte
+	CallSeals      []keyring.Tag
+	ResponseSeals  []keyring.Tag
+	CallLeaves     [][]byte
+	ResponseLeaves [][]byte
+	Requests       [][]byte
+	Found          int64
+	Expired        bool
+	LastIdx        int64
+	Now            time.Time
 }
 
-// As many of a session's latest steps as fit in max_bytes, oldest first, and a digest of their entries' leaves.
+// As many of a session's latest steps as fit in max_bytes, oldest first, with their entries' leaves.
 func (q *Queries) LatestSteps(ctx context.Context, arg LatestStepsParams) (LatestStepsRow, error) {
 	row := q.db.QueryRow(ctx, latestSteps,
 		arg.SessionKey,
@@ -76,15 +81,19 @@ func (q *Queries) LatestSteps(ctx context.Context, arg LatestStepsParams) (Lates
 	)
 	var i LatestStepsRow
 	err := row.Scan(
+		&i.Idxs,
+		&i.ResponseIdxs,
+		&i.ActionIds,
 		&i.Calls,
 		&i.Responses,
 		&i.CallSeals,
 		&i.ResponseSeals,
+		&i.CallLeaves,
+		&i.ResponseLeaves,
 		&i.Requests,
 		&i.Found,
 		&i.Expired,
-		&i.Entries,
-		&i.Digest,
+		&i.LastIdx,
 		&i.Now,
 	)
 	return i, err

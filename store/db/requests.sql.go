@@ -7,7 +7,6 @@ package db
 
 import (
 	"context"
-	"time"
 
 	"github.com/countersign-desk/countersign/internal/keyring"
 )
@@ -107,82 +106,4 @@ func (q *Queries) GetRequests(ctx context.Context, ids []string) ([][]byte, erro
 		return nil, err
 	}
 	return items, nil
-}
-
-const saveRequest = `-- name: SaveRequest :exec
-INSERT INTO requests (id, idx, kind, agent_id, session_id, session_key, action_key, tool, rules, status, decision,
-    open_roles, makers, reviewers, barred, terms, assigned_to, overridden, revoked, requested_at, expires_at,
-    due_at, decided_at, claim_by, claimed_at, state, subject_key, appeal, seal, number)
-VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20, $21, $22, $23,
-    $24, $25, $26, $27, $28, $29, (SELECT coalesce(max(number) + 1, 0) FROM requests))
-ON CONFLICT (id) DO UPDATE SET rules = $9, status = $10, decision = $11, open_roles = $12, makers = $13,
-    reviewers = $14, barred = $15, terms = $16, assigned_to = $17, overridden = $18, revoked = $19, expires_at = $21,
-    due_at = $22, decided_at = $23, claim_by = $24, claimed_at = $25, state = $26, subject_key = $27, appeal = $28, seal = $29
-`
-
-type SaveRequestParams struct {
-	ID          string
-	Idx         int64
-	Kind        string
-	AgentID     string
-	SessionID   string
-	SessionKey  keyring.Tag
-	ActionKey   keyring.Tag
-	Tool        string
-	Rules       []string
-	Status      string
-	Decision    string
-	OpenRoles   []string
-	Makers      []string
-	Reviewers   []string
-	Barred      []string
-	Terms       []string
-	AssignedTo  string
-	Overridden  bool
-	Revoked     bool
-	RequestedAt time.Time
-	ExpiresAt   time.Time
-	DueAt       *time.Time
-	DecidedAt   *time.Time
-	ClaimBy     *time.Time
-	ClaimedAt   *time.Time
-	State       []byte
-	SubjectKey  *keyring.Tag
-	Appeal      bool
-	Seal        *keyring.Tag
-}
-
-func (q *Queries) SaveRequest(ctx context.Context, arg SaveRequestParams) error {
-	_, err := q.db.Exec(ctx, saveRequest,
-		arg.ID,
-		arg.Idx,
-		arg.Kind,
-		arg.AgentID,
-		arg.SessionID,
-		arg.SessionKey,
-		arg.ActionKey,
-		arg.Tool,
-		arg.Rules,
-		arg.Status,
-		arg.Decision,
-		arg.OpenRoles,
-		arg.Makers,
-		arg.Reviewers,
-		arg.Barred,
-		arg.Terms,
-		arg.AssignedTo,
-		arg.Overridden,
-		arg.Revoked,
-		arg.RequestedAt,
-		arg.ExpiresAt,
-		arg.DueAt,
-		arg.DecidedAt,
-		arg.ClaimBy,
-		arg.ClaimedAt,
-		arg.State,
-		arg.SubjectKey,
-		arg.Appeal,
-		arg.Seal,
-	)
-	return err
 }

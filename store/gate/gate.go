@@ -53,6 +53,7 @@ type gatePlan struct {
 	verdict  policy.Verdict
 	retried  policy.Verdict // what a retry is held to
 	stored   policy.Stored
+	response sessions.Response // when it answers a call that we know
 	charges  totals.Charges
 	shortcut shortcut
 	request  *plannedRequest // when it needs approval
@@ -70,6 +71,11 @@ func (s *Store) planGate(ctx context.Context, a *ask, b snapshot) (p *gatePlan, 
 	}
 	p.charges = totals.Of(s.writer.DigestKey(), p.verdict)
 	p.stored = b.settings.Policy.Store(a.call, p.verdict)
+	if p.answers != nil {
+		if p.response, err = s.planResponse(p); err != nil {
+			return nil, err
+		}
+	}
 	if p.verdict.Decision == audit.RequireApproval {
 		p.request, err = s.planRequest(ctx, p)
 	}
@@ -130,9 +136,14 @@ func (s *Store) applyCall(tx *writer.Tx, p *gatePlan) (answer client.Answer, err
 		}
 	}
 	if p.request != nil {
+		if !p.request.history.holdsIn(tx) {
+			p.lessons.forgetful = true
+			return answer, errStale
+		}
 		if !p.resumesRightly(tx) {
 			return answer, errStale
 		}
+		s.sessions.Remember(tx, p.sessionKey, p.request.history.History)
 		v, request = p.findRequest(tx)
 	}
 	if v.Decision.Permits() && p.overfillsCallee(tx, p.snapshot) {

@@ -22,6 +22,7 @@ type plannedRequest struct {
 	approval.Request
 	evidence approvals.SealedEvidence
 	subject  keyring.Tag
+	history  history
 }
 
 func (s *Store) planRequest(ctx context.Context, p *gatePlan) (*plannedRequest, error) {
@@ -58,7 +59,11 @@ func (s *Store) planRequest(ctx context.Context, p *gatePlan) (*plannedRequest, 
 	}
 	r.Action.Key = s.writer.DigestKey().Tag("action", p.sessionKey[:], r.Action.Asked[:], r.Action.Offered[:], terms)
 
-	if document, err = s.gather(ctx, p.ask, document); err != nil {
+	history, err := s.findHistory(ctx, p)
+	if err != nil {
+		return nil, err
+	}
+	if document, err = s.gather(ctx, history, document); err != nil {
 		return nil, err
 	}
 	if p.resumes != nil {
@@ -70,7 +75,7 @@ func (s *Store) planRequest(ctx context.Context, p *gatePlan) (*plannedRequest, 
 	}
 	r.Brief = document.Brief()
 	_, canonical, err := document.Seal()
-	return &plannedRequest{r, approvals.SealEvidence(p.source(), canonical), s.approvals.SubjectKey(r.Action)}, err
+	return &plannedRequest{r, approvals.SealEvidence(p.source(), canonical), s.approvals.SubjectKey(r.Action), history}, err
 }
 
 // resumesRightly reports whether the plan carries on from the request that was sent back, if

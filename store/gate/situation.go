@@ -26,6 +26,8 @@ type lessons struct {
 	now   time.Time
 	used  map[policy.Account]limit.Amount
 	spent []string // requests whose standing approval did not cover it after all
+
+	forgetful bool // this server's memory of the session was out of date
 }
 
 func (l *lessons) teach(b snapshot) snapshot {
@@ -42,7 +44,7 @@ func (l *lessons) bearOut(tx *writer.Tx, key keyring.Tag, b snapshot, v policy.V
 	if !holds || shown && l.used == nil && used != nil {
 		l.used, holds = used, false
 	}
-	if v.ReadTime && l.now.IsZero() && tx.Now.Sub(b.now).Abs() > clockSlack {
+	if v.ReadTime && l.now.IsZero() && !near(tx.Now, b.now) {
 		l.now, holds = tx.Now, false
 	}
 	return holds && (!v.ReadFacts && !shown || b.session.Facts.Equal(sessions.ByKey.In(tx)[key].Facts))

@@ -31,6 +31,10 @@ type step struct {
 
 // keepStep adds the call to its session's steps, or a response to the step that it answers.
 func (s *Store) keepStep(tx *writer.Tx, p *gatePlan, v policy.Verdict, request *approval.Request, index int64) {
+	if p.answers != nil && p.answers.open {
+		s.sessions.AnswerStep(tx, p.answers.ActionID, p.response, index)
+		return
+	}
 	kept := step{ActionID: p.actionID, RecordIDs: p.recordIDs(), Callee: p.callee, EarlierCall: approval.EarlierCall{
 		Index: index, At: canon.At(tx.Now), Hook: p.call.Hook, Name: p.name(), Decision: v.Decision,
 	}}
@@ -41,34 +45,23 @@ func (s *Store) keepStep(tx *writer.Tx, p *gatePlan, v policy.Verdict, request *
 		kept.Input = p.stored.Input
 	}
 	if p.call.Reads() || p.call.Hook == audit.PreOutput {
-		kept.Text = &approval.Text{
-			Text: p.stored.Text, Cut: p.stored.TextCut, Size: p.stored.Content.Size, Level: v.Class.Level, Failed: p.call.Failed,
-		}
+		kept.Text = p.text()
 	}
-	if p.answers != nil && p.answers.open {
-		kept.Text.Guessed = p.answers.guessed
-		sessions.AnswerStep(tx, sessions.Step{Session: p.sessionKey, Index: p.answers.Index, ActionID: p.answers.ActionID}, index, tx.Encode(kept.Text))
-		s.openCalls.Forget(p.answers.ActionID)
-		return
-	}
-	row := sessions.Step{
-		Session: p.sessionKey, Index: index, ActionID: p.actionID, Tool: p.name(), Call: tx.Encode(kept),
-		Open: p.call.Hook.CallsTool() || p.call.Hook == audit.AgentInvocation,
-	}
-	sessions.AddStep(tx, row)
-	if row.Open && request == nil { // a request may yet be appealed
-		s.openCalls.Put(p.actionID, openCall{p.sessionKey, kept}, 2*len(row.Call))
-	}
+	open := p.call.Hook.CallsTool() || p.call.Hook == audit.AgentInvocation
+	s.sessions.AddStep(tx, p.sessionKey, sessions.Step{Index: index, ActionID: p.actionID, Call: tx.Encode(&kept)}, p.name(), open)
 }
 
-// openCall is a call whose response this server expects, which saves reading it back.
-type openCall struct {
-	session keyring.Tag
-	step
+// text is what the session keeps of the data that the call reads or sends.
+func (p *gatePlan) text() *approval.Text {
+	return &approval.Text{Text: p.stored.Text, Cut: p.stored.TextCut, Size: p.stored.Content.Size, Level: p.verdict.Class.Level, Failed: p.call.Failed}
 }
 
-// openCallBytes is the budget for those.
-const openCallBytes = 8 << 20
+func (s *Store) planResponse(p *gatePlan) (sessions.Response, error) {
+	text := p.text()
+	text.Guessed = p.answers.guessed
+	encoded, err := canon.Marshal(text)
+	return s.sessions.SealResponse(p.sessionKey, p.answers.Index, encoded), err
+}
 
 // answeredCall is the call that a response answers.
 type answeredCall struct {
@@ -102,14 +95,26 @@ func (a *answeredCall) delegatedTo() sessions.Callee {
 // findAnswered returns the call that a response names or, when it names none, the latest
 // open call of its tool, preferring one that was not blocked. It returns nil when there is none.
 func (s *Store) findAnswered(ctx context.Context, a *ask) (*answeredCall, error) {
-	if call, known := s.openCalls.Get(a.call.ActionID); known && call.session == a.sessionKey {
-		return &answeredCall{step: call.step}, nil
+	found, err := s.findAnsweredStep(ctx, a)
+	if err != nil || found == nil || found.RequestID == "" {
+		return found, err
+	}
+	requests, err := s.approvals.Requests(ctx, []string{found.RequestID})
+	for _, r := range requests {
+		found.RequestID = cmp.Or(r.AppealID, r.ID) // an appeal carries on the same action
+	}
+	return found, err
+}
+
+func (s *Store) findAnsweredStep(ctx context.Context, a *ask) (found *answeredCall, err error) {
+	if call := s.sessions.RecentCall(a.sessionKey, a.call.ActionID); call != nil {
+		found = &answeredCall{}
+		return found, json.Unmarshal(call, &found.step)
 	}
 	rows, err := s.candidateSteps(ctx, a)
 	if err != nil {
 		return nil, fmt.Errorf("find the call that was answered: %w", err)
 	}
-	var found *answeredCall
 	for _, row := range rows {
 		candidate := &answeredCall{guessed: len(rows) > 1}
 		if candidate.step, err = s.readStep(a.sessionKey, row.Call, row.CallSeal); err != nil {
@@ -117,15 +122,6 @@ func (s *Store) findAnswered(ctx context.Context, a *ask) (*answeredCall, error)
 		}
 		if found == nil || found.Decision == audit.Block && candidate.Decision != audit.Block {
 			found = candidate
-		}
-	}
-	if found != nil && found.RequestID != "" {
-		requests, err := s.approvals.Requests(ctx, []string{found.RequestID})
-		if err != nil {
-			return nil, err
-		}
-		for _, r := range requests {
-			found.RequestID = cmp.Or(r.AppealID, r.ID) // an appeal carries on the same action
 		}
 	}
 	return found, nil

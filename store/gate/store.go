@@ -5,10 +5,6 @@
 package gate
 
 import (
-	"golang.org/x/sync/semaphore"
-
-	"github.com/countersign-desk/countersign/internal/recent"
-
 	"github.com/countersign-desk/countersign/store/approvals"
 	"github.com/countersign-desk/countersign/store/database"
 	"github.com/countersign-desk/countersign/store/graph"
@@ -23,12 +19,9 @@ type Store struct {
 	sessions  *sessions.Store
 	graph     *graph.Store
 	approvals *approvals.Store
-
-	openCalls    recent.Map[string, openCall]
-	historyTurns *semaphore.Weighted
 }
 
 // New builds it from the parts below it.
 func New(conns *database.DB, w *writer.Writer, sessions *sessions.Store, graph *graph.Store, approvals *approvals.Store) *Store {
-	return &Store{db: conns, writer: w, sessions: sessions, graph: graph, approvals: approvals, openCalls: recent.Map[string, openCall]{Budget: openCallBytes}, historyTurns: semaphore.NewWeighted(longHistories)}
+	return &Store{db: conns, writer: w, sessions: sessions, graph: graph, approvals: approvals}
 }

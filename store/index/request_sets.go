@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/countersign-desk/countersign/internal/approval"
+	"github.com/countersign-desk/countersign/internal/ledger"
 	"github.com/countersign-desk/countersign/internal/search"
 	"github.com/countersign-desk/countersign/internal/tally"
 	"github.com/countersign-desk/countersign/store/db"
@@ -18,31 +19,51 @@ const (
 	TermEnded   = "outcome:" + search.Ended
 )
 
+// KindOfRequest is "control" for an admin's change, and "action" for an agent's.
+func KindOfRequest(r *approval.Request) string {
+	if r.Control != nil {
+		return "control"
+	}
+	return "action"
+}
+
+// AssigneeOf is the id of the person to whom a request is assigned, if any.
+func AssigneeOf(r *approval.Request) string {
+	if r.AssignedTo == nil {
+		return ""
+	}
+	return r.AssignedTo.ID
+}
+
 // TermsOfRequest is everything by which a list finds a request, or lets someone see it.
-func TermsOfRequest(r approval.Request, row db.SaveRequestParams) []string {
+func TermsOfRequest(r *approval.Request) []string {
+	kind, roles, pending := KindOfRequest(r), r.Roles(), r.Status == approval.Pending
 	terms := slices.Concat(
-		[]string{"agent:" + row.AgentID, "tool:" + row.Tool, "level:" + r.Action.Level.String()},
-		Prefixed("rule:", row.Rules...), Prefixed(row.Kind+"-role:", r.Roles()...),
-		Prefixed(row.Kind+"-maker:", row.Makers...), Prefixed("reviewer:", row.Reviewers...), r.MarkTerms(),
+		[]string{"agent:" + r.Action.AgentID, "tool:" + ledger.Column(r.Name()), "level:" + r.Action.Level.String()},
+		Prefixed("rule:", r.Rules()...), Prefixed(kind+"-role:", roles...),
+		Prefixed(kind+"-maker:", r.Makers...), Prefixed("reviewer:", r.Reviewers()...), r.MarkTerms(),
 	)
 	for _, step := range r.History {
 		if step.IsBallot() {
 			terms = append(terms, "ballot:"+step.What, step.What+"-by:"+step.By.ID)
 		}
 	}
-	pending := r.Status == approval.Pending
-	for term, applies := range map[string]bool{
-		TermPending: pending, TermEnded: !pending, "outcome:" + r.Decision: !pending,
-		"control": r.Control != nil, approval.Revoked: r.Revoked, approval.SentBack: r.IsSentBack(), "overridable": r.Overridable(), "overridden": row.Overridden, "claimed": row.ClaimedAt != nil,
-		"escalated": pending && len(r.Roles()) > 1, "assigned:" + row.AssignedTo: pending && row.AssignedTo != "",
-		"took:" + tally.WaitOf(r.DecidedAt.Sub(row.RequestedAt)).Label: r.Status == approval.Decided,
+	for _, t := range [...]struct {
+		term    string
+		applies bool
+	}{
+		{TermPending, pending}, {TermEnded, !pending}, {"outcome:" + r.Decision, !pending},
+		{"control", r.Control != nil}, {approval.Revoked, r.Revoked}, {approval.SentBack, r.IsSentBack()},
+		{"overridable", r.Overridable()}, {"overridden", r.Overridden()}, {"claimed", !r.ClaimedAt.IsZero()},
+		{"escalated", pending && len(roles) > 1}, {"assigned:" + AssigneeOf(r), pending && r.AssignedTo != nil},
+		{"took:" + tally.WaitOf(r.DecidedAt.Sub(r.RequestedAt.Time)).Label, r.Status == approval.Decided},
 	} {
-		if applies {
-			terms = append(terms, term)
+		if t.applies {
+			terms = append(terms, t.term)
 		}
 	}
 	if pending {
-		terms = slices.Concat(terms, Prefixed(row.Kind+"-awaits:", row.OpenRoles...), Prefixed("barred:", row.Barred...))
+		terms = slices.Concat(terms, Prefixed(kind+"-awaits:", r.OpenRoles()...), Prefixed("barred:", r.Finished()...))
 	}
 	slices.Sort(terms)
 	return slices.Compact(terms)

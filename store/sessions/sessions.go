@@ -32,6 +32,8 @@ type State struct {
 	Facts       fact.Set    `json:"facts,omitzero"` // ByKey leaves out what is known: see WithFacts
 	FactsDigest keyring.Tag `json:"facts_digest,omitzero"`
 	saved       knownFacts
+
+	lastIndex int64 // as of the lock; 0 for a new one
 }
 
 // Callee is a session that was delegated to. The zero value is none.
@@ -74,7 +76,7 @@ var sealed = writer.DeclareSealed(writer.Sealed{Table: "sessions", Columns: []st
 func scan(row pgx.Row, key *keyring.Tag, into *State, first ...any) error {
 	var taint int16
 	var state []byte
-	if err := row.Scan(append(first, key, nil, &taint, &state, nil)...); err != nil {
+	if err := row.Scan(append(first, key, &into.lastIndex, &taint, &state, nil)...); err != nil {
 		return err
 	}
 	into.Taint = min(max(audit.Level(taint), audit.Public), audit.Restricted)

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/countersign-desk/countersign/internal/keyring"
+	"github.com/countersign-desk/countersign/internal/ledger"
 	"github.com/countersign-desk/countersign/store/db"
 	"github.com/countersign-desk/countersign/store/writer"
 )
@@ -23,53 +24,70 @@ var StepIsOpen = writer.Table[string, bool]{
 	Select: `SELECT action_id, open FROM session_steps WHERE action_id = ANY($1)`, Scan: writer.ScanPair[string, bool],
 }
 
-// Step is a call to keep.
+// Step is a call and, once it has been reported, its response.
 type Step struct {
-	Session        keyring.Tag
-	Index          int64
-	ActionID, Tool string
-	Open           bool
-	Call           []byte // JSON
+	Index, ResponseIndex int64
+	ActionID             string
+	Call, Response       []byte // JSON
+
+	callLeaf, responseLeaf ledger.Hash
 }
 
-// AddStep keeps a call.
-func AddStep(tx *writer.Tx, step Step) {
-	rows := newSteps.In(tx)
-	rows.SessionKeys = append(rows.SessionKeys, step.Session)
+func (step Step) size() int { return len(step.Call) + len(step.Response) }
+
+// newSteps is what a commit adds.
+type newSteps struct {
+	calls     db.AddStepsParams
+	responses db.AnswerStepsParams
+}
+
+// AddStep keeps a call. An open one awaits its response.
+func (s *Store) AddStep(tx *writer.Tx, session keyring.Tag, step Step, tool string, open bool) {
+	rows := &s.steps.In(tx).calls
+	rows.SessionKeys = append(rows.SessionKeys, session)
 	rows.Idxs = append(rows.Idxs, step.Index)
 	rows.ActionIds = append(rows.ActionIds, step.ActionID)
-	rows.Tools = append(rows.Tools, step.Tool)
-	rows.Open = append(rows.Open, step.Open)
+	rows.Tools = append(rows.Tools, tool)
+	rows.Open = append(rows.Open, open)
 	rows.Calls = append(rows.Calls, step.Call)
-	rows.Seals = append(rows.Seals, tx.Seal(sealedCalls, step.Session, step.Index, step.Call))
+	rows.Seals = append(rows.Seals, tx.Seal(sealedCalls, session, step.Index, step.Call))
+}
+
+// Response is the response to the call at an index, sealed before the lock since it may be long.
+type Response struct {
+	session keyring.Tag
+	call    int64
+	json    []byte
+	seal    keyring.Tag
+}
+
+// SealResponse prepares for AnswerStep.
+func (s *Store) SealResponse(session keyring.Tag, call int64, json []byte) Response {
+	return Response{session, call, json, s.writer.Seal(sealedResponses, session, call, json)}
 }
 
 // AnswerStep keeps the response, recorded at index, to a call that StepIsOpen has found open.
-func AnswerStep(tx *writer.Tx, call Step, index int64, response []byte) {
-	StepIsOpen.In(tx)[call.ActionID] = false
-	rows := newResponses.In(tx)
-	rows.SessionKeys = append(rows.SessionKeys, call.Session)
-	rows.CallIdxs = append(rows.CallIdxs, call.Index)
+func (s *Store) AnswerStep(tx *writer.Tx, actionID string, r Response, index int64) {
+	StepIsOpen.In(tx)[actionID] = false
+	rows := &s.steps.In(tx).responses
+	rows.SessionKeys = append(rows.SessionKeys, r.session)
+	rows.CallIdxs = append(rows.CallIdxs, r.call)
 	rows.Idxs = append(rows.Idxs, index)
-	rows.Responses = append(rows.Responses, response)
-	rows.Seals = append(rows.Seals, tx.Seal(sealedResponses, call.Session, call.Index, response))
+	rows.Responses = append(rows.Responses, r.json)
+	rows.Seals = append(rows.Seals, r.seal)
 }
 
-var (
-	newSteps = writer.Buffer[db.AddStepsParams]{Save: func(ctx context.Context, tx *writer.Tx, rows db.AddStepsParams) {
-		_ = tx.Later.AddSteps(ctx, rows)
-	}}
-	newResponses = writer.Buffer[db.AnswerStepsParams]{Save: func(ctx context.Context, tx *writer.Tx, rows db.AnswerStepsParams) {
-		_ = tx.Later.AnswerSteps(ctx, rows)
-	}}
-)
+func (s *Store) saveSteps(ctx context.Context, tx *writer.Tx, added newSteps) {
+	if added.calls.Idxs != nil {
+		_ = tx.Later.AddSteps(ctx, added.calls)
+	}
+	if added.responses.Idxs != nil {
+		_ = tx.Later.AnswerSteps(ctx, added.responses)
+	}
+	tx.AfterCommit(func() { s.tails.extend(tx, added) })
+}
 
 // CheckCall refuses a step's call that no server wrote.
 func (s *Store) CheckCall(session keyring.Tag, index int64, call []byte, seal *keyring.Tag) error {
 	return s.writer.CheckSeal(sealedCalls, seal, session, index, call)
-}
-
-// CheckResponse does so for the response to the call at index.
-func (s *Store) CheckResponse(session keyring.Tag, index int64, response []byte, seal *keyring.Tag) error {
-	return s.writer.CheckSeal(sealedResponses, seal, session, index, response)
 }

@@ -2,6 +2,8 @@
 package sessions
 
 import (
+	"golang.org/x/sync/semaphore"
+
 	"github.com/countersign-desk/countersign/internal/keyring"
 	"github.com/countersign-desk/countersign/internal/recent"
 	"github.com/countersign-desk/countersign/store/database"
@@ -14,9 +16,15 @@ type Store struct {
 	writer *writer.Writer
 
 	cache recent.Map[keyring.Tag, State]
+	steps writer.Buffer[newSteps]
+	tails tails
+
+	historyTurns *semaphore.Weighted
 }
 
 // New builds it from the parts below it.
 func New(conns *database.DB, w *writer.Writer) *Store {
-	return &Store{db: conns, writer: w, cache: recent.Map[keyring.Tag, State]{Budget: cachedBytes}}
+	s := &Store{db: conns, writer: w, historyTurns: semaphore.NewWeighted(longHistories)}
+	s.cache.Budget, s.tails.bySession.Budget, s.steps.Save = cachedBytes, tailsBytes, s.saveSteps
+	return s
 }

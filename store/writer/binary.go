@@ -22,6 +22,10 @@ func appendField[T ~string | ~[]byte](out []byte, value T) []byte {
 	if len(value) == 0 {
 		return appendNull(out)
 	}
+	return appendValue(out, value)
+}
+
+func appendValue[T ~string | ~[]byte](out []byte, value T) []byte {
 	return append(appendInt32(out, len(value)), value...)
 }
 
@@ -44,12 +48,17 @@ func appendTextArray(out []byte, texts []string) []byte {
 	for _, text := range texts {
 		size += 4 + len(text)
 	}
-	// The field's size; then dimensions, whether any element is NULL, their type, their number and the first's index.
-	for _, n := range [...]int{size, 1, 0, pgtype.TextOID, len(texts), 1} {
-		out = appendInt32(out, n)
-	}
+	out = appendArrayHeader(appendInt32(out, size), pgtype.TextOID, len(texts))
 	for _, text := range texts {
 		out = appendField(out, text)
+	}
+	return out
+}
+
+// appendArrayHeader writes the dimensions, a flag for NULLs that PostgreSQL does not go by, the elements' type, their number and the first's index.
+func appendArrayHeader(out []byte, element, length int) []byte {
+	for _, n := range [...]int{1, 0, element, length, 1} {
+		out = appendInt32(out, n)
 	}
 	return out
 }

@@ -101,7 +101,7 @@ func (e *StoredEntry) HasColumns(c *ledger.Columns) bool {
 		if column == nil {
 			e.stored = appendNull(e.stored)
 		} else {
-			e.stored = append(appendInt32(e.stored, len(column)), column...)
+			e.stored = appendValue(e.stored, column)
 		}
 	}
 	return bytes.Equal(e.want, e.stored)

@@ -1,18 +1,17 @@
 package writer
 
 import (
+	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"runtime/debug"
+	"strconv"
 	"time"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
-
-	"strconv"
-
-	"cmp"
 
 	"github.com/countersign-desk/countersign/internal/canon"
 	"github.com/countersign-desk/countersign/internal/keyring"
@@ -44,7 +43,7 @@ const (
 	setTimeouts = `SELECT set_config('lock_timeout', $1, true), set_config('statement_timeout', $2, true),
 		set_config('idle_in_transaction_session_timeout', '30s', true)`
 	// The clock is read outside the locking query, so that it is read after the wait for the lock.
-	lockHead = `SELECT size, checkpoint, settings_id, settings, seal, halted, clock, steady_time(recorded_at, clock_at, clock)
+	lockHead = `SELECT size, checkpoint, settings_id, settings, seal, halted, clock, steady_time(recorded_at, clock_at, clock), clock_at = $1
 		FROM (SELECT *, db_clock() AS clock FROM (SELECT * FROM ledger_head WHERE only_row FOR UPDATE) head OFFSET 0) timed`
 	newLeaves = `SELECT leaf FROM entries WHERE idx >= $1 AND idx < $2 ORDER BY idx`
 
@@ -57,6 +56,7 @@ const (
 // lockedHead is what a transaction found with the lock, beside Tx.Head.
 type lockedHead struct {
 	clock, now time.Time     // the machine's and the rules', to the microsecond
+	lastIsOurs bool          // the last commit, even one that added no entry
 	newLeaves  []ledger.Hash // that others have added to our tree, up to catchUpEntries
 }
 
@@ -100,11 +100,11 @@ func timeoutOf(batch []*job) time.Duration {
 	if batch[0].alone() {
 		return changeTimeout
 	}
-	bytes := 0
+	size := 0
 	for _, j := range batch {
-		bytes += j.Bytes
+		size += j.Bytes
 	}
-	return sharedTimeout + time.Duration(bytes/slowestBytes)*time.Second
+	return sharedTimeout + time.Duration(size/slowestBytes)*time.Second
 }
 
 // attempt returns each job's own result, or an error for them all.
@@ -118,6 +118,7 @@ func (w *Writer) attempt(batch []*job) (results []error, err error) {
 		return nil, fmt.Errorf("connect: %w", err)
 	}
 	conn := pooled.Conn()
+	w.wire.use(conn)
 	defer func() {
 		if database.Refused(err, database.ReadOnly) {
 			_ = conn.Close(ctx) // the primary is elsewhere now
@@ -143,6 +144,12 @@ func (w *Writer) transact(ctx context.Context, conn *pgx.Conn, batch []*job) (_ 
 	if err := w.lock(ctx, conn, tx.Tx, batch); err != nil {
 		return nil, fmt.Errorf("%w: %w", errNotBegun, err)
 	}
+	if !tx.locked.lastIsOurs || !bytes.Equal(tx.Head.Checkpoint, w.checkpoint) {
+		w.beginEra()
+	}
+	if tx.Era = w.Era(); batch[0].alone() {
+		defer w.beginEra()
+	}
 	if adopt := batch[0].adopt; adopt != nil {
 		err = adopt(tx)
 	} else {
@@ -161,7 +168,7 @@ func (w *Writer) transact(ctx context.Context, conn *pgx.Conn, batch []*job) (_ 
 		}
 		return results, nil
 	}
-	return results, w.save(ctx, conn, tx.Tx)
+	return results, w.save(ctx, tx.Tx)
 }
 
 // lock takes the ledger's lock and reads what the batch needs, in one round trip.
@@ -177,8 +184,8 @@ func (w *Writer) lock(ctx context.Context, conn *pgx.Conn, tx *Tx, batch []*job)
 		statements.Queue(database.PlanOnce)
 	}
 	head, locked, bound := &tx.Head, &tx.locked, &tx.binding
-	statements.Queue(lockHead).QueryRow(func(row pgx.Row) error {
-		return row.Scan(&head.Size, &head.Checkpoint, &bound.id, &bound.digests, &bound.seal, &head.Halted, &locked.clock, &locked.now)
+	statements.Queue(lockHead, w.clockAt).QueryRow(func(row pgx.Row) error {
+		return row.Scan(&head.Size, &head.Checkpoint, &bound.id, &bound.digests, &bound.seal, &head.Halted, &locked.clock, &locked.now, &locked.lastIsOurs)
 	})
 	statements.Queue(newLeaves, w.tree.Size(), w.tree.Size()+catchUpEntries).Query(func(rows pgx.Rows) error {
 		for rows.Next() {
@@ -225,7 +232,7 @@ func (w *Writer) apply(ctx context.Context, tx *SQLTx, j *job) (err error) {
 }
 
 // save writes the entries, their tiles, the signed head and what the ops have queued, and commits, in one round trip.
-func (w *Writer) save(ctx context.Context, conn *pgx.Conn, tx *Tx) error {
+func (w *Writer) save(ctx context.Context, tx *Tx) error {
 	for i := 0; i < len(tx.saves) && tx.broken == nil; i++ { // one may add another
 		tx.saves[i]()
 	}
@@ -237,7 +244,7 @@ func (w *Writer) save(ctx context.Context, conn *pgx.Conn, tx *Tx) error {
 		statements = append(statements, queued.SQL)
 	}
 	checkpoint := tx.Head.Checkpoint
-	err := w.wire.roundTrip(ctx, conn, statements, func(out *wire) (err error) {
+	err := w.wire.roundTrip(ctx, statements, func(out *wire) (err error) {
 		for _, tile := range tx.copyDrafts(out) {
 			out.exec(insertTile, tile.Level, tile.N, tile.Root[:], ledger.PackHashes(tile.Hashes))
 		}
@@ -262,6 +269,7 @@ func (w *Writer) save(ctx context.Context, conn *pgx.Conn, tx *Tx) error {
 		w.cached.Store(tx.Settings)
 	}
 	w.accept(tx.tree, tx.origin, checkpoint)
+	w.clockAt = tx.locked.clock
 	for _, then := range tx.afterCommit {
 		then()
 	}

@@ -28,6 +28,7 @@ const (
 
 // copyDrafts sends the drafts, adds them to the tree, and returns the tiles that they fill.
 func (tx *Tx) copyDrafts(w *wire) (tiles []ledger.Tile) {
+	tx.leaves = make([]ledger.Hash, 0, len(tx.drafts))
 	for drafts := range slices.Chunk(tx.drafts, max(copyRows, len(tx.drafts)/mostCopies)) {
 		tiles = append(tiles, tx.copySome(w, drafts)...)
 	}
@@ -38,12 +39,12 @@ func (tx *Tx) copyDrafts(w *wire) (tiles []ledger.Tile) {
 func (tx *Tx) copySome(w *wire, drafts []draft) (tiles []ledger.Tile) {
 	w.exec(copyEntries)
 	stamp := canon.At(tx.Now).String()
-	out := append(w.rows[:0], copyHeader...)
+	out := append(w.scratch[:0], copyHeader...)
 	var leaf []byte
 	for _, d := range drafts {
 		if len(out) >= wireChunk {
 			w.copyData(out)
-			out = w.rows[:0]
+			out = w.scratch[:0]
 		}
 		leaf = d.AppendLeaf(leaf[:0], stamp)
 		out = binary.BigEndian.AppendUint16(out, copyFields)
@@ -55,7 +56,8 @@ func (tx *Tx) copySome(w *wire, drafts []draft) (tiles []ledger.Tile) {
 		} else {
 			out = appendBigint(appendField(out, d.dedup.ID[:]), d.dedup.Content)
 		}
-		tiles = append(tiles, tx.tree.Append(ledger.LeafHash(leaf))...)
+		hash := ledger.LeafHash(leaf)
+		tx.leaves, tiles = append(tx.leaves, hash), append(tiles, tx.tree.Append(hash)...)
 	}
 	w.copyData(append(out, 0xff, 0xff))
 	w.add(&pgproto3.CopyDone{})

@@ -32,6 +32,8 @@ type Sealed struct {
 	Columns []string // the first names the row
 	In      string   // the column of the seal; "seal" if empty
 	Where   string   // which rows have one; all if empty
+
+	label [][]byte
 }
 
 var allSealed []*Sealed
@@ -39,6 +41,7 @@ var allSealed []*Sealed
 // DeclareSealed has the upgrade seal the table's rows, and the ledger check test them.
 func DeclareSealed(s Sealed) *Sealed {
 	s.In, s.Where = cmp.Or(s.In, "seal"), cmp.Or(s.Where, "true")
+	s.label = [][]byte{[]byte(s.Table), []byte(s.In)}
 	allSealed = append(allSealed, &s)
 	return &s
 }
@@ -56,7 +59,8 @@ func (s *Sealed) List() string { return strings.Join(s.Columns, ", ") + ", " + s
 
 // Seal returns the seal of a row whose columns have these values.
 func (w *Writer) Seal(s *Sealed, values ...any) keyring.Tag {
-	parts := append(make([][]byte, 0, len(values)+2), []byte(s.Table), []byte(s.In))
+	var room [16][]byte
+	parts := append(room[:0], s.label...)
 	for _, value := range values {
 		parts = append(parts, sealedBytes(value))
 	}
@@ -79,6 +83,8 @@ func sealedBytes(value any) (out []byte) {
 		return v[:]
 	case time.Time:
 		return binary.AppendVarint(nil, v.UnixMicro())
+	case int64:
+		return binary.AppendVarint(nil, v)
 	case bool:
 		return strconv.AppendBool(nil, v)
 	}
@@ -112,10 +118,20 @@ func (tx *Tx) CheckSeal(s *Sealed, seal *keyring.Tag, values ...any) error {
 }
 
 // CheckRow is CheckSeal for a row whose last columns are those of List.
-func (w *Writer) CheckRow(s *Sealed, row pgx.CollectableRow) error {
-	all, err := row.Values()
-	if err != nil {
-		return err
+func (w *Writer) CheckRow(s *Sealed, row pgx.Rows) (err error) {
+	skipped, types := len(row.RawValues())-len(s.Columns)-1, row.Conn().TypeMap()
+	all := make([]any, len(s.Columns)+1)
+	for i, raw := range row.RawValues()[skipped:] {
+		field := &row.FieldDescriptions()[skipped+i]
+		switch its, known := types.TypeForOID(field.DataTypeOID); {
+		case raw == nil:
+		case !known, field.DataTypeOID == pgtype.ByteaOID && field.Format == pgtype.BinaryFormatCode: // which may be long, and needs no copy
+			all[i] = raw
+		default:
+			if all[i], err = its.Codec.DecodeValue(types, field.DataTypeOID, field.Format, raw); err != nil {
+				return err
+			}
+		}
 	}
 	values, seal := s.cutSeal(all)
 	return w.CheckSeal(s, seal, values...)

@@ -19,6 +19,7 @@ type Tx struct {
 	Now      time.Time // the database's clock, read once the lock was held
 	Settings *Settings // as they were when the lock was taken
 	Head     Head      // likewise
+	Era      Era
 	// Later queues :exec statements, which run after the entries are written, at no extra
 	// round trip. Their errors come with the commit.
 	Later *db.Queries
@@ -30,6 +31,7 @@ type Tx struct {
 	origin  string
 
 	drafts      []draft
+	leaves      []ledger.Hash // of the drafts, once they are sent
 	later       pgx.Batch
 	tables      map[any]any // by *Table or *Buffer
 	saves       []func()
@@ -76,6 +78,11 @@ func (tx *Tx) AppendOnce(d *ledger.Draft, key *DedupKey) int64 {
 	index := tx.Next()
 	tx.drafts = append(tx.drafts, draft{d, key})
 	return index
+}
+
+// LeafHash returns that of an entry which tx has added. It is for use in AfterCommit.
+func (tx *Tx) LeafHash(index int64) ledger.Hash {
+	return tx.leaves[len(tx.leaves)-int(tx.tree.Size()-index)]
 }
 
 // Record adds an entry whose record is the JSON of record, and returns its index.

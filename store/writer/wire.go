@@ -9,6 +9,7 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgproto3"
+	"github.com/jackc/pgx/v5/pgtype"
 )
 
 const wireChunk = 64 << 10
@@ -18,15 +19,23 @@ const wireChunk = 64 << 10
 type wire struct {
 	conn      *pgx.Conn
 	described map[string]*pgconn.StatementDescription // by their SQL; they have no names behind a pooler
-	arguments pgx.ExtendedQueryBuilder
 	unsent    []byte
 	err       error
-	rows      [2 * wireChunk]byte
+	scratch   [8 * wireChunk]byte // for the rows of a COPY, or the arguments of a statement
+}
+
+// use has the round trips from now on go over conn.
+func (w *wire) use(conn *pgx.Conn) {
+	if w.conn != conn {
+		w.conn, w.described = conn, map[string]*pgconn.StatementDescription{}
+		registerQuickArrays(conn.TypeMap())
+	}
 }
 
 // roundTrip runs what send sends, which uses only statements.
-func (w *wire) roundTrip(ctx context.Context, conn *pgx.Conn, statements []string, send func(*wire) error) error {
-	if err := w.describe(ctx, conn, statements); err != nil {
+func (w *wire) roundTrip(ctx context.Context, statements []string, send func(*wire) error) error {
+	conn := w.conn
+	if err := w.describe(ctx, statements); err != nil {
 		return err
 	}
 	w.unsent, w.err = w.unsent[:0], nil
@@ -52,19 +61,16 @@ func (w *wire) roundTrip(ctx context.Context, conn *pgx.Conn, statements []strin
 }
 
 // describe costs a round trip for each statement that the connection has not met.
-func (w *wire) describe(ctx context.Context, conn *pgx.Conn, statements []string) (err error) {
-	if w.conn != conn {
-		w.conn, w.described = conn, map[string]*pgconn.StatementDescription{}
-	}
+func (w *wire) describe(ctx context.Context, statements []string) (err error) {
 	for _, sql := range statements {
 		if w.described[sql] != nil {
 			continue
 		}
 		name := ""
-		if conn.Config().DefaultQueryExecMode == pgx.QueryExecModeCacheStatement {
+		if w.conn.Config().DefaultQueryExecMode == pgx.QueryExecModeCacheStatement {
 			name = sql // pgx names it by its digest
 		}
-		if w.described[sql], err = conn.Prepare(ctx, name, sql); err != nil {
+		if w.described[sql], err = w.conn.Prepare(ctx, name, sql); err != nil {
 			return err
 		}
 	}
@@ -73,16 +79,26 @@ func (w *wire) describe(ctx context.Context, conn *pgx.Conn, statements []string
 
 // exec's answer is a few bytes. All of a commit's must fit the socket, since we read none until all is sent.
 func (w *wire) exec(sql string, args ...any) {
-	statement := w.described[sql]
-	if err := w.arguments.Build(w.conn.TypeMap(), statement, args); err != nil && w.err == nil {
-		w.err = fmt.Errorf("%w: %w", errBroken, err)
-	}
+	statement, types := w.described[sql], w.conn.TypeMap()
 	if statement.Name == "" {
 		w.add(&pgproto3.Parse{Query: sql, ParameterOIDs: statement.ParamOIDs})
 	}
-	w.add(&pgproto3.Bind{PreparedStatement: statement.Name, ParameterFormatCodes: w.arguments.ParamFormats, Parameters: w.arguments.ParamValues})
+	bind := pgproto3.Bind{PreparedStatement: statement.Name, ParameterFormatCodes: allBinary, Parameters: make([][]byte, len(args))}
+	free := w.scratch[:0]
+	for i, arg := range args {
+		value, err := types.Encode(statement.ParamOIDs[i], pgtype.BinaryFormatCode, arg, free)
+		if err != nil && w.err == nil {
+			w.err = fmt.Errorf("%w: %w", errBroken, err)
+		}
+		if bind.Parameters[i] = value; value != nil {
+			free = value[len(value):]
+		}
+	}
+	w.add(&bind)
 	w.add(&pgproto3.Execute{})
 }
+
+var allBinary = []int16{pgtype.BinaryFormatCode}
 
 func (w *wire) copyData(data []byte) {
 	for chunk := range slices.Chunk(data, 2*wireChunk) { // one body may be megabytes

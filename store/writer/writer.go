@@ -26,6 +26,7 @@ type Writer struct {
 	digestKey *keyring.Key
 	secretKey *keyring.Key
 	cached    atomic.Pointer[Settings]
+	era       atomic.Int64
 	seen      *checkpointFile
 	queue     *queue
 	reports   reports
@@ -40,6 +41,7 @@ type Writer struct {
 	tree       ledger.Tree
 	checkpoint []byte // the signed head that tree matches
 	origin     string
+	clockAt    time.Time // of our last commit, as the head has it
 	wire       wire
 	blocked    bool // the last commit gave up waiting for the lock
 }

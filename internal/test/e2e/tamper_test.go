@@ -121,8 +121,12 @@ var targets = map[string]target{
 		after: func(s *scene) {
 			gateRespond(s.agent, s.agent.Ask("s", "get_order", `{}`).ActionID, "get_order", "shipped")
 		},
-		forge:   "UPDATE session_steps SET " + replacing("response", "shipped", "waiting"),
-		refuses: func(s *scene) bool { return s.agent.Post("/v1/gate", gateCall("refund", `{}`)).Status != http.StatusOK },
+		forge: "UPDATE session_steps SET " + replacing("response", "shipped", "waiting"),
+		refuses: func(s *scene) bool {
+			answer := s.agent.Post("/v1/gate", gateCall("refund", `{}`))
+			shown := gateCount(s.t, s.Server, `kind = 'evidence' AND body LIKE '%shipped%' AND body NOT LIKE '%waiting%'`)
+			return answer.Status != http.StatusOK || shown == 1
+		},
 	},
 	"a fact": {
 		table: "session_facts",
@@ -281,8 +285,8 @@ func TestTheDatabaseCannotDecide(t *testing.T) {
 					if mustRefuse && !target.refuses(s) {
 						t.Error("the server went along with it")
 					}
-					// A running server remembers its settings and facts, so it has nothing to report before its next check.
-					if attack == "forged" && (server == "stopped" || slices.Contains(writer.SealedTables(), target.table) && target.table != "session_facts") {
+					// A running server remembers its settings, facts and steps, so it has nothing to report before its next check.
+					if attack == "forged" && (server == "stopped" || slices.Contains(writer.SealedTables(), target.table) && !strings.HasPrefix(target.table, "session_")) {
 						testkit.Eventually(t, "it is recorded", func() bool { return gateCount(t, s.Server, "kind = 'tamper'") > 0 })
 					}
 				})
