@@ -84,6 +84,28 @@ func TestTagsShowWhetherTwoSecretsAreEqual(t *testing.T) {
 	}
 }
 
+func TestANameIsFoundHoweverItIsParted(t *testing.T) {
+	var names []string
+	for _, rules := range nameRules {
+		for _, rule := range rules {
+			if rule.secrecy > inQuery {
+				names = append(names, rule.text)
+			}
+		}
+	}
+	rapid.Check(t, func(t *rapid.T) {
+		for _, name := range names {
+			text := rapid.SampledFrom([]string{"", "a ", `a\n`}).Draw(t, "lead") + name[:1]
+			for _, letter := range name[1:] {
+				text += rapid.SampledFrom([]string{"", "", "_", "-", "__"}).Draw(t, "separator") + string(letter)
+			}
+			if text += `="Zx9Qw8Er7Ty6Ui5Op4As"`; !In(Masker{}.MaskText(text)) {
+				t.Fatalf("%s is not masked", text)
+			}
+		}
+	})
+}
+
 func TestANameThatPolicyAddsIsFoundInText(t *testing.T) {
 	p := New([]string{"Tax ID", "pw"}, nil)
 	for _, text := range []string{"tax_id=DE123", "TAX-ID: DE1234567", `taxId = "DE123"`, "a pw=DE123"} {
@@ -101,10 +123,7 @@ func TestNoMaskInTextCoversShellSyntaxAndAnchorsMissNothing(t *testing.T) {
 		from := rapid.IntRange(0, len(text)).Draw(t, "from")
 		return text[from:rapid.IntRange(from, len(text)).Draw(t, "to")]
 	})
-	var everywhere anchors
-	for i := range everywhere {
-		everywhere[i] = startsWord | marksLogin | builtinAnchors[i]
-	}
+	var everywhere anchors // which rule nothing out
 	rapid.Check(t, func(t *rapid.T) {
 		for range 100 {
 			text := strings.Join(rapid.SliceOfN(cutOut, 1, 5).Draw(t, "pieces"), "")

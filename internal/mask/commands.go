@@ -67,13 +67,13 @@ type command struct {
 // inCommand reads the arguments of the program named at i, and of those that it runs, to the end of the command.
 func (s *scanner) inCommand(i int) {
 	name := wordChars.prefix(head(s.text[i:], 24))
-	if programs[name] == nil || oneOf(last(s.text[:i]), "-_.") {
-		return
-	}
 	at := i + len(name)
 	if quote := last(s.text[:i]); oneOf(quote, `"'`) && first(s.text[at:]) == quote && first(s.text[at+1:]) == ',' {
 		at += 2 // a list of arguments
 	} else if !blankChars[first(s.text[at:])] {
+		return
+	}
+	if programs[name] == nil || oneOf(last(s.text[:i]), "-_.") {
 		return
 	}
 	if name == "echo" || name == "printf" {

@@ -1,7 +1,6 @@
 package mask
 
 import (
-	"bytes"
 	"slices"
 	"strings"
 
@@ -11,32 +10,50 @@ import (
 	"github.com/countersign-desk/countersign/internal/rewrite"
 )
 
-// plainlyClean is a quick look at canonical JSON, which spares most records
-// the full walk. It reports false when in doubt.
-func (p Masker) plainlyClean(canonical []byte) bool {
-	if bytes.Contains(canonical, []byte(maskOpening)) {
+// plainlyClean is a quick look at valid JSON, which spares most records the full walk.
+// It reports false when in doubt, as it is about JSON in a string of JSON that is itself embedded.
+func (p Masker) plainlyClean(document []byte, embedded bool) bool {
+	all, text := string(document), ""
+	if In(all) {
 		return false
 	}
-	all, text := string(canonical), ""
-	for start, end := range canon.Strings(canonical) {
-		isName := labelsValue(text) || first(all[end:]) == ':'
+	for start, end := range canon.Strings(document) {
+		after := all[end+spaceChars.span(all[end:]):]
+		isName := labelsValue(text) || first(after) == ':'
 		if text = all[start+1 : end-1]; len(p.names) == 0 && isRecordField(text) {
 			continue
 		}
 		if strings.IndexByte(text, '\\') >= 0 {
-			if text = unescape(text); rewrite.HoldsJSON(text) {
-				return false // it has names of its own
+			if text = unescape(text); rewrite.HoldsJSON(text) { // it has names of its own
+				if embedded || isName || !p.plainlyClean([]byte(text), true) {
+					return false
+				}
+				continue
+			}
+			if embedded && In(text) {
+				return false
 			}
 		}
-		inList := !isName && oneOf(last(all[:start]), "[,")
-		if isName && p.names.secrecy(text) > inQuery || inList && p.startsArguments(text) || p.find(text, false) != nil {
+		if isName && (p.names.secrecy(text) > inQuery || mayNameCard(text, after)) || p.find(text, false) != nil {
+			return false
+		}
+		if first(after) != ':' && oneOf(last(spaceChars.trimEnd(all[:start])), "[,") && p.startsArguments(text) {
 			return false
 		}
 	}
 	return true
 }
 
-// unescape reads the inside of a canonical string. It copies once, and checks nothing that is known to hold.
+// mayNameCard reports whether a member holds numbers, which the quick look does not read, that may be those of cards.
+func mayNameCard(name, after string) bool {
+	value := strings.TrimPrefix(after, ":")
+	value = value[spaceChars.span(value):]
+	return (first(value) == '[' || digitChars.span(strings.TrimPrefix(value, "-")) >= shortestCard) && (namesCard(name) || digitChars.all(name))
+}
+
+func namesCard(field string) bool { return contains(field, "card", "Card") }
+
+// unescape reads the inside of a valid string. It copies once, and checks nothing that is known to hold.
 func unescape(text string) string {
 	var out strings.Builder
 	out.Grow(len(text))
@@ -161,7 +178,7 @@ func (w *walk) maskValue(path []string, text string) string {
 	}
 	text = strings.ReplaceAll(text, maskOpening, forgedOpening)
 	field := fieldOf(path)
-	found := w.find(text, namesID(field) || w.InNumber() && !contains(field, "card", "Card"))
+	found := w.find(text, namesID(field) || w.InNumber() && !namesCard(field))
 	return w.hide(path, text, merged(append(found, w.findAsArgument(path, text)...)))
 }
 

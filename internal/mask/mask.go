@@ -1,7 +1,7 @@
 // Package mask hides credentials in what is stored.
 //
-// In JSON it goes by the names of fields (fields.go). In text, one scan (scan.go) tries its rules where they may apply: a value
-// after a telling name (named.go), a program's options (commands.go), addresses (urls.go), and well-known shapes (shapes.go).
+// In JSON it goes by the names of fields (fields.go). In text, one scan (scan.go) tries its rules where they may apply (anchors.go):
+// a value after a telling name (named.go), a program's options (commands.go), addresses (urls.go), and well-known shapes (shapes.go).
 package mask
 
 import (
@@ -13,6 +13,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/countersign-desk/countersign/internal/keyring"
+	"github.com/countersign-desk/countersign/internal/rewrite"
 )
 
 const (
@@ -39,10 +40,10 @@ type Masker struct {
 
 // New returns a Masker that also hides the fields named in add, and spares those in exempt.
 func New(add, exempt []string) Masker {
-	names, anchors := secretNames{}, *builtinAnchors
+	names, anchors := secretNames{}, *builtinAnchors()
 	for i, name := range slices.Concat(add, exempt) {
 		names[fold(name)] = i < len(add)
-		anchors.addName(fold(name))
+		anchors.addName(boundary|escaped, fold(name))
 	}
 	return Masker{names: names, anchors: &anchors}
 }
@@ -72,7 +73,7 @@ func (p Masker) MaskID(id string) string { return Masker{}.replace(id, p.find(id
 // Mask hides the credentials in canonical JSON. It returns canonical JSON, and
 // the pointers of the values that hold a mask. Mask a value only once.
 func (p Masker) Mask(canonical []byte) (masked []byte, pointers []string) {
-	if p.plainlyClean(canonical) {
+	if p.plainlyClean(canonical, false) {
 		return canonical, nil
 	}
 	w := p.newWalk()
@@ -83,5 +84,10 @@ func (p Masker) Mask(canonical []byte) (masked []byte, pointers []string) {
 	return masked, w.pointers
 }
 
-// MaskText hides the credentials in free text, which may be JSON.
-func (p Masker) MaskText(text string) string { return p.newWalk().InText(text) }
+// MaskText hides the credentials in free text, which may be JSON. It is what Mask does to a string.
+func (p Masker) MaskText(text string) string {
+	if rewrite.HoldsJSON(text) && p.plainlyClean([]byte(text), true) {
+		return text
+	}
+	return p.newWalk().InText(text)
+}

@@ -27,6 +27,7 @@ func TestMask(t *testing.T) {
 		{`{"max_tokens":5,"page_token":"p","password":null,"pin":1,"secret_name":"db"}`, "", nil},
 		{`{"a":[{"Client-Secret":"pässword"}]}`, `{"a":[{"Client-Secret":"⟦masked 8 characters⟧"}]}`, []string{"/a/0/Client-Secret"}},
 		{`{"card_number":4111111111111111,"taxId":"1"}`, `{"card_number":"⟦masked 16 characters⟧","taxId":"⟦masked 1 characters⟧"}`, []string{"/card_number", "/taxId"}},
+		{`{"cards":[4111111111111111]}`, `{"cards":["⟦masked 16 characters⟧"]}`, []string{"/cards/0"}},
 		{`{"a/b":"use ` + githubToken + `; ls"}`, `{"a/b":"use ⟦masked 40 characters⟧; ls"}`, []string{"/a~1b"}},
 		{`{"body":"{\"z\": 1, \"password\": \"a\", \"password\": \"bb\"}"}`, `{"body":"{\"z\": 1, \"password\": \"⟦masked 1 characters⟧\", \"password\": \"⟦masked 2 characters⟧\"}"}`, []string{"/body"}},
 		{`{"HF_TOKEN":"ab","password_confirmation":"abc"}`, `{"HF_TOKEN":"⟦masked 2 characters⟧","password_confirmation":"⟦masked 3 characters⟧"}`, []string{"/HF_TOKEN", "/password_confirmation"}},

@@ -1,8 +1,6 @@
 package mask
 
 import (
-	"bytes"
-	"slices"
 	"strings"
 )
 
@@ -22,18 +20,18 @@ const (
 
 // nameRule is a folded name, or the ending of one.
 type nameRule struct {
-	text     []byte
+	text     string
 	isEnding bool
 	secrecy  secrecy
 }
 
-// nameRules is indexed by last letter, and the first that matches holds. A star stands for any beginning.
+// nameRules is indexed by endingOf, and the first that matches holds. A star stands for any beginning.
 var nameRules = func() (index [256][]nameRule) {
 	add := func(level secrecy, names string) {
 		for name := range strings.FieldsSeq(names) {
 			text, isEnding := strings.CutPrefix(name, "*")
-			last := text[len(text)-1]
-			index[last] = append(index[last], nameRule{[]byte(text), isEnding, level})
+			ending := endingOf([]byte(text))
+			index[ending] = append(index[ending], nameRule{text, isEnding, level})
 		}
 	}
 	add(ordinary, `*pagetoken *nexttoken *continuationtoken *paginationtoken *startingtoken *cursortoken *synctoken *resumetoken
@@ -58,6 +56,9 @@ var nameRules = func() (index [256][]nameRule) {
 	return index
 }()
 
+// endingOf is a hash of the last two letters of a name.
+func endingOf(folded []byte) byte { return folded[len(folded)-2]*27 + folded[len(folded)-1] }
+
 // secretNames is the field names that policy adds (true) and exempts (false), folded.
 type secretNames map[string]bool
 
@@ -66,20 +67,19 @@ func (s secretNames) secrecy(name string) secrecy {
 	folded := appendFolded(buffer[:0], name)
 	if secret, listed := s[string(folded)]; secret {
 		return always
-	} else if listed || len(folded) == 0 {
+	} else if listed || len(folded) < 2 {
 		return ordinary
 	}
-	rules := nameRules[folded[len(folded)-1]]
-	at := slices.IndexFunc(rules, func(r nameRule) bool {
-		return bytes.HasSuffix(folded, r.text) && (r.isEnding || len(folded) == len(r.text))
-	})
-	switch {
-	case at < 0:
-		return variableSecrecy(name)
-	case rules[at].secrecy == ordinary:
-		return ordinary
+	for _, rule := range nameRules[endingOf(folded)] {
+		if lead := len(folded) - len(rule.text); lead < 0 || lead > 0 && !rule.isEnding || string(folded[lead:]) != rule.text {
+			continue
+		}
+		if rule.secrecy == ordinary {
+			return ordinary
+		}
+		return max(rule.secrecy, variableSecrecy(name))
 	}
-	return max(rules[at].secrecy, variableSecrecy(name))
+	return variableSecrecy(name)
 }
 
 // variableSecrecy judges the name of an environment variable, which says more than a field's: HF_TOKEN is a credential, and page_token is not.

@@ -2,7 +2,6 @@ package mask
 
 import (
 	"cmp"
-	"encoding/binary"
 	"slices"
 	"strings"
 )
@@ -38,107 +37,18 @@ func (s *scanner) hideNext(from, n int) {
 	}
 }
 
-// anchor says which rules may apply where three given bytes stand.
-type anchor uint8
-
-const (
-	startsShape anchor = 1 << iota
-	startsCard
-	startsProgram
-	startsWebhook
-	startsPrivateKey
-	endsName
-	marksLogin
-
-	startsWord = startsShape | startsCard | startsProgram | startsWebhook | startsPrivateKey
-)
-
-const anchorBits = 15
-
-// anchors is a hash table of three bytes, in either case. It lets the scan pass most text with one look-up a byte, and no branch that is hard to predict.
-type anchors [1 << anchorBits]anchor
-
-func slotOf(window uint32) uint32 {
-	return (window<<8 | 0x20202000) * 0x9e3779b1 >> (32 - anchorBits)
-}
-
-func (a *anchors) add(kind anchor, text string) {
-	a[slotOf(binary.LittleEndian.Uint32([]byte(text[:3]+" ")))] |= kind
-}
-
-// addName marks the ways in which a folded name can end.
-func (a *anchors) addName(name string) {
-	if len(name) < 3 {
-		for i := range a {
-			a[i] |= endsName
-		}
-		return
-	}
-	end := tail(name, 3)
-	a.add(endsName, end)
-	for _, separator := range []string{"_", "-"} {
-		a.add(endsName, separator+end[1:])
-		a.add(endsName, end[1:2]+separator+end[2:])
-	}
-}
-
-var builtinAnchors = func() *anchors {
-	a := new(anchors)
-	for _, rules := range nameRules {
-		for _, rule := range rules {
-			a.addName(string(rule.text))
-		}
-	}
-	for _, name := range []string{"salt", " -u", "user", "identified", "login"} {
-		a.add(endsName, tail(name, 3))
-	}
-	for _, shapes := range shapesByInitial {
-		for _, shape := range shapes {
-			a.add(startsShape, shape.prefix)
-		}
-	}
-	for _, prefix := range cardOpenings() {
-		a.add(startsCard, prefix)
-	}
-	for name := range programs {
-		a.add(startsProgram, name+" ")
-	}
-	for _, webhook := range webhooks {
-		a.add(startsWebhook, webhook)
-	}
-	a.add(startsPrivateKey, "PRIVATE")
-	for _, mark := range []string{"://", ":AA", "@tc", "@un", ":th"} {
-		a.add(marksLogin, mark)
-	}
-	return a
-}()
-
-// next returns the first place from i on that has an anchor, or one with no three bytes left.
-func (a *anchors) next(text string, i int) (int, anchor) {
-	for ; i+8 <= len(text); i += 4 {
-		b := text[i : i+8]
-		w := uint64(b[0]) | uint64(b[1])<<8 | uint64(b[2])<<16 | uint64(b[3])<<24 | uint64(b[4])<<32 | uint64(b[5])<<40 | uint64(b[6])<<48 | uint64(b[7])<<56
-		if a[slotOf(uint32(w))]|a[slotOf(uint32(w>>8))]|a[slotOf(uint32(w>>16))]|a[slotOf(uint32(w>>24))] != 0 {
-			break
-		}
-	}
-	for ; i+3 <= len(text); i++ {
-		if kind := a[slotOf(uint32(text[i])|uint32(text[i+1])<<8|uint32(text[i+2])<<16)]; kind != 0 {
-			return i, kind
-		}
-	}
-	return len(text), 0
-}
-
 // scan returns the places of the credentials, in order and apart.
 func (s *scanner) scan(a *anchors) []span {
-	text := s.text
-	for i, kind := a.next(text, 0); kind != 0; i, kind = a.next(text, max(i+1, s.hidden)) {
+	text, c := s.text, cursor{previous: otherClass}
+	for i, kind := a.next(text, &c); kind != 0; i, kind = a.next(text, &c) {
+		if i < s.hidden { // or before the text, as is the anchor of a short name at its start
+			kind &= endsName
+		}
 		if kind&startsWord != 0 && s.startsWord(i) {
 			s.atWord(i, kind)
 		}
-		if kind&endsName != 0 && i+3 > max(s.named, s.hidden) && !alphanumeric[first(text[i+3:])] {
-			s.named = i + 3 + wordChars.span(head(text[i+3:], maxWord))
+		if end := i + nameLead; kind&endsName != 0 && end > max(s.named, s.hidden) && end < len(text) && !alphanumeric[text[end]] {
+			s.named = end + wordChars.span(head(text[end:], maxWord))
 			s.afterName(s.named)
 		}
 		if kind&marksLogin != 0 {
@@ -163,10 +73,10 @@ func (s *scanner) atWord(i int, kind anchor) {
 	if kind&startsProgram != 0 && i >= s.commanded {
 		s.inCommand(i)
 	}
-	if kind&startsWebhook != 0 && i >= s.addressed {
+	if kind&startsPhrase != 0 && i >= s.addressed {
 		s.inWebhook(i)
 	}
-	if kind&startsPrivateKey != 0 {
+	if kind&startsPhrase != 0 {
 		skip, n := privateKey(s.text[i:])
 		s.hideNext(i+skip, n)
 	}
@@ -191,7 +101,7 @@ func merged(found []span) []span {
 // find returns the places of the credentials in free text.
 func (p Masker) find(text string, spareCards bool) []span {
 	s := scanner{names: p.names, text: text, spareCards: spareCards}
-	return s.scan(cmp.Or(p.anchors, builtinAnchors))
+	return s.scan(cmp.Or(p.anchors, builtinAnchors()))
 }
 
 // replace puts a mask in each place.

@@ -1,7 +1,6 @@
 package mask
 
 import (
-	"fmt"
 	"regexp"
 	"strings"
 )
@@ -50,6 +49,8 @@ func shapedToken(text string) int {
 	return 0
 }
 
+const shortestCard = 14
+
 // cardIssuers gives the ranges of a card's first three digits, with the layouts of its number.
 var cardIssuers = []struct {
 	from, to int
@@ -61,15 +62,6 @@ var cardIssuers = []struct {
 	{300, 305, [][]int{{4, 6, 4}, {4, 4, 4, 2}}}, {360, 389, [][]int{{4, 6, 4}, {4, 4, 4, 2}}}, // Diners Club
 	{352, 358, [][]int{{4, 4, 4, 4}}},                                                     // JCB
 	{601, 601, [][]int{{4, 4, 4, 4}}}, {620, 679, [][]int{{4, 4, 4, 4, 3}, {4, 4, 4, 4}}}, // Discover, UnionPay, Maestro
-}
-
-func cardOpenings() (openings []string) {
-	for _, issuer := range cardIssuers {
-		for n := issuer.from; n <= issuer.to; n++ {
-			openings = append(openings, fmt.Sprint(n))
-		}
-	}
-	return openings
 }
 
 // cardNumber is the length of the card's number at the start of text, or 0.

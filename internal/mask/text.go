@@ -44,6 +44,14 @@ func (set *charset) suffix(text string) string {
 	return text[start:]
 }
 
+// trimEnd drops all of that run.
+func (set *charset) trimEnd(text string) string {
+	for text != "" && set[text[len(text)-1]] {
+		text = text[:len(text)-1]
+	}
+	return text
+}
+
 func (set *charset) all(text string) bool { return set.span(text) == len(text) }
 
 // maxWord is how much of a name or value is read to judge it. With no limit, a row of near misses would take quadratic time.

@@ -48,20 +48,23 @@ func (p *Policy) Store(c Call, v Verdict) (stored Stored) {
 	input, findings := v.Input(c), v.findings(c)
 	forged := slices.ContainsFunc(foundMembers, func(name string) bool { return c.fields[name] != nil })
 	if len(findings) > 0 || forged {
-		dataName := payloadField(c.Hook)
-		if data := canon.Member(input, dataName); c.Failed && (len(data) <= len(`""`) || data.Kind() == 'n') {
-			dataName = "error"
-		}
-		stored = p.storeData(c, v, dataName, canon.Member(input, dataName))
 		members := map[string]any{}
 		for spelled, value := range canon.Members(input) {
-			switch name := canon.Text(slices.Concat([]byte(`"`), spelled, []byte(`"`))); {
-			case slices.Contains(foundMembers, name):
-			case !slices.Contains(c.digested(), name):
+			if name := canon.Text(slices.Concat([]byte(`"`), spelled, []byte(`"`))); !slices.Contains(foundMembers, name) {
 				members[name] = value
-			case name == dataName:
+			}
+		}
+		dataName := payloadField(c.Hook)
+		data, _ := members[dataName].(jsontext.Value)
+		if c.Failed && (len(data) <= len(`""`) || data.Kind() == 'n') {
+			dataName = "error"
+			data, _ = members[dataName].(jsontext.Value)
+		}
+		stored = p.storeData(c, v, dataName, data)
+		for _, name := range c.digested() {
+			if value, sent := members[name].(jsontext.Value); sent && name == dataName {
 				members[name] = stored.Content
-			default:
+			} else if sent {
 				members[name] = p.contentOf(value)
 			}
 		}
@@ -88,12 +91,9 @@ func (p *Policy) storeData(c Call, v Verdict, name string, data jsontext.Value) 
 	if !decoded || v.Redacted != nil {
 		text = rewrite.TextOf(data)
 	}
-	content, masked := p.digestOf(data, len(text))
+	content, text := p.digestOf(data, text)
 	if data == nil || c.digested() == nil || v.Class.Level == audit.Restricted {
 		return Stored{Content: content}
-	}
-	if !bytes.Equal(masked, data) {
-		text = rewrite.TextOf(masked)
 	}
 	return Stored{Content: content, Text: cut(text, MaxSessionText), TextCut: len(text) > MaxSessionText}
 }
@@ -135,18 +135,27 @@ func (p *Policy) Content(c Call) Content {
 }
 
 func (p *Policy) contentOf(value jsontext.Value) Content {
-	content, _ := p.digestOf(value, len(rewrite.TextOf(value)))
+	content, _ := p.digestOf(value, rewrite.TextOf(value))
 	return content
 }
 
-// digestOf digests the masked value. The rest of it may be on file, and with
-// a digest of the whole, anyone could try passwords until one fitted.
-func (p *Policy) digestOf(value jsontext.Value, size int) (_ Content, masked []byte) {
-	if value == nil {
-		return Content{Digest: canon.Digest([]byte("null"))}, nil
+// digestOf masks a value, whose text is given, and digests that. The rest of it may be on file,
+// and with a digest of the whole, anyone could try passwords until one fitted.
+func (p *Policy) digestOf(value jsontext.Value, text string) (_ Content, masked string) {
+	switch masked = text; {
+	case value == nil:
+		value = []byte("null")
+	case value.Kind() == '"': // its text is at hand, and most need no mask
+		if masked = p.MaskText(text); masked != text {
+			value, _ = jsontext.AppendQuote(nil, masked) // invalid UTF-8 becomes U+FFFD
+			masked = canon.Text(value)
+		}
+	default:
+		if hidden, _ := p.Mask(value); !bytes.Equal(hidden, value) {
+			value, masked = hidden, rewrite.TextOf(hidden)
+		}
 	}
-	masked, _ = p.Mask(value)
-	return Content{canon.Digest(masked), size}, masked
+	return Content{canon.Digest(value), len(text)}, masked
 }
 
 // cut returns at most limit bytes of text, ending between characters.
