@@ -13,7 +13,10 @@ var (
 		.vault-token .vault_pass .vault-password .s3cfg .boto .terraformrc .dockercfg .dev.vars .authinfo .claude.json
 		kubeconfig credentials secrets secret master.key authorized_keys oauth_creds.json keystore.properties key.properties
 		.bash_history .zsh_history .psql_history .mysql_history .python_history .node_repl_history fish_history wp-config.php
-		.sentryclirc .flaskenv .databrickscfg .pg_service.conf kaggle.json local.settings.json cookies.txt`)
+		.sentryclirc .flaskenv .databrickscfg .pg_service.conf kaggle.json local.settings.json cookies.txt
+		database.yml mongoid.yml pgpass.conf .htdigest .dockerconfigjson rclone.conf tomcat-users.xml config.inc.php appsettings.production.json`)
+	// credentialSources are code, but by custom hold an application's own secrets.
+	credentialSources = setOf("secrets.py secret_settings.py local_settings.py settings_local.py secrets.h arduino_secrets.h secrets.php secret_token.rb")
 	credentialEndings = setOf(".env .pem .key .p12 .pfx .p8 .ppk .jks .keystore .kdbx .tfstate .tfvars .kubeconfig .ovpn .keytab .secret .secrets .token .gpg")
 	credentialWords   = setOf("credential credentials creds secret secrets password passwords passwd token apikey serviceaccount kubeconfig adminsdk")
 	dataEndings       = setOf(". .json .yaml .yml .toml .ini .txt .conf .cfg .properties .xml .csv .enc .db .bak .pickle")
@@ -37,6 +40,8 @@ var (
 		"/.gradle/gradle.properties/", "/.fly/", "/.wrangler/config/", "/com.vercel.cli/", "/etc/shadow/", "/etc/gshadow/", "/etc/sudoers/",
 		"/etc/ssh/", "/etc/ssl/private/", "/etc/kubernetes/", "/run/secrets/", "/.mozilla/", "/google/chrome/", "/google-chrome/", "/library/cookies/",
 		"/.dbt/profiles.yml/", "/.snowsql/", "/.config/pip/", "/.pip/pip.conf/", "/.nuget/nuget/",
+		"/config/database.yaml/", "/config/parameters.yml/", "/config/secrets.js/", "/config/secrets.ts/",
+		"/sites/default/settings.php/", "/app/etc/env.php/",
 	}
 	// Start-up files, in the home folder, commonly export tokens.
 	homeCredentials = setOf(".bashrc .bash_profile .profile .zshrc .zshenv .zprofile .yarnrc.yml .bundle/config .config/fish/config.fish")
@@ -57,8 +62,8 @@ func isCredential(name string) bool {
 	}
 	base := strings.TrimRight(path.Base(name), "~")
 	ending := path.Ext(base)
-	if sourceEndings[ending] {
-		return false
+	if sourceEndings[ending] || credentialSources[base] {
+		return credentialSources[base]
 	}
 	words := wordsOf(base)
 	switch {
