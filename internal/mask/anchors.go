@@ -14,7 +14,7 @@ const (
 	startsShape anchor = 1 << iota
 	startsCard
 	startsProgram
-	startsPhrase // a webhook's address, or a private key's header
+	startsPhrase // a webhook's address, a private key's header, or SQL's INTO
 	marksLogin
 	// A name ends nameLead bytes on. Anchors of one kind are only as choosy as the shortest, so names go by length.
 	endsShortName
@@ -145,7 +145,7 @@ var builtinAnchors = sync.OnceValue(func() *anchors {
 			}
 		}
 	}
-	for name := range strings.FieldsSeq("-u salt identified") {
+	for name := range strings.FieldsSeq("-u salt identified signin authenticate") {
 		a.addName(boundary, name)
 	}
 	a.addName(anyByte, "-user")
@@ -163,7 +163,8 @@ var builtinAnchors = sync.OnceValue(func() *anchors {
 		a.addWord(startsPhrase, spelled(webhook)...)
 	}
 	a.addWord(startsPhrase, spelled("PRIVATE")...)
-	for _, mark := range []string{"://", "@tcp(", "@unix(", ":thin:"} {
+	a.addWord(startsPhrase, spelled("INTO ")...)
+	for _, mark := range []string{"://", "@tcp(", "@unix(", ":thin:", ":0000", ":*:"} {
 		a.add(marksLogin, [2]classes{anyByte, anyByte}, spelled(mark))
 	}
 	a.add(marksLogin, [2]classes{digit, digit}, spelled(":AA"))

@@ -106,6 +106,14 @@ func TestANameIsFoundHoweverItIsParted(t *testing.T) {
 	})
 }
 
+func TestPolicyOverrulesWhatAValueSuggests(t *testing.T) {
+	p := New([]string{"pin", "credentials"}, []string{"key"})
+	const text = `{"credentials":"omit","key":"Zx9Qw8Er7Ty6Ui5Op4As","pin":"D4"}`
+	if got := Pattern.ReplaceAllString(p.MaskText(text), "§"); got != `{"credentials":"§","key":"Zx9Qw8Er7Ty6Ui5Op4As","pin":"§"}` {
+		t.Errorf("got %s", got)
+	}
+}
+
 func TestANameThatPolicyAddsIsFoundInText(t *testing.T) {
 	p := New([]string{"Tax ID", "pw"}, nil)
 	for _, text := range []string{"tax_id=DE123", "TAX-ID: DE1234567", `taxId = "DE123"`, "a pw=DE123"} {

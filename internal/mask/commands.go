@@ -1,6 +1,7 @@
 package mask
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 )
@@ -42,7 +43,7 @@ var programs = func() map[string]*program {
 	add(`nuget`, program{options: options("-k")})
 	add(`vercel doctl`, program{options: options("-t")})
 	add(`xfreerdp`, program{attached: "/p:"})
-	add(`poetry htpasswd rabbitmqctl add_user change_password alias AUTH net ConvertTo-SecureString`, program{positional: true})
+	add(`poetry htpasswd rabbitmqctl add_user change_password alias AUTH net NET ConvertTo-SecureString`, program{positional: true})
 	add(`sqlplus expdp impdp rman sqlldr`, program{separator: '/'})
 	add(`smbclient rpcclient`, program{separator: '%'})
 	add(`http https xh`, program{options: options("-a --auth")})
@@ -83,6 +84,9 @@ func (s *scanner) inCommand(i int) {
 	if name == "curl" {
 		s.afterCurl(at)
 		return
+	}
+	if strings.EqualFold(name, "net") {
+		s.afterNet(at)
 	}
 	s.commanded = s.readArguments(at, programs[name])
 }
@@ -201,6 +205,37 @@ func (s *scanner) afterEcho(at int) {
 	}
 	if !isReference(secret) {
 		s.hide(at+len(words)-len(secret), len(secret))
+	}
+}
+
+// netWord is a word of a Windows command, where a backslash escapes nothing.
+var netWord = regexp.MustCompile(`([^\s"]|"[^"]*")+`)
+
+// afterNet hides the password in "net use DRIVE SHARE PASSWORD /user:NAME" and "net user NAME PASSWORD /add", wherever the switches stand.
+func (s *scanner) afterNet(at int) {
+	line := head(s.text[at:], 256)
+	if !strings.EqualFold(head(line, len(" use")), " use") {
+		return
+	}
+	if end := strings.IndexAny(line, "\n;&|<>"); end >= 0 {
+		line = line[:end]
+	}
+	lower := strings.ToLower(line)
+	mounts := strings.HasPrefix(lower, " use ") && contains(lower, " /user:", " /u:")
+	if !mounts && (!strings.HasPrefix(lower, " user ") || !contains(lower, " /add", " /domain")) {
+		return
+	}
+	named := false // the share or the user
+	for _, place := range netWord.FindAllStringIndex(line, -1)[1:] {
+		word := strings.TrimLeft(line[place[0]:place[1]], `"'`)
+		switch {
+		case first(word) == '/':
+		case named:
+			s.hideArgument(at + place[1] - len(word))
+			return
+		default:
+			named = !mounts || hasPrefix(word, `\\`, "http")
+		}
 	}
 }
 

@@ -1,6 +1,7 @@
 package mask
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 
@@ -19,7 +20,8 @@ func (p Masker) plainlyClean(document []byte, embedded bool) bool {
 	}
 	for start, end := range canon.Strings(document) {
 		after := all[end+spaceChars.span(all[end:]):]
-		isName := labelsValue(text) || first(after) == ':'
+		previous := text
+		isName := labelsValue(previous) || first(after) == ':'
 		if text = all[start+1 : end-1]; len(p.names) == 0 && isRecordField(text) {
 			continue
 		}
@@ -34,7 +36,7 @@ func (p Masker) plainlyClean(document []byte, embedded bool) bool {
 				return false
 			}
 		}
-		if isName && (p.names.secrecy(text) > inQuery || mayNameCard(text, after)) || p.find(text, false) != nil {
+		if isName && (p.names.secrecy(text) > inQuery || mayNameCard(text, after) || p.holdsBareKey(previous, text)) || p.find(text, false) != nil {
 			return false
 		}
 		if first(after) != ':' && oneOf(last(spaceChars.trimEnd(all[:start])), "[,") && p.startsArguments(text) {
@@ -138,11 +140,34 @@ func (w *walk) secrecyAt(path []string) secrecy {
 	return w.names.secrecy(path[end])
 }
 
+var nextLabel = regexp.MustCompile(`^\s*,\s*"(\w+)"\s*:\s*"([^"\\]*)"`)
+
+// secrecyOfNextLabel is that of a label which comes straight after the value being read.
+func (w *walk) secrecyOfNextLabel() secrecy {
+	following := w.Following()
+	member := nextLabel.FindSubmatch(following[:min(len(following), 4*maxWord)])
+	if member == nil || !labelsValue(string(member[1])) {
+		return ordinary
+	}
+	if level := w.names.secrecy(string(member[2])); level > inQuery {
+		return level
+	}
+	return ordinary
+}
+
+// holdsBareKey spares Key, by which clouds name objects and tags.
+func (p Masker) holdsBareKey(name, value string) bool {
+	return name == "key" && isBareKey(value) && p.names.secrecy(name) > ordinary
+}
+
 // nearNames is how many names above a value say something about it.
 const nearNames = 3
 
 // isSecretText judges a string or number under a name that is not always a credential's, such as token.
 func (w *walk) isSecretText(path []string, text string) bool {
+	if len(path) > 0 && (w.holdsBareKey(path[len(path)-1], text) || isValue(path[len(path)-1]) && w.secrecyOfNextLabel().covers(text) && text != "") {
+		return true
+	}
 	isOwn := true
 	for end := len(path); end > max(len(path)-nearNames, 0) && text != ""; end-- {
 		if level := w.secrecyAt(path[:end]); level > inQuery {
@@ -229,8 +254,12 @@ func (w *walk) coverSecret(path []string, value jsontext.Value) (string, bool) {
 	case "null", "true", "false", `""`, "[]", "{}":
 		return "", false
 	}
+	text := rewrite.TextOf(value)
+	if w.names.isHarmless(path[len(path)-1], text) {
+		return "", false
+	}
 	w.note(path)
-	return w.maskOf(rewrite.TextOf(value)), true
+	return w.maskOf(text), true
 }
 
 // note keeps the pointer of a masked value, or of the string whose JSON holds it.

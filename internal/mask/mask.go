@@ -1,7 +1,8 @@
 // Package mask hides credentials in what is stored.
 //
 // In JSON it goes by the names of fields (fields.go). In text, one scan (scan.go) tries its rules where they may apply (anchors.go):
-// a value after a telling name (named.go), a program's options (commands.go), addresses (urls.go), and well-known shapes (shapes.go).
+// a value after a telling name (named.go), a function's arguments (calls.go), a program's options (commands.go),
+// SQL (sql.go), addresses (urls.go), and well-known shapes (shapes.go).
 package mask
 
 import (

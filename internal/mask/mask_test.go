@@ -132,6 +132,8 @@ func BenchmarkMaskLargeText(b *testing.B) {
 	for name, unit := range map[string]string{
 		"prose": "The quick brown fox. ", "prefixes": "eyJ-sk-a-b-", "urls": "a://b:c", "names": "password: a",
 		"headers": keyHeader, "tokens": githubToken + " ", "bearers": "Bearer abcdefgh", "words": "token:abc", "spaces": "a    ",
+		"calls": `login(a, "`, "setters": `setApiKey(a,a,`, "columns": "into a (b, ", "inserts": "into a(pw)values('", "rows": "into a(pw)values((",
+		"ports": "a:1111:", "shares": "net use /u:a\n", "mounts": `"net" use /u:a `, "cards": "4111.", "escapes": `into \n`,
 	} {
 		b.Run(name, func(b *testing.B) {
 			text := strings.Repeat(unit, 1<<20/len(unit))

@@ -1,9 +1,6 @@
 package mask
 
-import (
-	"regexp"
-	"strings"
-)
+import "strings"
 
 // afterName hides the value that belongs to the name which ends at i, if the name says that it is a credential.
 func (s *scanner) afterName(i int) {
@@ -20,9 +17,9 @@ func (s *scanner) afterName(i int) {
 		return
 	}
 	switch {
-	case hasSuffix(name, "login", "auth", "Auth") && hasPrefix(rest, "(", "=(", " = (") && s.afterUser(i, loginPair):
+	case hasPrefix(rest, "(", "=(", " = (") && s.inCall(name, i):
 		return
-	case hasPrefix(rest, " FOR ", " for ") && strings.EqualFold(name, "password") && s.afterUser(i, sqlUser):
+	case hasPrefix(rest, " FOR ", " for ") && strings.EqualFold(name, "password") && s.afterSQLUser(i):
 		return
 	}
 	if last(before) == '\\' && oneOf(first(name), "nrt") { // a line end that is written as \n
@@ -47,17 +44,20 @@ func (s *scanner) afterName(i int) {
 		return
 	}
 	at, ok := b.readOperator(rest)
-	if !ok || level == inQuery && !b.inQuery() {
+	if at += i; !ok {
 		return
 	}
-	at += i
+	if level == inQuery && !b.inQuery() {
+		s.hideIf(name == "key" && b.operator == ":" && b.quoted && isBareKey(assignedChars.prefix(head(s.text[at:], maxWord))), at)
+		return
+	}
 	if level == asField || level == ifLong {
 		at = s.afterScheme(&b, at)
 	}
 	b.value = assignedChars.prefix(head(s.text[at:], maxWord))
 	b.after = s.text[at+len(b.value):]
 	switch {
-	case !b.holdsSecret():
+	case !b.holdsSecret() || s.names.isHarmless(name, b.value):
 	case b.operator == "is" && !b.quoted && len(b.value) < maxWord-1:
 		s.hideNext(at, len(b.value)) // without the full stop
 	default:
@@ -100,9 +100,11 @@ func (b *binding) readOperator(text string) (n int, ok bool) {
 			rest = rest[len(annotation)-1:]
 		}
 	}
-	if label := rest[labelGap.span(rest):]; len(label) < len(rest) && hasPrefix(label, "value", "Value") && b.level > inQuery {
-		if label = strings.TrimLeft(label[len("value"):], `"'\`); oneOf(first(label), ":=") { // name: DB_PASSWORD, value: …
-			rest = label
+	if gap := labelGap.span(rest); gap > 0 && b.level > inQuery { // name: DB_PASSWORD, value: …
+		if label := rest[gap+quotingChars.span(rest[gap:]):]; hasPrefix(label, "value", "Value") {
+			if label = label[len("value"):]; oneOf(first(label[quotingChars.span(label):]), ":=") {
+				rest = label[quotingChars.span(label):]
+			}
 		}
 	}
 	gap := blankChars.span(rest)
@@ -326,39 +328,6 @@ func (s *scanner) inCookie(at int) (end int) {
 		s.hideNext(at+1, len(value))
 	}
 	return at + 1 + len(value)
-}
-
-// The text between a name and a quoted password, where a user stands between them.
-var (
-	loginPair = regexp.MustCompile(`^( ?= ?)?\((\\?["'][^"'\n]*["']|\w+), ?\\?["']`) // auth=("me", "…"), login(user, "…")
-	sqlUser   = regexp.MustCompile(`^ (?i:FOR) \S+ ?= ?(PASSWORD\()?'`)              // SET PASSWORD FOR me = '…'
-)
-
-// afterUser hides the password that follows such a text at i, and reports whether there is one.
-func (s *scanner) afterUser(i int, between *regexp.Regexp) bool {
-	n := len(between.FindString(head(s.text[i:], maxWord)))
-	value := assignedChars.prefix(head(s.text[i+n:], maxWord))
-	if n == 0 || isReference(value) || between == loginPair && (len(value) < 6 || !isMixed(value) || readsAsName(value)) {
-		return false
-	}
-	s.hideValue(i + n)
-	return true
-}
-
-// afterIdentified hides the password in SQL's IDENTIFIED BY, which may name a plug-in first.
-func (s *scanner) afterIdentified(i int) {
-	clause := head(s.text[i:], maxWord)
-	by := max(strings.Index(clause, " BY "), strings.Index(clause, " by "))
-	if by < 0 || by > 0 && !hasPrefix(clause, " WITH ", " with ") {
-		return
-	}
-	at := i + by + len(" BY ")
-	quoting := quotingChars.span(head(s.text[at:], 3))
-	value := assignedChars.prefix(head(s.text[at+quoting:], maxWord))
-	isSQL := s.text[i-1] == 'D' && (quoting > 0 || !isVariable(value) || isMixed(value))
-	if !isReference(value) && (isSQL || looksRandom(value) || quoting > 0 && isMixed(value) && !readsAsName(value)) {
-		s.hideValue(at + quoting)
-	}
 }
 
 func isClosingTag(before string) bool {

@@ -1,6 +1,7 @@
 package mask
 
 import (
+	"regexp"
 	"strings"
 )
 
@@ -80,6 +81,20 @@ func (s secretNames) secrecy(name string) secrecy {
 		return max(rule.secrecy, variableSecrecy(name))
 	}
 	return variableSecrecy(name)
+}
+
+// hardwarePin is GPIO17, PA_5, or a number that is too short for a PIN.
+var hardwarePin = regexp.MustCompile(`^((?i:GPIO|GP|IO|BCM|ADC|P[A-K]?|[AD])[_.]?)?\d\d?$`)
+
+// isHarmless knows the values that show a credential's name to have its other meaning, unless policy has added that name.
+func (s secretNames) isHarmless(name, value string) bool {
+	switch name = fold(name); name {
+	case "credentials": // of a browser's fetch
+		return !s[name] && (value == "include" || value == "same-origin" || value == "omit")
+	case "pin":
+		return !s[name] && hardwarePin.MatchString(value)
+	}
+	return false
 }
 
 // variableSecrecy judges the name of an environment variable, which says more than a field's: HF_TOKEN is a credential, and page_token is not.

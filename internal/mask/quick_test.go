@@ -17,7 +17,7 @@ func TestTheQuickLookPassesNothingThatTheWalkWouldMask(t *testing.T) {
 		"password", "name", "value", "--token", "hunter2!", "ghp_0123456789abcdefghijABCDEF", "Bearer ", "word", "reason", "id",
 		"token", "secret", "pwd", "mysql", "-pHunter2", "4111111111111111", "Zx9Qw8Er7Ty6Ui5Op4As",
 		`"`, `\`, "\n", "\t", ":", "=", " ", "{", "}", "[", "]", `{"password":"x"}`,
-		"card", `{"card": 4111111111111111}`, `[ "mysql" , "-pHunter2" ]`, `{"pass\u0077ord" : 1}`, `["\u27e6masked 1⟧"]`, `{"a": 1}`,
+		"key", "card", `{"card": 4111111111111111}`, `[ "mysql" , "-pHunter2" ]`, `{"pass\u0077ord" : 1}`, `["\u27e6masked 1⟧"]`, `{"a": 1}`,
 	})
 	text := rapid.Map(rapid.SliceOfN(piece, 0, 4), func(pieces []string) string { return strings.Join(pieces, "") })
 	documents := rapid.SliceOfN(rapid.OneOf(text.AsAny(), rapid.MapOfN(text, text, 0, 2).AsAny(), rapid.SliceOfN(piece, 0, 3).AsAny(),

@@ -20,6 +20,7 @@ type scanner struct {
 	named     int // the end of the last name that was judged
 	commanded int // the end of the last command that was read
 	fetched   int // the end of the last curl command
+	inserted  int // the end of the last row of an INSERT
 	addressed int // the end of the last webhook's address
 }
 
@@ -75,6 +76,9 @@ func (s *scanner) atWord(i int, kind anchor) {
 	}
 	if kind&startsPhrase != 0 && i >= s.addressed {
 		s.inWebhook(i)
+	}
+	if kind&startsPhrase != 0 && i >= s.inserted {
+		s.inInsert(i)
 	}
 	if kind&startsPhrase != 0 {
 		skip, n := privateKey(s.text[i:])

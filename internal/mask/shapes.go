@@ -93,7 +93,7 @@ var startOfIBAN = regexp.MustCompile(`\b[A-Z]{2}\d\d( \w{4}){0,4} $`)
 // laidOut is the length of the digits at the start of text if they are in these groups, or as many in one.
 func laidOut(text string, layout []int) (n int) {
 	var separator byte
-	if oneOf(first(text[4:]), " -") {
+	if oneOf(first(text[4:]), " -.") {
 		separator = text[4]
 	}
 	for i, group := range layout {

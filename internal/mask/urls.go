@@ -55,6 +55,8 @@ func (s *scanner) atLogin(i int) {
 		}
 	case strings.HasPrefix(rest, ":AA") && len(digitChars.suffix(before)) >= 8 && wordChars.span(head(rest[1:], 30)) == 30: // a Telegram bot's
 		s.hideNext(i+1, wordChars.span(rest[1:]))
+	case strings.HasPrefix(rest, ":*:") || first(rest) == ':' && digitChars.span(head(rest[1:], 4)) == 4:
+		s.inPasswordFile(i)
 	}
 }
 

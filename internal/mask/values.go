@@ -113,6 +113,16 @@ func (level secrecy) covers(value string) bool {
 	return true
 }
 
+var keyChars = alphanumericAnd("_-+=")
+
+// isBareKey tells a credential under the plain name key from what else stands there: a name, a path or a UUID.
+func isBareKey(value string) bool {
+	value = head(value, maxWord)
+	isUUID := len(value) == 36 && strings.Count(value, "-") == 4
+	isBase64 := base64Chars.all(value) && strings.ContainsAny(value, "+=")
+	return len(value) >= 20 && (keyChars.all(value) || isBase64) && !isUUID && looksRandom(value)
+}
+
 // locates reports whether a value says where something is.
 func locates(value string) bool {
 	return isContract(value) || isPath(value) || hasPrefix(value, "arn:", "https://", "http://", "projects/")

@@ -41,10 +41,11 @@ type Rewriter struct {
 	Text func(path []string, text string) string
 	Name func(path []string, name string) string
 
-	path    []string
-	layers  int
-	renamed bool
-	number  bool
+	path      []string
+	layers    int
+	renamed   bool
+	number    bool
+	following []byte
 }
 
 // InString reports whether the value being read is part of JSON inside a string.
@@ -52,6 +53,9 @@ func (w *Rewriter) InString() bool { return w.layers > 0 }
 
 // InNumber reports whether the text being rewritten is that of a number.
 func (w *Rewriter) InNumber() bool { return w.number }
+
+// Following is the JSON after the string or number being rewritten.
+func (w *Rewriter) Following() []byte { return w.following }
 
 // splice is a document with some of its spans replaced.
 type splice struct {
@@ -105,7 +109,7 @@ func (w *Rewriter) value(d *jsontext.Decoder, s *splice) error {
 		}
 	case kind == '"' || kind == '0':
 		before := TextOf(value)
-		w.number = kind == '0'
+		w.number, w.following = kind == '0', s.raw[d.InputOffset():]
 		if after := w.InText(before); after != before {
 			s.replace(d, len(value), after)
 		}
