@@ -5,6 +5,7 @@ package rulecheck
 import (
 	"bytes"
 	"cmp"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"slices"
@@ -22,18 +23,24 @@ import (
 // Violated is the code of a broken rule.
 const Violated = "rule_violated"
 
-// Checker takes a bundle's entries in order. It keeps a little for each request, and nothing for other entries.
+// Checker takes a bundle's entries in order. It keeps the requests that may still be decided or acted on,
+// a summary of each other one, and a bit for each entry.
 type Checker struct {
 	pinned    map[string][]passkey.Key // by person
 	brought   []authority.Change       // those not yet applied
 	authority authority.State
-	requests  map[string]*request
 
-	shown    ledger.Purge // the entries whose bodies are in the bundle
-	latest   []byte       // the latest recorded_at so far
-	evidence evidence     // the last one
-	ending   *request     // whose event must be the next entry
-	termed   bool         // a request has been opened with its terms
+	open    map[string]*request
+	closed  map[shortID]summary
+	counts  [tooOld + 1]count // of the closed ones, by sight
+	salt    string
+	sweepAt int // the number of open ones
+
+	shown    indexSet // the entries whose bodies are in the bundle
+	latest   []byte   // the latest recorded_at so far
+	evidence evidence // the last one
+	ending   *request // whose event must be the next entry
+	termed   bool     // a request has been opened with its terms
 
 	purged                     int // entries that were part of a request
 	approvals, signed, vouched int // vouched ones were signed with a pinned key
@@ -42,7 +49,10 @@ type Checker struct {
 
 // New returns a checker that knows of the changes that the bundle has brought, and holds people to their pinned keys.
 func New(brought []authority.Change, pinned []passkey.Key) *Checker {
-	c := &Checker{brought: brought, authority: authority.NewState(), requests: map[string]*request{}, pinned: map[string][]passkey.Key{}}
+	c := &Checker{
+		brought: brought, authority: authority.NewState(), pinned: map[string][]passkey.Key{},
+		open: map[string]*request{}, closed: map[shortID]summary{}, salt: rand.Text(),
+	}
 	for _, key := range pinned {
 		c.pinned[key.PersonID] = append(c.pinned[key.PersonID], key)
 	}
@@ -65,7 +75,7 @@ func (c *Checker) Add(e ledger.Entry) {
 		}
 		return
 	}
-	c.shown.Ranges = ledger.Extend(c.shown.Ranges, e.Index)
+	c.shown.add(e.Index)
 	ending := c.ending
 	c.take(ledger.Kind(kind), e)
 	if ending != nil && e.Index == ending.last+1 && !ending.hasEvent {
@@ -117,7 +127,9 @@ func judge[R interface{ requestID() string }](c *Checker, e ledger.Entry, take f
 	case leaf.RecordedAt.String() < string(c.latest):
 		err = errors.New("it is dated before an earlier entry")
 	default:
-		err = take(place{e.Index, leaf.RecordedAt.Time}, body.Record)
+		p := place{e.Index, leaf.RecordedAt.Time}
+		err = take(p, body.Record)
+		c.sweep(p)
 	}
 	if err != nil {
 		c.fail(body.Record.requestID(), e.Index, err)
@@ -131,4 +143,4 @@ func (c *Checker) fail(requestID string, index int64, why error) {
 }
 
 // lacks reports whether an entry before the present one is left out of the bundle, or purged.
-func (c *Checker) lacks(index int64) bool { return index >= 0 && !c.shown.Covers(index) }
+func (c *Checker) lacks(index int64) bool { return index >= 0 && !c.shown.has(index) }

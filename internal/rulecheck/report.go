@@ -13,20 +13,19 @@ func (c *Checker) Conclude(report *event.Report) error {
 	if c.failure != nil {
 		return c.failure
 	}
-	bySight := map[sight][]string{}
-	for id, r := range c.requests {
-		bySight[r.sight] = append(bySight[r.sight], id)
+	for _, r := range c.open {
+		c.close(r)
 	}
-	if n := len(bySight[whole]); n > 0 {
+	if n := c.counts[whole].n; n > 0 {
 		report.Pass("rules", "Requests that kept every rule: %d. Names, groups and sign-in times are the issuer's word.", n)
-	} else if len(c.requests) == 0 {
+	} else if len(c.closed) == 0 {
 		report.Omit("rules", "The bundle holds no request.")
 	}
-	if ids := bySight[partly]; ids != nil {
-		report.Omit("rules", "Of these requests some entries are left out or purged, so only those that are here were checked: "+some(ids)+".")
+	if some := c.counts[partly]; some.n > 0 {
+		report.Omit("rules", "Of these requests some entries are left out or purged, so only those that are here were checked: "+some.String()+".")
 	}
-	if ids := bySight[tooOld]; ids != nil {
-		report.Omit("rules", "The first release did not record makers and grants, so the bundle cannot show who had the right to decide these requests: "+some(ids)+".")
+	if some := c.counts[tooOld]; some.n > 0 {
+		report.Omit("rules", "The first release did not record makers and grants, so the bundle cannot show who had the right to decide these requests: "+some.String()+".")
 	}
 	if c.purged > 0 {
 		report.Omit("rules", fmt.Sprintf("Entries of requests that have been purged: %d.", c.purged))
@@ -50,12 +49,27 @@ func (c *Checker) concludePasskeys(report *event.Report) {
 	}
 }
 
-func some(ids []string) string {
+// count is a number of requests, and the first few of their ids.
+type count struct {
+	n   int
+	ids []string
+}
+
+func (c *count) add(id string) {
 	const most = 5
-	slices.Sort(ids)
-	text := fmt.Sprintf("%.400s", strings.Join(ids[:min(most, len(ids))], ", "))
-	if len(ids) > most {
-		text += fmt.Sprintf(" and %d more", len(ids)-most)
+	at, _ := slices.BinarySearch(c.ids, id)
+	c.n, c.ids = c.n+1, slices.Insert(c.ids, at, id)
+	c.ids = c.ids[:min(most, len(c.ids))]
+}
+
+func (c *count) remove(id string) {
+	c.n, c.ids = c.n-1, slices.DeleteFunc(c.ids, func(other string) bool { return other == id })
+}
+
+func (c count) String() string {
+	text := fmt.Sprintf("%.400s", strings.Join(c.ids, ", "))
+	if c.n > len(c.ids) {
+		text += fmt.Sprintf(" and %d more", c.n-len(c.ids))
 	}
 	return text
 }

@@ -13,7 +13,7 @@ import (
 )
 
 // sight is how much of a request the bundle shows.
-type sight int
+type sight uint8
 
 const (
 	whole  sight = iota
@@ -23,9 +23,9 @@ const (
 
 // request is a request as far as its entries have come.
 type request struct {
-	id    string
-	sight sight
-	last  int64 // the index of its last step
+	summary
+	id     string
+	lapsed bool // it was closed, and has lost what follows
 
 	evidence    evidence
 	terms       approval.Terms
@@ -39,18 +39,9 @@ type request struct {
 	lastDigest string // of the evidence that it names
 	lastGlass  bool   // it was by break-glass
 
-	hasEvent, approved, byGlass, claimed bool
-	revoked, standingEnded               bool
-	decidedAt                            time.Time
-	uses                                 int
-}
-
-// request returns the state of a request. One that is met first other than at its opening has none worth judging by.
-func (c *Checker) request(id string) *request {
-	if c.requests[id] == nil {
-		c.requests[id] = &request{id: id, last: -1}
-	}
-	return c.requests[id]
+	byGlass   bool
+	decidedAt time.Time
+	uses      int
 }
 
 // follow notes that the request's last step was, by its issuer's word, the entry at index.
@@ -165,6 +156,10 @@ func (r *request) shortest(of func(policy.Requirement) policy.Duration) (least t
 	return least
 }
 
+func (r *request) claimWindow() time.Duration {
+	return r.shortest(func(rule policy.Requirement) policy.Duration { return rule.ClaimWithin })
+}
+
 func (c *Checker) takeEvent(p place, record eventRecord) error {
 	r, e := c.request(record.RequestID), record.Event
 	if r.hasEvent {
@@ -219,14 +214,13 @@ func (c *Checker) takeClaim(r *request, p place, s step) error {
 		return errors.New("it is claimed twice")
 	}
 	r.claimed = true
-	window := r.shortest(func(rule policy.Requirement) policy.Duration { return rule.ClaimWithin })
 	switch err := c.checkApproved(r); {
 	case err != nil || r.sight != whole:
 		return err
+	case r.lapsed || p.at.After(r.decidedAt.Add(r.claimWindow())):
+		return errors.New("it is claimed after its window")
 	case s.EvidenceDigest != r.evidence.digest:
 		return errors.New("its claim is on other evidence")
-	case p.at.After(r.decidedAt.Add(window)):
-		return errors.New("it is claimed after its window")
 	}
 	return nil
 }

@@ -29,6 +29,8 @@ func (c *Checker) takeUse(p place, u use) error {
 		return errors.New("its standing approval is used after it was ended")
 	case r.sight != whole:
 		return nil
+	case r.lapsed:
+		return errors.New("a use of its standing approval is beyond what its rules allow")
 	case u.AgentID != e.AgentID || u.SessionID != e.SessionID || !bytes.Equal(u.Input.Tool, e.Action.Input.Tool):
 		return errors.New("its standing approval is used for another agent, session or tool")
 	case r.byGlass || e.Appeal != nil || len(e.Edits) > 0:
