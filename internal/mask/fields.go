@@ -1,7 +1,7 @@
 package mask
 
 import (
-	"bytes"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -11,32 +11,51 @@ import (
 	"github.com/countersign-desk/countersign/internal/rewrite"
 )
 
-// plainlyClean is a quick look at canonical JSON, which spares most records
-// the full walk. It reports false when in doubt.
-func (p Masker) plainlyClean(canonical []byte) bool {
-	if bytes.Contains(canonical, []byte(maskOpening)) {
+// plainlyClean is a quick look at valid JSON, which spares most records the full walk.
+// It reports false when in doubt, as it is about JSON in a string of JSON that is itself embedded.
+func (p Masker) plainlyClean(document []byte, embedded bool) bool {
+	all, text := string(document), ""
+	if In(all) {
 		return false
 	}
-	all, text := string(canonical), ""
-	for start, end := range canon.Strings(canonical) {
-		isName := labelsValue(text) || first(all[end:]) == ':'
+	for start, end := range canon.Strings(document) {
+		after := all[end+spaceChars.span(all[end:]):]
+		previous := text
+		isName := labelsValue(previous) || first(after) == ':'
 		if text = all[start+1 : end-1]; len(p.names) == 0 && isRecordField(text) {
 			continue
 		}
 		if strings.IndexByte(text, '\\') >= 0 {
-			if text = unescape(text); rewrite.HoldsJSON(text) {
-				return false // it has names of its own
+			if text = unescape(text); rewrite.HoldsJSON(text) { // it has names of its own
+				if embedded || isName || !p.plainlyClean([]byte(text), true) {
+					return false
+				}
+				continue
+			}
+			if embedded && In(text) {
+				return false
 			}
 		}
-		inList := !isName && oneOf(last(all[:start]), "[,")
-		if isName && p.names.secrecy(text) > inQuery || inList && p.startsArguments(text) || p.find(text, false) != nil {
+		if isName && (p.names.secrecy(text) > inQuery || mayNameCard(text, after) || p.holdsBareKey(previous, text)) || p.find(text, false) != nil {
+			return false
+		}
+		if first(after) != ':' && oneOf(last(spaceChars.trimEnd(all[:start])), "[,") && p.startsArguments(text) {
 			return false
 		}
 	}
 	return true
 }
 
-// unescape reads the inside of a canonical string. It copies once, and checks nothing that is known to hold.
+// mayNameCard reports whether a member holds numbers, which the quick look does not read, that may be those of cards.
+func mayNameCard(name, after string) bool {
+	value := strings.TrimPrefix(after, ":")
+	value = value[spaceChars.span(value):]
+	return (first(value) == '[' || digitChars.span(strings.TrimPrefix(value, "-")) >= shortestCard) && (namesCard(name) || digitChars.all(name))
+}
+
+func namesCard(field string) bool { return contains(field, "card", "Card") }
+
+// unescape reads the inside of a valid string. It copies once, and checks nothing that is known to hold.
 func unescape(text string) string {
 	var out strings.Builder
 	out.Grow(len(text))
@@ -121,11 +140,34 @@ func (w *walk) secrecyAt(path []string) secrecy {
 	return w.names.secrecy(path[end])
 }
 
+var nextLabel = regexp.MustCompile(`^\s*,\s*"(\w+)"\s*:\s*"([^"\\]*)"`)
+
+// secrecyOfNextLabel is that of a label which comes straight after the value being read.
+func (w *walk) secrecyOfNextLabel() secrecy {
+	following := w.Following()
+	member := nextLabel.FindSubmatch(following[:min(len(following), 4*maxWord)])
+	if member == nil || !labelsValue(string(member[1])) {
+		return ordinary
+	}
+	if level := w.names.secrecy(string(member[2])); level > inQuery {
+		return level
+	}
+	return ordinary
+}
+
+// holdsBareKey spares Key, by which clouds name objects and tags.
+func (p Masker) holdsBareKey(name, value string) bool {
+	return name == "key" && isBareKey(value) && p.names.secrecy(name) > ordinary
+}
+
 // nearNames is how many names above a value say something about it.
 const nearNames = 3
 
 // isSecretText judges a string or number under a name that is not always a credential's, such as token.
 func (w *walk) isSecretText(path []string, text string) bool {
+	if len(path) > 0 && (w.holdsBareKey(path[len(path)-1], text) || isValue(path[len(path)-1]) && w.secrecyOfNextLabel().covers(text) && text != "") {
+		return true
+	}
 	isOwn := true
 	for end := len(path); end > max(len(path)-nearNames, 0) && text != ""; end-- {
 		if level := w.secrecyAt(path[:end]); level > inQuery {
@@ -161,7 +203,7 @@ func (w *walk) maskValue(path []string, text string) string {
 	}
 	text = strings.ReplaceAll(text, maskOpening, forgedOpening)
 	field := fieldOf(path)
-	found := w.find(text, namesID(field) || w.InNumber() && !contains(field, "card", "Card"))
+	found := w.find(text, namesID(field) || w.InNumber() && !namesCard(field))
 	return w.hide(path, text, merged(append(found, w.findAsArgument(path, text)...)))
 }
 
@@ -212,8 +254,12 @@ func (w *walk) coverSecret(path []string, value jsontext.Value) (string, bool) {
 	case "null", "true", "false", `""`, "[]", "{}":
 		return "", false
 	}
+	text := rewrite.TextOf(value)
+	if w.names.isHarmless(path[len(path)-1], text) {
+		return "", false
+	}
 	w.note(path)
-	return w.maskOf(rewrite.TextOf(value)), true
+	return w.maskOf(text), true
 }
 
 // note keeps the pointer of a masked value, or of the string whose JSON holds it.
