@@ -11,12 +11,10 @@ import (
 	"testing"
 
 	"github.com/chromedp/chromedp"
-	"github.com/jackc/pgx/v5"
 
 	"github.com/countersign-desk/countersign/client"
 	"github.com/countersign-desk/countersign/internal/approval"
 	"github.com/countersign-desk/countersign/internal/canon"
-	"github.com/countersign-desk/countersign/internal/ledger"
 	"github.com/countersign-desk/countersign/internal/test/testkit"
 )
 
@@ -272,18 +270,7 @@ func TestEvidenceStaysSmallInALongSession(t *testing.T) {
 	if len(body) > approval.MaxEvidenceBytes || !e.Session.Unsearched.Older || len(e.Shortened) != 1 || e.Shortened[0].Part != "attachments" {
 		t.Errorf("%d bytes, unsearched %+v, shortened %+v", len(body), e.Session.Unsearched, e.Shortened)
 	}
-	rows, _ := s.SQL().Query(t.Context(), "SELECT leaf FROM entries WHERE idx BETWEEN $1 AND $2 AND kind = 'audit' ORDER BY idx",
-		e.Session.Entries.First, e.Session.Entries.Last)
-	var leaf, leaves []byte
-	_, err = pgx.ForEachRow(rows, []any{&leaf}, func() error {
-		hash := ledger.LeafHash(leaf)
-		leaves = append(leaves, hash[:]...)
-		return nil
-	})
-	testkit.Check(t, err)
-	if got := canon.Digest(leaves); got != e.Session.Entries.Digest {
-		t.Errorf("the session's entries have the digest %s, and the evidence says %+v", got, e.Session.Entries)
-	}
+	wantDigestOfEntries(t, s, e.Session.Entries)
 	s.SignIn("reviewer").Get("/requests/"+id).WantWords("parts of these were cut: attachments", "older calls")
 }
 
