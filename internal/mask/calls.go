@@ -35,7 +35,7 @@ func (s *scanner) inCall(name string, i int) bool {
 func (s *scanner) literalAfter(i int, between *regexp.Regexp) (at int, value string) {
 	at = i + len(between.FindString(head(s.text[i:], 2*maxWord)))
 	value = assignedChars.prefix(head(s.text[at:], maxWord))
-	if at == i || isReference(value) || isPath(value) || isKeyword(value) || strings.EqualFold(value, "password") {
+	if at == i || isReference(value) || isPath(value) && !isMixed(value) || isKeyword(value) || strings.EqualFold(value, "password") {
 		return at, ""
 	}
 	return at, value
