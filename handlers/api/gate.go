@@ -18,7 +18,7 @@ func (a *API) Gate(c echo.Context) (err error) {
 	if call.IdempotencyKey, err = idempotencyKey(c); err != nil {
 		return err
 	}
-	if call.Body, err = readCanonical(c, &call.Call); err != nil {
+	if call.Body, err = readWithInput(c, &call.Call, &call.Input); err != nil {
 		return err
 	}
 	fillTrace(&call.Correlation, c.Request().Header.Get("Traceparent"))
@@ -39,7 +39,7 @@ func (a *API) Claim(c echo.Context) error {
 		return err
 	}
 	var body client.Claim
-	if _, err := readCanonical(c, &body); err != nil {
+	if _, err := readWithInput(c, &body, &body.Input); err != nil {
 		return err
 	}
 	claim, err := a.Store.Gate.Claim(c.Request().Context(), key(c), c.Param("id"), body.Input, once)

@@ -1,9 +1,11 @@
 package api
 
 import (
+	stdjson "encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
+	"slices"
 	"strconv"
 
 	"github.com/go-json-experiment/json"
@@ -31,8 +33,23 @@ func readJSON(c echo.Context, v any) error {
 	return decodeJSON(body, v)
 }
 
-// readCanonical decodes the canonical form of the body into v, and returns that form.
-func readCanonical(c echo.Context, v any) ([]byte, error) {
+// readWithInput decodes the canonical form of the body into v, and returns that form.
+// Its input, which may be megabytes, goes into that field of v as it is.
+func readWithInput(c echo.Context, v any, input *stdjson.RawMessage) ([]byte, error) {
+	body, err := readCanonical(c)
+	if err != nil {
+		return nil, err
+	}
+	sent, rest := canon.Member(body, "input"), body
+	if sent != nil {
+		rest = canon.With(body, "input", []byte("0"))
+	}
+	err = decodeJSON(rest, v)
+	*input = slices.Clip(stdjson.RawMessage(sent))
+	return body, err
+}
+
+func readCanonical(c echo.Context) ([]byte, error) {
 	body, err := plain.Bytes(bodyOf(c))
 	if err != nil {
 		return nil, errNotText
@@ -40,10 +57,7 @@ func readCanonical(c echo.Context, v any) ([]byte, error) {
 	if body, err = canon.Canonicalize(body); err != nil {
 		return nil, err
 	}
-	if err := audit.CheckCanonicalSize("body", body); err != nil {
-		return nil, err
-	}
-	return body, decodeJSON(body, v)
+	return body, audit.CheckCanonicalSize("body", body)
 }
 
 func decodeJSON(body []byte, v any) error {

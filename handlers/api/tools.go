@@ -11,7 +11,11 @@ import (
 // DescribeTools answers POST /v1/tools.
 func (a *API) DescribeTools(c echo.Context) error {
 	var list client.ToolList
-	if _, err := readCanonical(c, &list); err != nil {
+	body, err := readCanonical(c)
+	if err == nil {
+		err = decodeJSON(body, &list)
+	}
+	if err != nil {
 		return err
 	}
 	changed, err := a.Store.Alerts.DescribeTools(c.Request().Context(), key(c), list)

@@ -95,7 +95,7 @@ func Text(value []byte) string {
 
 // With returns a copy of object in which name, which must be plain ASCII, has a canonical value.
 func With(object []byte, name string, value []byte) jsontext.Value {
-	member := []byte(`"` + name + `":`)
+	member := append(append(append(make([]byte, 0, 32), '"'), name...), '"', ':')
 	at := 1
 	for other, old := range Members(object) {
 		size := len(other) + len(`"":`) + len(old)

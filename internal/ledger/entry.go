@@ -56,13 +56,29 @@ const saltBytes = 16
 
 // Seal wraps a canonical record in a salted body.
 func Seal(kind Kind, source Source, record []byte) Draft {
+	d := Undated(kind, source, record)
+	d.Digest = sha256.Sum256(d.Body)
+	return d
+}
+
+// Undated is Seal for an audit record whose timestamp Dated will set.
+func Undated(kind Kind, source Source, record []byte) Draft {
 	var salt [saltBytes]byte
 	_, _ = rand.Read(salt[:]) // never fails
 	body := make([]byte, 0, len(record)+len(source.canonical)+64)
 	body = append(append(body, `{"record":`...), record...)
 	body = base64.RawURLEncoding.AppendEncode(append(body, `,"salt":"`...), salt[:])
 	body = append(append(append(body, `","source":`...), source.canonical...), '}')
-	return Draft{Kind: kind, Body: body, Digest: sha256.Sum256(body), Columns: ColumnsOf(kind, source.Actor, record)}
+	return Draft{Kind: kind, Body: body, Columns: ColumnsOf(kind, source.Actor, record)}
+}
+
+// Dated finishes an Undated draft, whose body it changes.
+func (d Draft) Dated(at canon.Time) Draft {
+	const name = `,"timestamp":"`
+	stamp := bytes.LastIndex(d.Body, []byte(name)) + len(name) // no member after it holds an object
+	copy(d.Body[stamp:], at.String())
+	d.Digest, d.Columns.OccurredAt = sha256.Sum256(d.Body), at.Time
+	return d
 }
 
 // SealValue is Seal for one of our own values.

@@ -32,7 +32,9 @@ func (f *form) asID(name string, value any) string {
 	if text == "" {
 		f.refuse(name, "a non-empty string")
 	}
-	f.keep(audit.CheckID(f.at+"/"+name, text))
+	if audit.CheckID("", text) != nil {
+		f.keep(audit.CheckID(f.at+"/"+name, text))
+	}
 	return text
 }
 
@@ -51,8 +53,11 @@ func (f *form) object(name string) {
 
 func (f *form) level(name string) audit.Level {
 	text := f.optionalID(name)
+	if text == "" {
+		return audit.Public
+	}
 	level, err := audit.ParseLevel(text)
-	if text != "" && err != nil {
+	if err != nil {
 		f.refuse(name, fmt.Sprint("one of ", audit.LevelNames))
 	}
 	return level

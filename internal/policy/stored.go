@@ -29,6 +29,7 @@ type Stored struct {
 	Content Content  // of the data that the call reads, sends or hands over
 	Text    string   // for the session: the start of the response or content, masked; none at RESTRICTED
 	TextCut bool     // Text is not all of it
+	Quoted  []byte   // Text as canonical JSON, where the caller sent just that
 }
 
 // The members that the gate adds to a recorded input. A caller's own are dropped, so none can be forged.
@@ -91,11 +92,15 @@ func (p *Policy) storeData(c Call, v Verdict, name string, data jsontext.Value) 
 	if !decoded || v.Redacted != nil {
 		text = rewrite.TextOf(data)
 	}
-	content, text := p.digestOf(data, text)
+	content, masked := p.digestOf(data, text)
 	if data == nil || c.digested() == nil || v.Class.Level == audit.Restricted {
 		return Stored{Content: content}
 	}
-	return Stored{Content: content, Text: cut(text, MaxSessionText), TextCut: len(text) > MaxSessionText}
+	stored := Stored{Content: content, Text: cut(masked, MaxSessionText), TextCut: len(masked) > MaxSessionText}
+	if data.Kind() == '"' && stored.Text == text {
+		stored.Quoted = data
+	}
+	return stored
 }
 
 // Input is the call's input as it may be used: redacted, if a rule asked for that.

@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/rand"
 	"crypto/sha256"
+	"encoding/hex"
 	"errors"
 	"fmt"
 	"time"
@@ -14,6 +15,7 @@ import (
 
 	"github.com/countersign-desk/countersign/internal/canon"
 	"github.com/countersign-desk/countersign/internal/identity"
+	"github.com/countersign-desk/countersign/internal/keyring"
 	"github.com/countersign-desk/countersign/internal/ledger"
 	"github.com/countersign-desk/countersign/store/database"
 	"github.com/countersign-desk/countersign/store/db"
@@ -50,7 +52,7 @@ func (s *Store) SignIn(ctx context.Context, p identity.Person, claims identity.C
 		if tx.Settings.Deactivated[p.ID] {
 			return ErrDeactivated
 		}
-		session := db.BrowserSession{
+		session := browserSession{
 			Hash: hashSecret(token), PersonID: p.ID, Idx: new(tx.Next()), ProviderSession: p.ProviderSession,
 			CreatedAt: tx.Now, ActiveAt: tx.Now, IdleSeconds: int64(life.Idle.Seconds()), EndsAt: tx.Now.Add(life.Max),
 		}
@@ -82,12 +84,46 @@ func (s *Store) SignIn(ctx context.Context, p identity.Person, claims identity.C
 	})
 }
 
+// browserSession is a row of browser_sessions, without its claims.
+type browserSession struct {
+	Hash                        []byte
+	PersonID, ProviderSession   string
+	Idx                         *int64 // of its sign_in entry
+	AuthTime                    *time.Time
+	CreatedAt, ActiveAt, EndsAt time.Time
+	IdleSeconds                 int64
+	Seal                        *keyring.Tag
+}
+
 var sealedSignIns = writer.DeclareSealed(writer.Sealed{Table: "browser_sessions", Columns: []string{
 	"person_id", "hash", "idx", "provider_session", "auth_time", "created_at", "active_at", "idle_seconds", "ends_at",
 }})
 
-func sealedOf(s db.BrowserSession) []any {
+func sealedOf(s browserSession) []any {
 	return []any{s.PersonID, s.Hash, s.Idx, s.ProviderSession, s.AuthTime, s.CreatedAt, s.ActiveAt, s.IdleSeconds, s.EndsAt}
+}
+
+// signIn is a browser session and its person, as of one moment.
+type signIn struct {
+	browserSession
+	Person     db.Person
+	Now        time.Time
+	SettingsID int64
+}
+
+var signInsByHash = writer.Table[string, signIn]{
+	Select: `SELECT wanted, s.hash, s.person_id, s.idx, s.provider_session, s.auth_time, s.created_at, s.active_at, s.idle_seconds, s.ends_at, s.seal,
+			p.issuer, p.subject, p.name, p.email, p.email_verified, p.username, p.groups, p.handles, p.last_sign_in_at, p.seal, p.deactivated, p.superseded,
+			(SELECT db_now()), (SELECT settings_id FROM ledger_head WHERE only_row)
+		FROM unnest($1::text[]) wanted JOIN browser_sessions s ON s.hash = decode(wanted, 'hex') JOIN people p ON p.id = s.person_id`,
+	Scan: func(row pgx.Row, hash *string, s *signIn) error {
+		p := &s.Person
+		err := row.Scan(hash, &s.Hash, &s.PersonID, &s.Idx, &s.ProviderSession, &s.AuthTime, &s.CreatedAt, &s.ActiveAt, &s.IdleSeconds, &s.EndsAt, &s.Seal,
+			&p.Issuer, &p.Subject, &p.Name, &p.Email, &p.EmailVerified, &p.Username, &p.Groups, &p.Handles, &p.LastSignInAt, &p.Seal, &p.Deactivated, &p.Superseded,
+			&s.Now, &s.SettingsID)
+		p.ID = s.PersonID
+		return err
+	},
 }
 
 // touchInterval is how often activity is written down.
@@ -96,13 +132,13 @@ const touchInterval = 10 * time.Second
 // SessionPerson returns whose live session token is, with the roles that they hold now.
 // Activity postpones the session's idle end.
 func (s *Store) SessionPerson(ctx context.Context, token string, activity bool) (_ identity.Person, signedIn bool, _ error) {
-	row, err := s.db.Q.GetBrowserSession(ctx, hashSecret(token))
-	if errors.Is(err, pgx.ErrNoRows) {
-		return identity.Person{}, false, nil
-	} else if err != nil {
+	row, found, err := signInsByHash.Get(ctx, s.writer, hex.EncodeToString(hashSecret(token)))
+	if err != nil {
 		return identity.Person{}, false, fmt.Errorf("read the browser session: %w", err)
+	} else if !found {
+		return identity.Person{}, false, nil
 	}
-	session, idle := row.BrowserSession, row.Now.Sub(row.BrowserSession.ActiveAt)
+	session, idle := row.browserSession, row.Now.Sub(row.ActiveAt)
 	forged := cmp.Or(s.writer.CheckSeal(sealedSignIns, session.Seal, sealedOf(session)...), people.Check(s.writer, row.Person))
 	if forged != nil || !row.Now.Before(session.EndsAt) || idle >= time.Duration(session.IdleSeconds)*time.Second {
 		return identity.Person{}, false, nil // signing in again makes both rows afresh

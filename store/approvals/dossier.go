@@ -33,7 +33,7 @@ var (
 func dossierTable(evidence string) *writer.Table[string, Dossier] {
 	return &writer.Table[string, Dossier]{
 		Sealed: sealed,
-		Select: `SELECT id, db_now(), ` + evidence + `,
+		Select: `SELECT id, (SELECT db_now()), ` + evidence + `,
 			coalesce((SELECT max(idx) FROM entries WHERE kind = 'sign_in'), 0),
 			EXISTS (SELECT FROM entries WHERE request_id = r.id AND kind || '' IN ('refusal', 'unpermitted')),
 			EXISTS (SELECT FROM request_topics own, LATERAL (

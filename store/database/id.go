@@ -16,3 +16,6 @@ func NewID(prefix string) string {
 	_, _ = rand.Read(raw[6:])                                              // never fails
 	return prefix + "_" + idEncoding.EncodeToString(raw[:])
 }
+
+// NewShortID is NewID with 52 random bits in place of 80, for what every call stores several times over.
+func NewShortID(prefix string) string { return NewID(prefix)[:len(prefix)+len("_")+20] }

@@ -180,53 +180,6 @@ func (q *Queries) ForgetOldBrowserSessions(ctx context.Context) error {
 	return err
 }
 
-const getBrowserSession = `-- name: GetBrowserSession :one
-SELECT people.id, people.issuer, people.subject, people.name, people.email, people.email_verified, people.username, people.groups, people.handles, people.last_sign_in_at, people.seal, people.deactivated, people.superseded, s.hash, s.person_id, s.claims, s.auth_time, s.created_at, s.active_at, s.idle_seconds, s.ends_at, s.seal, s.idx, s.provider_session, db_now()::timestamptz AS now, (SELECT settings_id FROM ledger_head) AS settings_id
-FROM browser_sessions s JOIN people ON people.id = s.person_id
-WHERE s.hash = $1
-`
-
-type GetBrowserSessionRow struct {
-	Person         Person
-	BrowserSession BrowserSession
-	Now            time.Time
-	SettingsID     int64
-}
-
-func (q *Queries) GetBrowserSession(ctx context.Context, hash []byte) (GetBrowserSessionRow, error) {
-	row := q.db.QueryRow(ctx, getBrowserSession, hash)
-	var i GetBrowserSessionRow
-	err := row.Scan(
-		&i.Person.ID,
-		&i.Person.Issuer,
-		&i.Person.Subject,
-		&i.Person.Name,
-		&i.Person.Email,
-		&i.Person.EmailVerified,
-		&i.Person.Username,
-		&i.Person.Groups,
-		&i.Person.Handles,
-		&i.Person.LastSignInAt,
-		&i.Person.Seal,
-		&i.Person.Deactivated,
-		&i.Person.Superseded,
-		&i.BrowserSession.Hash,
-		&i.BrowserSession.PersonID,
-		&i.BrowserSession.Claims,
-		&i.BrowserSession.AuthTime,
-		&i.BrowserSession.CreatedAt,
-		&i.BrowserSession.ActiveAt,
-		&i.BrowserSession.IdleSeconds,
-		&i.BrowserSession.EndsAt,
-		&i.BrowserSession.Seal,
-		&i.BrowserSession.Idx,
-		&i.BrowserSession.ProviderSession,
-		&i.Now,
-		&i.SettingsID,
-	)
-	return i, err
-}
-
 const getBrowserSessionClaims = `-- name: GetBrowserSessionClaims :one
 SELECT claims FROM live_browser_sessions WHERE hash = $1
 `

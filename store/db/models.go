@@ -44,20 +44,6 @@ type AlertRuleFailure struct {
 	LatestIdx int64
 }
 
-type BrowserSession struct {
-	Hash            []byte
-	PersonID        string
-	Claims          []byte
-	AuthTime        *time.Time
-	CreatedAt       time.Time
-	ActiveAt        time.Time
-	IdleSeconds     int64
-	EndsAt          time.Time
-	Seal            *keyring.Tag
-	Idx             *int64
-	ProviderSession string
-}
-
 type Destination struct {
 	ID                 string
 	Purpose            string

@@ -144,12 +144,21 @@ func (s *Store) newAsk(key identity.Key, in Call) (*ask, error) {
 	}
 	call.CanConfirm = in.CanConfirm
 	a := &ask{
-		actor: s.newActor(key, in.SessionID, call), sent: in.Call, actionID: database.NewID("act"),
+		actor: s.newActor(key, in.SessionID, call), sent: in.Call, actionID: database.NewShortID("act"),
 		replay: replays.New(s.writer.DigestKey(), key, "gate", in.IdempotencyKey, in.Body),
 	}
-	c, unique := &a.sent.Correlation, strings.TrimPrefix(a.actionID, "act")
-	c.CorrelationID, c.ExecutionID = cmp.Or(c.CorrelationID, "corr"+unique), cmp.Or(c.ExecutionID, "exec"+unique)
 	return a, nil
+}
+
+// fillCorrelation gives the ids that the caller left out, the same to a call and to its response.
+func (a *ask) fillCorrelation() {
+	const length = 16 // a millisecond, and 32 random bits
+	action := a.actionID
+	if a.answers != nil {
+		action = a.answers.ActionID
+	}
+	c, id := &a.sent.Correlation, strings.TrimPrefix(action, "act_")[:length]
+	c.CorrelationID, c.ExecutionID = cmp.Or(c.CorrelationID, id), cmp.Or(c.ExecutionID, id)
 }
 
 var (

@@ -27,7 +27,7 @@ func (s *Store) planBlock(c *claim, b snapshot) *gatePlan {
 	}
 	v = b.blocked(v, call, rule, fault.From(c.forbidden).Message)
 	v.RulesEvaluated, v.TaintAfter = list.Union(nil, v.RulesEvaluated...), b.session.Taint
-	asked := &ask{actor: s.newActor(c.key, action.SessionID, call), sent: client.Call{Correlation: c.request.Correlation}, actionID: database.NewID("act")}
+	asked := &ask{actor: s.newActor(c.key, action.SessionID, call), sent: client.Call{Correlation: c.request.Correlation}, actionID: database.NewShortID("act")}
 	return &gatePlan{ask: asked, snapshot: b, verdict: v, stored: b.settings.Policy.Store(call, v)}
 }
 
@@ -46,10 +46,6 @@ func (s *Store) recordBlock(tx *writer.Tx, c *claim, b snapshot) {
 		actor: p.actor, snapshot: p.snapshot, verdict: p.verdict, content: p.stored.Content,
 		actionID: c.request.Action.ID, requestID: c.request.ID, recordIDs: c.request.Action.RecordIDs,
 	}
-	var lineageID string
-	if flow.kind() != lineage.Read { // a response was read when it was first reported
-		lineageID = flow.newLineageID()
-	}
-	p.record(tx, flow, lineageID, audit.AtClaim)
-	s.recordLineage(tx, lineageID, flow)
+	flow.traced = flow.kind() == lineage.Read // when the response was first reported
+	s.recordLineage(tx, p.record(tx, flow, audit.AtClaim), flow)
 }

@@ -177,7 +177,7 @@ func (s *Store) applyClaim(tx *writer.Tx, c *claim, b snapshot) (refusal, err er
 		return approvals.Refuse(tx, approvals.Attempt{What: "claim", Source: source}, r, refusal), nil
 	}
 
-	flow := dataFlow{c.actor, b, c.verdict, c.content, r.Action.ID, r.ID, policy.RecordIDs(c.verdict.Records, r.Action.RecordIDs...)}
+	flow := dataFlow{c.actor, b, c.verdict, c.content, r.Action.ID, r.ID, policy.RecordIDs(c.verdict.Records, r.Action.RecordIDs...), false}
 	flow.verdict.Decision = audit.Allow
 	index, lineageID := tx.Next(), flow.newLineageID()
 	s.approvals.Put(tx, next, source, func(record *approvals.StepRecord) {

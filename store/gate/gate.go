@@ -10,6 +10,7 @@ import (
 	"github.com/countersign-desk/countersign/internal/audit"
 	"github.com/countersign-desk/countersign/internal/fault"
 	"github.com/countersign-desk/countersign/internal/identity"
+	"github.com/countersign-desk/countersign/internal/ledger"
 	"github.com/countersign-desk/countersign/internal/policy"
 	"github.com/countersign-desk/countersign/store/approvals"
 	"github.com/countersign-desk/countersign/store/sessions"
@@ -30,6 +31,7 @@ func (s *Store) Ask(ctx context.Context, key identity.Key, in Call) (answer clie
 			return answer, writer.Unavailable(err)
 		}
 	}
+	a.fillCorrelation()
 	if a.cited, err = s.citedLevel(ctx, a.call); err != nil {
 		return answer, writer.Unavailable(err)
 	}
@@ -57,6 +59,7 @@ type gatePlan struct {
 	charges  totals.Charges
 	shortcut shortcut
 	request  *plannedRequest // when it needs approval
+	draft    ledger.Draft    // when it is settled
 }
 
 func (s *Store) planGate(ctx context.Context, a *ask, b snapshot) (p *gatePlan, err error) {
@@ -78,8 +81,14 @@ func (s *Store) planGate(ctx context.Context, a *ask, b snapshot) (p *gatePlan, 
 	}
 	if p.verdict.Decision == audit.RequireApproval {
 		p.request, err = s.planRequest(ctx, p)
+	} else if p.isSettled() {
+		p.draft, err = p.draftRecord(p.flowUnder(p.verdict), nil, nil)
 	}
 	return p, err
+}
+
+func (p *gatePlan) flowUnder(v policy.Verdict) dataFlow {
+	return dataFlow{actor: p.actor, snapshot: p.snapshot, verdict: v, content: p.stored.Content, actionID: p.actionID, recordIDs: p.recordIDs()}
 }
 
 func (p *gatePlan) reads() []writer.Read {
@@ -149,12 +158,12 @@ func (s *Store) applyCall(tx *writer.Tx, p *gatePlan) (answer client.Answer, err
 	if v.Decision.Permits() && p.overfillsCallee(tx, p.snapshot) {
 		v = p.snapshot.blocked(v, p.call, policy.RuleCalleeLimit, tooManyMakers)
 	}
-	flow := dataFlow{actor: p.actor, snapshot: p.snapshot, verdict: v, content: p.stored.Content, actionID: p.actionID, recordIDs: p.recordIDs()}
+	flow := p.flowUnder(v)
 	if request != nil {
 		flow.requestID = request.ID
 	}
-	index, lineageID := tx.Next(), flow.newLineageID()
-	p.record(tx, flow, lineageID)
+	index := tx.Next()
+	lineageID := p.record(tx, flow)
 	s.recordLineage(tx, lineageID, flow)
 	answer = client.Answer{
 		ActionID: p.actionID, Decision: string(v.Decision), Reason: v.Reason, RulesEvaluated: v.RulesEvaluated,

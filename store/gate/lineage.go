@@ -38,6 +38,7 @@ type dataFlow struct {
 	content             policy.Content
 	actionID, requestID string
 	recordIDs           []string
+	traced              bool // it has its lineage already
 }
 
 // kind is the kind of lineage that the call leaves, or "" when it moves no data.
@@ -58,10 +59,10 @@ func (m dataFlow) kind() lineage.Kind {
 
 // newLineageID returns the id for the call's lineage, or "" when it leaves none.
 func (m dataFlow) newLineageID() string {
-	if m.kind() == "" {
+	if m.kind() == "" || m.traced {
 		return ""
 	}
-	return database.NewID(graph.IDPrefix)
+	return database.NewShortID(graph.IDPrefix)
 }
 
 // recordLineage adds the call's lineage under id. It comes before the call changes its session.

@@ -53,38 +53,58 @@ type gateMetadata struct {
 	Marks            []string         `json:"marks,omitempty"`
 }
 
-func (p *gatePlan) record(tx *writer.Tx, flow dataFlow, lineageID string, marks ...string) {
-	v := flow.verdict
+// record appends the call's audit record, and returns the id that it gives to the call's lineage.
+func (p *gatePlan) record(tx *writer.Tx, flow dataFlow, marks ...string) (lineageID string) {
+	draft := p.draft
+	if draft.Body == nil {
+		var counted []totals.Counted
+		if flow.verdict.Decision.Permits() {
+			counted = p.charges.Counted(tx)
+		}
+		var err error
+		if draft, err = p.draftRecord(flow, counted, marks); err != nil {
+			tx.Fail(err)
+			return ""
+		}
+	}
+	tx.Append(draft.Dated(canon.At(tx.Now)))
+	return draft.Columns.LineageID
+}
+
+// isSettled reports whether the plan's record can be drafted before the lock, because nothing
+// that is found there can change it. Most are, and commits follow one another that much sooner.
+func (p *gatePlan) isSettled() bool {
+	return !p.shortcut.taken && len(p.verdict.Charges) == 0 && p.call.Hook != audit.AgentInvocation
+}
+
+func (p *gatePlan) draftRecord(flow dataFlow, counted []totals.Counted, marks []string) (ledger.Draft, error) {
+	v, set := &flow.verdict, p.snapshot.settings
 	if p.shortcut.standing != "" && v.Decision.Permits() {
 		marks = append(marks, audit.StandingApproval)
 	}
 	r := gateRecord{
-		ID: p.actionID, Timestamp: canon.At(tx.Now), HookType: p.call.Hook, SessionID: p.sessionID, AgentID: p.key.Agent,
+		ID: p.actionID, HookType: p.call.Hook, SessionID: p.sessionID, AgentID: p.key.Agent,
 		UserID: p.call.RequestedBy, Decision: v.Decision, Reason: v.Reason, RulesEvaluated: v.RulesEvaluated,
 		TaintBefore: p.snapshot.session.Taint, TaintAfter: v.TaintAfter, Correlation: p.sent.Correlation,
 		Metadata: gateMetadata{
-			PolicyVersion: tx.Settings.PolicyVersion, DecidedBy: v.Rule, Flagged: v.Flagged, NotEnforced: v.NotEnforced,
-			Masked: p.stored.Masked,
-			Owner:  identity.Handle(tx.Settings.Agents[p.key.Agent].Owner), RecordIDs: flow.recordIDs,
-			RequestID: flow.requestID, LineageID: lineageID, RecordsReturned: p.call.RecordsNamed(),
+			PolicyVersion: set.PolicyVersion, DecidedBy: v.Rule, Flagged: v.Flagged, NotEnforced: v.NotEnforced,
+			Masked: p.stored.Masked, Counted: counted,
+			Owner: identity.Handle(set.Agents[p.key.Agent].Owner), RecordIDs: flow.recordIDs,
+			RequestID: flow.requestID, LineageID: flow.newLineageID(), RecordsReturned: p.call.RecordsNamed(),
 			CanConfirm: p.call.CanConfirm, Personal: p.call.Personal, WouldHave: v.WouldHave,
 			StandingApproval: p.shortcut.standing, Ballots: p.shortcut.ballots,
 			FailedChecks: v.FailedChecks(), Marks: append(v.Marks(), marks...),
 		},
 	}
-	if v.Decision.Permits() {
-		r.Metadata.Counted = p.charges.Counted(tx)
-	}
 	if p.answers != nil {
 		r.Metadata.Answers, r.Metadata.RequestID = p.answers.ActionID, cmp.Or(flow.requestID, p.answers.RequestID)
 	}
-	canonical, err := canon.Marshal(r)
+	canonical, err := canon.Marshal(&r)
 	if err != nil {
-		tx.Fail(err)
-		return
+		return ledger.Draft{}, err
 	}
-	// The input may be megabytes, so it was made canonical before the lock was taken.
-	tx.Append(ledger.Seal(ledger.KindAudit, ledger.SourceOf(p.source()), canon.With(canonical, "input", p.stored.Input)))
+	// The input may be megabytes, and is canonical already.
+	return ledger.Undated(ledger.KindAudit, ledger.SourceOf(p.source()), canon.With(canonical, "input", p.stored.Input)), nil
 }
 
 func (p *gatePlan) recordIDs() []string {

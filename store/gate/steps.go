@@ -47,7 +47,7 @@ func (s *Store) keepStep(tx *writer.Tx, p *gatePlan, v policy.Verdict, request *
 	if p.call.Reads() || p.call.Hook == audit.PreOutput {
 		kept.Text = p.text()
 	}
-	open := p.call.Hook.CallsTool() || p.call.Hook == audit.AgentInvocation
+	open := p.call.Hook.CallsTool() || p.call.Hook == audit.AgentInvocation || p.call.Hook == audit.PreOutput && !v.Decision.Permits()
 	s.sessions.AddStep(tx, p.sessionKey, sessions.Step{Index: index, ActionID: p.actionID, Call: tx.Encode(&kept)}, p.name(), open)
 }
 
@@ -59,7 +59,13 @@ func (p *gatePlan) text() *approval.Text {
 func (s *Store) planResponse(p *gatePlan) (sessions.Response, error) {
 	text := p.text()
 	text.Guessed = p.answers.guessed
+	if p.stored.Quoted != nil {
+		text.Text = "" // quoting it again would take longer than masking it did
+	}
 	encoded, err := canon.Marshal(text)
+	if err == nil && p.stored.Quoted != nil {
+		encoded = canon.With(encoded, "text", p.stored.Quoted)
+	}
 	return s.sessions.SealResponse(p.sessionKey, p.answers.Index, encoded), err
 }
 
@@ -86,7 +92,7 @@ func (a *answeredCall) server() string {
 
 // delegatedTo returns the session that the call handed a task to, if it did.
 func (a *answeredCall) delegatedTo() sessions.Callee {
-	if a == nil || a.Decision == audit.Block {
+	if a == nil {
 		return sessions.Callee{}
 	}
 	return a.Callee

@@ -19,11 +19,6 @@ ORDER BY last_sign_in_at DESC LIMIT @max_rows;
 INSERT INTO browser_sessions (hash, person_id, claims, auth_time, created_at, active_at, idle_seconds, ends_at, provider_session, idx, seal)
 VALUES (@hash, @person_id, @claims, @auth_time, @now, @now, @idle_seconds, @ends_at, @provider_session, @idx, @seal);
 
--- name: GetBrowserSession :one
-SELECT sqlc.embed(people), sqlc.embed(s), db_now()::timestamptz AS now, (SELECT settings_id FROM ledger_head) AS settings_id
-FROM browser_sessions s JOIN people ON people.id = s.person_id
-WHERE s.hash = $1;
-
 -- name: GetBrowserSessionClaims :one
 SELECT claims FROM live_browser_sessions WHERE hash = $1;
 

@@ -67,16 +67,6 @@ func (tx *Tx) checkReads(reads []Read) error {
 	return nil
 }
 
-// Get reads one row outside the lock, as it was last committed.
-func (t *Table[K, V]) Get(ctx context.Context, w *Writer, key K) (value V, found bool, err error) {
-	into := &tableRows[K, V]{found: map[K]V{}}
-	rows, _ := w.db.Quick.Query(ctx, t.Select, []K{key})
-	defer rows.Close()
-	err = cmp.Or(t.scanAll(w, rows, into), into.forged[key])
-	value, found = into.found[key]
-	return value, found, err
-}
-
 // In returns the rows that the ops of tx named and that exist. An op that changes one
 // puts it back, for the ops after it to see, and has a Buffer save it.
 func (t *Table[K, V]) In(tx *Tx) map[K]V { return t.rows(tx).found }

@@ -30,6 +30,7 @@ type Writer struct {
 	seen      *checkpointFile
 	queue     *queue
 	reports   reports
+	lookups   sync.Map // by *Table
 
 	afterChange func(context.Context, *SQLTx) error
 

@@ -53,11 +53,12 @@ func (l *large) timeBundle(of string, copyRate float64, filter ...string) {
 	testkit.Check(l.b, os.WriteFile("/proc/self/clear_refs", []byte("5"), 0))
 	start = time.Now()
 	verifier := testkit.Spawn(l.b, command)
+	peak := verifier.WatchMemory()
 	if status := verifier.Wait(); status != 0 {
 		l.b.Fatal(verifier.Output())
 	}
 	rateAtLeast("Verifying "+of, float64(e.Entries)/time.Since(start).Seconds(), copyRate, "COPY", 0.5)
-	memoryAtMost("Verifying "+of, verifier.PeakMemory(), 200)
+	memoryAtMost("Verifying "+of, peak(), 200)
 }
 
 func (l *large) download(path string) string {

@@ -1,0 +1,4 @@
+-- +goose Up
+
+-- Lineage is found through lineage_nodes and the search index.
+DROP INDEX entries_by_lineage;
