@@ -139,8 +139,8 @@ func sessionsOf(nodes []*Node) (sessions []Session) {
 	seen := map[Session]bool{}
 	for _, n := range nodes {
 		here := []Session{{n.AgentID, n.SessionID}}
-		if n.Kind == Delegation && n.Decision.Permits() {
-			here = append(here, Session{n.Recipient, n.CalleeSessionID})
+		if n.handsOver() {
+			here = append(here, n.callee())
 		}
 		for _, s := range here {
 			if s.SessionID != "" && !seen[s] {

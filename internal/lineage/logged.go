@@ -2,10 +2,13 @@ package lineage
 
 import (
 	"cmp"
+	"encoding/binary"
 	"maps"
 	"slices"
 
 	"github.com/countersign-desk/countersign/internal/audit"
+	"github.com/countersign-desk/countersign/internal/canon"
+	"github.com/countersign-desk/countersign/internal/ledger"
 )
 
 // Another system's audit records come without lineage and in any order. So a trace takes
@@ -32,92 +35,184 @@ func LoggedKind(hook audit.Hook, decision audit.Decision, channel string) Kind {
 	return Call
 }
 
-// LoggedSessions returns the ids of the sessions in which the trace has imported nodes.
-func (t *Trace) LoggedSessions() []string {
+// Handover is data that passed from one session to another: a task, or its answer.
+type Handover struct{ From, To Session }
+
+// HandoverIn returns the hand-over that the body of an imported audit record tells of, if any.
+func HandoverIn(c ledger.Columns, body []byte) (_ Handover, ok bool) {
+	answers := c.HookType == string(audit.PostToolResponse)
+	if !answers && (c.HookType != string(audit.AgentInvocation) || !audit.Decision(c.Decision).Permits()) {
+		return Handover{}, false
+	}
+	input := canon.Member(body, "record", "input")
+	id := func(name string) string { return ledger.Column(canon.Text(canon.Member(input, name))) }
+	own, callee := Session{c.AgentID, c.SessionID}, Session{AgentID: id("callee_agent_id")}
+	if callee.AgentID == "" {
+		return Handover{}, false
+	}
+	if callee.SessionID = cmp.Or(id("callee_session_id"), c.SessionID); answers {
+		return Handover{From: callee, To: own}, true
+	}
+	return Handover{From: own, To: callee}, true
+}
+
+// Log is what other systems have recorded of some sessions.
+type Log struct {
+	Nodes     []*Node
+	Handovers map[int64]Handover // by the index of their node
+}
+
+// LoggedSessions returns the ids of the sessions in which imported records can extend the trace.
+func (t *Trace) LoggedSessions(way Direction) []string {
 	ids := map[string]bool{}
 	for _, n := range t.Nodes {
-		if n.Imported && n.SessionID != "" {
-			ids[n.SessionID] = true
+		if session := loggedStart(way, n); session.SessionID != "" {
+			ids[session.SessionID] = true
 		}
 	}
 	return slices.Sorted(maps.Keys(ids))
 }
 
-// AddLogged extends the trace, up to limit nodes, by what the imported records of its sessions show:
+// loggedStart returns the session in whose log the trace goes on from one of its nodes, if there is one.
+func loggedStart(way Direction, n *Node) Session {
+	switch {
+	case n.Imported:
+		return Session{n.AgentID, n.SessionID}
+	case way == Forward && n.handsOver():
+		return n.callee()
+	}
+	return Session{}
+}
+
+// AddLogged extends the trace, up to limit nodes, by what a log shows:
 // going forward the outputs that came after its nodes, and going backward the reads before them.
-func (t *Trace) AddLogged(way Direction, logged []*Node, limit int) {
-	byIndex, byID, own := map[int64]*Node{}, map[string][]*Node{}, map[*Node]bool{}
-	for _, n := range t.Nodes {
-		if n.Imported && n.SessionID != "" {
-			byIndex[n.Index], byID[n.SessionID], own[n] = n, append(byID[n.SessionID], n), true
+func (t *Trace) AddLogged(way Direction, log Log, limit int) error {
+	moments := log.moments(way, t.Nodes)
+	steps := stepsOf(moments)
+	var roots []*Node
+	for i, m := range moments {
+		if m.traced {
+			roots = append(roots, steps[i])
 		}
 	}
-	for _, n := range logged {
+	w, err := newWalk(way, readerOf(way, steps), max(limit-len(t.Nodes), 0)+len(roots), roots)
+	if err != nil {
+		return err
+	}
+	added := w.nodes[len(roots):]
+	slices.SortFunc(added, func(a, b *Node) int { return cmp.Compare(a.Index, b.Index) * int(way) })
+	for _, step := range added {
+		t.Nodes = append(t.Nodes, moments[step.Index].node)
+	}
+	t.link(w.stretches())
+	t.Truncated, t.Sessions = t.Truncated || w.truncated, sessionsOf(t.Nodes)
+	return nil
+}
+
+// moment is a node, with the session that it draws on and the one that it enters.
+type moment struct {
+	node *Node
+	Handover
+	traced bool // it is in the trace already
+}
+
+// moments returns the log's nodes, and those of a trace that lead into it, in the order of time.
+func (l Log) moments(way Direction, traced []*Node) (all []moment) {
+	traced = slices.DeleteFunc(slices.Clone(traced), func(n *Node) bool { return loggedStart(way, n).SessionID == "" })
+	byIndex := map[int64]*Node{}
+	for _, n := range traced {
+		byIndex[n.Index] = n
+	}
+	for _, n := range l.Nodes {
 		if known := byIndex[n.Index]; known != nil {
 			known.Kind = n.Kind
 		} else {
-			byID[n.SessionID] = append(byID[n.SessionID], n)
+			all = append(all, l.momentOf(n))
 		}
 	}
-	in := maps.Clone(own)
-	var stretches []*stretch
-	for _, id := range slices.Sorted(maps.Keys(byID)) {
-		for _, nodes := range timelinesOf(byID[id]) {
-			stretches = append(stretches, t.takeLogged(way, nodes, own, in, limit))
+	for _, n := range traced {
+		m, start := moment{node: n}, loggedStart(way, n)
+		if n.Imported {
+			m = l.momentOf(n)
 		}
-	}
-	t.link(stretches)
-	t.Sessions = sessionsOf(t.Nodes)
-}
-
-// timelinesOf puts the nodes of one session id in the order of time, apart for each agent and between
-// each two resets. Where some name no agent, nothing tells the agents' sessions apart.
-func timelinesOf(nodes []*Node) (timelines [][]*Node) {
-	merged := slices.ContainsFunc(nodes, func(n *Node) bool { return n.AgentID == "" })
-	agent := func(n *Node) string {
-		if merged {
-			return ""
-		}
-		return n.AgentID
-	}
-	slices.SortFunc(nodes, func(a, b *Node) int {
-		return cmp.Or(cmp.Compare(agent(a), agent(b)), a.At.Compare(b.At.Time), cmp.Compare(a.Index, b.Index))
-	})
-	for i, n := range nodes {
-		if i == 0 || n.Kind == Reset || agent(n) != agent(nodes[i-1]) {
-			timelines = append(timelines, nil)
-		}
-		timelines[len(timelines)-1] = append(timelines[len(timelines)-1], n)
-	}
-	return timelines
-}
-
-// takeLogged adds what lies beyond the trace's own nodes in a timeline, and returns all of it that is in the trace.
-func (t *Trace) takeLogged(way Direction, nodes []*Node, own, in map[*Node]bool, limit int) *stretch {
-	sends := func(n *Node) bool { return n.Kind == Output || n.Kind == Delegation }
-	holds := func(n *Node) bool {
-		return n.Kind == Read || n.Kind == Derived || n.Kind == Call && n.Decision.Permits()
-	}
-	s := &stretch{
-		drawsOn: func(n *Node) bool { return sends(n) || way == Backward && own[n] && n.Kind == Call },
-		enters:  func(n *Node) bool { return holds(n) || way == Forward && own[n] },
-	}
-	order, wanted, leadsOn := slices.All(nodes), sends, s.enters
-	if way == Backward {
-		order, wanted, leadsOn = slices.Backward(nodes), holds, s.drawsOn
-	}
-	reached := false
-	for _, n := range order {
+		m.traced = true
 		switch {
-		case own[n]:
-			reached = reached || leadsOn(n)
-		case !reached || !wanted(n):
-		case len(t.Nodes) >= limit:
-			t.Truncated = true
-		default:
-			t.Nodes, in[n] = append(t.Nodes, n), true
+		case way == Backward && n.Kind == Call:
+			m.From = start
+		case way == Forward && m.To == Session{}: // whoever put an id into an output knew it
+			m.To = start
+		case way == Forward && m.To != start:
+			all = append(all, moment{n, Handover{To: start}, true})
 		}
+		all = append(all, m)
 	}
-	s.nodes = slices.DeleteFunc(nodes, func(n *Node) bool { return !in[n] })
-	return s
+	slices.SortStableFunc(all, func(a, b moment) int {
+		return cmp.Or(a.node.At.Compare(b.node.At.Time), cmp.Compare(a.node.Index, b.node.Index))
+	})
+	return all
+}
+
+func (l Log) momentOf(n *Node) moment {
+	m, own := moment{node: n}, Session{n.AgentID, n.SessionID}
+	switch h, handed := l.Handovers[n.Index]; {
+	case handed:
+		if m.Handover = h; n.Kind == Delegation {
+			n.Recipient, n.CalleeSessionID = h.To.AgentID, h.To.SessionID
+		}
+	case n.Kind == Reset:
+		m.From, m.To = own, own
+	case n.Kind == Output, n.Kind == Delegation:
+		m.From = own
+	case n.Kind != Call || n.Decision.Permits():
+		m.To = own
+	}
+	return m
+}
+
+// stepsOf gives a walk a node for each moment, with its place in time for its index.
+func stepsOf(moments []moment) []*Node {
+	numbered := func(n int) (key Key) {
+		binary.AppendUvarint(key[:0], uint64(n)+1) //nolint:gosec // a count
+		return key
+	}
+	merged := map[string]bool{} // where some name no agent, nothing tells the agents' sessions apart
+	for _, m := range moments {
+		merged[m.node.SessionID] = merged[m.node.SessionID] || m.node.AgentID == ""
+	}
+	keys := map[Session]Key{{}: {}}
+	keyOf := func(s Session) Key {
+		if merged[s.SessionID] {
+			s.AgentID = ""
+		}
+		if _, known := keys[s]; !known {
+			keys[s] = numbered(len(keys))
+		}
+		return keys[s]
+	}
+	steps := make([]*Node, len(moments))
+	for i, m := range moments {
+		steps[i] = &Node{ID: m.node.ID, Kind: m.node.Kind, Index: int64(i), Key: numbered(i), DrawsOn: keyOf(m.From), Enters: keyOf(m.To)}
+	}
+	return steps
+}
+
+// readerOf reads steps, which name no inputs.
+func readerOf(way Direction, steps []*Node) Reader {
+	bySession := map[Key][]*Node{}
+	for _, n := range steps {
+		session := n.DrawsOn
+		if way == Backward {
+			session = n.Enters
+		}
+		bySession[session] = append(bySession[session], n)
+	}
+	return Reader{
+		Descendants: func([]Key, int) ([]*Node, error) { return nil, nil },
+		Within: func(_ Direction, spans []Span, _ int) (found []*Node, _ error) {
+			for _, span := range spans {
+				found = append(found, span.Among(bySession[span.Session])...)
+			}
+			return found, nil
+		},
+	}
 }

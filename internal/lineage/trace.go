@@ -84,6 +84,7 @@ type Node struct {
 	DrawsOn  Key         `json:"-"` // the session from whose earlier reads it derives
 	OwnLevel audit.Level `json:"-"`
 
+	overrode   bool // a delegation that ran without permission
 	level      audit.Level
 	children   []*Node // those that name it as an input
 	hidden     bool    // it bears on the levels of a trace without being in it
@@ -97,6 +98,16 @@ func (n *Node) Left() bool { return n.Kind == Output && (n.Decision.Permits() ||
 
 // RanAnyway reports whether the agent went ahead without permission, and said so.
 func (n *Node) RanAnyway() bool { return n.Fate != nil && n.Fate.RanAnyway() }
+
+// Refused reports whether the node is a delegation that the gate blocked or held.
+func (n *Node) Refused() bool { return n.Kind == Delegation && n.Status == "" && !n.Decision.Permits() }
+
+// Override has a refused delegation enter its callee's session, since the agent reported that it ran.
+func (n *Node) Override(keyOf func(Session) Key) { n.Enters, n.overrode = keyOf(n.callee()), true }
+
+func (n *Node) handsOver() bool { return n.Kind == Delegation && (n.Decision.Permits() || n.overrode) }
+
+func (n *Node) callee() Session { return Session{n.Recipient, n.CalleeSessionID} }
 
 // IsLineage reports whether the node's ID is a lineage id.
 func (n *Node) IsLineage() bool { return n.ID != "" && n.ID[:1] != syntheticPrefix }

@@ -27,6 +27,15 @@ type Span struct {
 	After, Before int64
 }
 
+// Among returns those of nodes, which are in the order of their indexes, that lie in the span.
+func (s Span) Among(nodes []*Node) []*Node {
+	place := func(index int64) int {
+		i, _ := slices.BinarySearchFunc(nodes, index, func(n *Node, index int64) int { return cmp.Compare(n.Index, index) })
+		return i
+	}
+	return nodes[place(s.After+1):place(s.Before)]
+}
+
 // Reader reads the stored graph. Each function returns at most limit nodes.
 type Reader struct {
 	// Descendants returns what derives from keys by named links, at any distance.
@@ -193,7 +202,7 @@ func (w *walk) loadSessions(from []*Node) error {
 	// Nodes past a reset are read too, so leave room for them.
 	room := max(2*w.limit, 10_000)
 	found, err := w.read.Within(w.way, spans, room)
-	w.truncated = w.truncated || len(found) == room
+	w.truncated = w.truncated || len(found) >= room
 	for _, n := range found {
 		line := wanted[n.DrawsOn]
 		if w.way == Backward {

@@ -64,6 +64,7 @@ WITH recounted AS (UPDATE cursors SET next_idx = 0 WHERE next_idx > $1::bigint A
      tallies_gone AS (DELETE FROM tallies WHERE EXISTS (SELECT FROM recounted)),
      blocks_gone AS (DELETE FROM purge_blocks WHERE first_idx + $3::bigint > $1::bigint),
      nodes_gone AS (DELETE FROM lineage_nodes WHERE idx >= $1::bigint RETURNING key),
+     handovers_gone AS (DELETE FROM handovers WHERE idx >= $1::bigint),
      readings_gone AS (DELETE FROM readings WHERE idx >= $1::bigint),
      held_gone AS (DELETE FROM hold_nodes WHERE idx >= $1::bigint),
      events_gone AS (DELETE FROM outside_events WHERE idx >= $1::bigint),

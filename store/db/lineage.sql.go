@@ -12,6 +12,30 @@ import (
 	"github.com/countersign-desk/countersign/internal/keyring"
 )
 
+const addHandovers = `-- name: AddHandovers :exec
+INSERT INTO handovers
+SELECT unnest($1::bigint[]), unnest($2::text[]), unnest($3::text[]), unnest($4::text[]), unnest($5::text[])
+`
+
+type AddHandoversParams struct {
+	Idxs         []int64
+	FromAgents   []string
+	FromSessions []string
+	ToAgents     []string
+	ToSessions   []string
+}
+
+func (q *Queries) AddHandovers(ctx context.Context, arg AddHandoversParams) error {
+	_, err := q.db.Exec(ctx, addHandovers,
+		arg.Idxs,
+		arg.FromAgents,
+		arg.FromSessions,
+		arg.ToAgents,
+		arg.ToSessions,
+	)
+	return err
+}
+
 const citedLevel = `-- name: CitedLevel :one
 WITH RECURSIVE cited(key) AS (
     SELECT unnest($1::uuid[])
@@ -30,9 +54,10 @@ func (q *Queries) CitedLevel(ctx context.Context, keys []keyring.Tag) (int16, er
 }
 
 const forgetLineage = `-- name: ForgetLineage :exec
+WITH handovers_gone AS (DELETE FROM handovers h WHERE h.idx = ANY($1::bigint[]))
 UPDATE lineage_nodes SET lineage_id = '', at = NULL, name = '', agent_id = '', session_id = '', user_id = '',
     decision = '', channel = '', recipient = '', callee_session = '', input_ids = ''
-WHERE idx = ANY($1::bigint[])
+WHERE lineage_nodes.idx = ANY($1::bigint[])
 `
 
 func (q *Queries) ForgetLineage(ctx context.Context, idxs []int64) error {
@@ -57,6 +82,77 @@ func (q *Queries) GateLineageAmong(ctx context.Context, keys []keyring.Tag) ([]k
 			return nil, err
 		}
 		items = append(items, key)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
+const handoversFrom = `-- name: HandoversFrom :many
+WITH RECURSIVE reached(id) AS (
+    SELECT unnest($2::text[])
+    UNION
+    SELECT unnest(ARRAY(SELECT h.to_session FROM handovers h WHERE h.from_session = reached.id)) FROM reached
+)
+SELECT idx, from_agent, from_session, to_agent, to_session FROM handovers WHERE from_session = ANY (ARRAY(SELECT id FROM reached)) LIMIT $1::bigint
+`
+
+// Those that lead out of these sessions, and out of the ones that they lead to.
+func (q *Queries) HandoversFrom(ctx context.Context, most int64, sessions []string) ([]Handover, error) {
+	rows, err := q.db.Query(ctx, handoversFrom, most, sessions)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []Handover
+	for rows.Next() {
+		var i Handover
+		if err := rows.Scan(
+			&i.Idx,
+			&i.FromAgent,
+			&i.FromSession,
+			&i.ToAgent,
+			&i.ToSession,
+		); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
+const handoversTo = `-- name: HandoversTo :many
+WITH RECURSIVE reached(id) AS (
+    SELECT unnest($2::text[])
+    UNION
+    SELECT unnest(ARRAY(SELECT h.from_session FROM handovers h WHERE h.to_session = reached.id)) FROM reached
+)
+SELECT idx, from_agent, from_session, to_agent, to_session FROM handovers WHERE to_session = ANY (ARRAY(SELECT id FROM reached)) LIMIT $1::bigint
+`
+
+func (q *Queries) HandoversTo(ctx context.Context, most int64, sessions []string) ([]Handover, error) {
+	rows, err := q.db.Query(ctx, handoversTo, most, sessions)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []Handover
+	for rows.Next() {
+		var i Handover
+		if err := rows.Scan(
+			&i.Idx,
+			&i.FromAgent,
+			&i.FromSession,
+			&i.ToAgent,
+			&i.ToSession,
+		); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
 	}
 	if err := rows.Err(); err != nil {
 		return nil, err

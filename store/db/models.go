@@ -114,6 +114,14 @@ type Grant struct {
 	CreatedAt time.Time
 }
 
+type Handover struct {
+	Idx         int64
+	FromAgent   string
+	FromSession string
+	ToAgent     string
+	ToSession   string
+}
+
 type Hold struct {
 	ID         string
 	Idx        int64

@@ -12,8 +12,11 @@ import (
 	"github.com/countersign-desk/countersign/internal/fault"
 	"github.com/countersign-desk/countersign/internal/identity"
 	"github.com/countersign-desk/countersign/internal/ledger"
+	"github.com/countersign-desk/countersign/internal/lineage"
 	"github.com/countersign-desk/countersign/internal/mask"
+	"github.com/countersign-desk/countersign/store/graph"
 	"github.com/countersign-desk/countersign/store/replays"
+	"github.com/countersign-desk/countersign/store/writer"
 )
 
 // RecordBatch is audit records from another system.
@@ -36,6 +39,7 @@ func (s *Store) AddRecords(ctx context.Context, key identity.Key, b RecordBatch)
 
 func (s *Store) addRecords(ctx context.Context, key identity.Key, masker mask.Masker, b RecordBatch) (client.Ingested, error) {
 	source, position := ledger.SourceOf(key.Actor(identity.ActorIngest)), -1
+	handovers := map[int]lineage.Handover{}
 	drafts, err := decodeDrafts(b.Body, func(item batch.Item) (ledger.Draft, error) {
 		position++
 		record, err := audit.ParseImported(item.JSON)
@@ -45,6 +49,9 @@ func (s *Store) addRecords(ctx context.Context, key identity.Key, masker mask.Ma
 		masked, _ := masker.Mask(record.JSON)
 		draft := ledger.Seal(ledger.KindAudit, source, masked)
 		draft.Identity, draft.Line, draft.Sent = b.identity(record, position), item.Line, record.JSON
+		if h, ok := lineage.HandoverIn(draft.Columns, draft.Body); ok {
+			handovers[position] = h
+		}
 		return draft, nil
 	})
 	if err != nil {
@@ -58,7 +65,12 @@ func (s *Store) addRecords(ctx context.Context, key identity.Key, masker mask.Ma
 	if b.Occurrences != nil {
 		naming = fmt.Append(nil, b.Occurrences, b.Series)
 	}
-	return s.ingest(ctx, key, draftBatch{drafts: drafts, masker: masker, replay: replays.New(s.writer.DigestKey(), key, "records", b.IdempotencyKey, b.Body, naming)})
+	replay := replays.New(s.writer.DigestKey(), key, "records", b.IdempotencyKey, b.Body, naming)
+	return s.ingest(ctx, key, draftBatch{drafts: drafts, masker: masker, replay: replay, added: func(tx *writer.Tx, position int, index int64) {
+		if h, ok := handovers[position]; ok {
+			graph.AddHandover(tx, h, index)
+		}
+	}})
 }
 
 // identity is what makes a record a duplicate when it is sent again, if anything does.

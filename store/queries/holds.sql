@@ -42,7 +42,12 @@ WHERE n.idx >= @first::bigint AND n.idx < @before_idx::bigint AND n.kind <> 'res
   AND (EXISTS (SELECT FROM hold_nodes h WHERE h.hold_id = @hold_id::text AND h.key = n.key AND h.idx < 0 OFFSET 0)
     OR EXISTS (SELECT FROM hold_nodes h WHERE h.hold_id = @hold_id::text AND h.key = ANY (n.inputs) OFFSET 0)
     OR (SELECT max(h.idx) FROM hold_nodes h WHERE h.hold_id = @hold_id::text AND h.enters = n.draws_on AND h.idx < n.idx)
-       > coalesce((SELECT max(r.idx) FROM lineage_nodes r WHERE r.kind = 'reset' AND r.draws_on = n.draws_on AND r.idx < n.idx), -1));
+       > coalesce((SELECT max(r.idx) FROM lineage_nodes r WHERE r.kind = 'reset' AND r.draws_on = n.draws_on AND r.idx < n.idx), -1))
+UNION
+-- It also goes on from a refused hand-over, which may be the call that has now been reported to have run.
+SELECT n.idx FROM entries e JOIN lineage_nodes n ON n.session_id = e.session_id AND n.recipient = e.tool AND n.callee_session <> ''
+WHERE e.kind = 'unpermitted' AND e.idx >= @first::bigint AND e.idx < @before_idx::bigint
+  AND EXISTS (SELECT FROM hold_nodes h WHERE h.hold_id = @hold_id::text AND h.idx = n.idx OFFSET 0);
 
 -- name: HoldNodes :exec
 INSERT INTO hold_nodes (hold_id, idx, key, enters)
@@ -63,8 +68,11 @@ WITH RECURSIVE reached AS (
     SELECT s.session_id COLLATE "default" AS session_id, s.agent_id COLLATE "default" AS agent_id
     FROM hold_sessions s WHERE s.hold_id = @hold_id::text AND s.whole
     UNION
-    SELECT n.callee_session, n.recipient FROM reached r JOIN lineage_nodes n ON n.session_id = r.session_id
-    WHERE n.callee_session <> '' AND n.decision IN ('ALLOW', 'REDACT', 'CONFIRM') AND r.agent_id IN (n.agent_id, '')
+    SELECT callee.session_id, callee.agent_id FROM reached r, LATERAL (
+        SELECT n.callee_session AS session_id, n.recipient AS agent_id FROM lineage_nodes n
+        WHERE n.session_id = r.session_id AND n.callee_session <> '' AND n.decision IN ('ALLOW', 'REDACT', 'CONFIRM') AND r.agent_id IN (n.agent_id, '')
+        UNION ALL
+        SELECT h.to_session, h.to_agent FROM handovers h WHERE h.from_session = r.session_id) callee
 )
 INSERT INTO hold_sessions (hold_id, session_id, agent_id, whole)
 SELECT @hold_id::text, session_id, agent_id, true FROM reached ORDER BY 2, 3

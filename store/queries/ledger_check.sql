@@ -44,6 +44,7 @@ WITH recounted AS (UPDATE cursors SET next_idx = 0 WHERE next_idx > @kept::bigin
      tallies_gone AS (DELETE FROM tallies WHERE EXISTS (SELECT FROM recounted)),
      blocks_gone AS (DELETE FROM purge_blocks WHERE first_idx + @block::bigint > @kept::bigint),
      nodes_gone AS (DELETE FROM lineage_nodes WHERE idx >= @kept::bigint RETURNING key),
+     handovers_gone AS (DELETE FROM handovers WHERE idx >= @kept::bigint),
      readings_gone AS (DELETE FROM readings WHERE idx >= @kept::bigint),
      held_gone AS (DELETE FROM hold_nodes WHERE idx >= @kept::bigint),
      events_gone AS (DELETE FROM outside_events WHERE idx >= @kept::bigint),

@@ -1,7 +1,8 @@
 -- name: ForgetLineage :exec
+WITH handovers_gone AS (DELETE FROM handovers h WHERE h.idx = ANY(@idxs::bigint[]))
 UPDATE lineage_nodes SET lineage_id = '', at = NULL, name = '', agent_id = '', session_id = '', user_id = '',
     decision = '', channel = '', recipient = '', callee_session = '', input_ids = ''
-WHERE idx = ANY(@idxs::bigint[]);
+WHERE lineage_nodes.idx = ANY(@idxs::bigint[]);
 
 -- name: GateLineageAmong :many
 SELECT key FROM lineage_nodes WHERE key = ANY(@keys::uuid[]) AND NOT imported;
@@ -36,3 +37,24 @@ WHERE EXISTS (SELECT FROM entries e WHERE e.idx = step.idx AND e.lineage_id IS N
                 AND (e.decision IN ('ALLOW', 'REDACT', 'CONFIRM')
                   OR EXISTS (SELECT FROM requests r WHERE r.id = e.request_id AND r.claimed_at IS NOT NULL)) OFFSET 0)
 LIMIT @most::bigint;
+
+-- name: AddHandovers :exec
+INSERT INTO handovers
+SELECT unnest(@idxs::bigint[]), unnest(@from_agents::text[]), unnest(@from_sessions::text[]), unnest(@to_agents::text[]), unnest(@to_sessions::text[]);
+
+-- name: HandoversFrom :many
+-- Those that lead out of these sessions, and out of the ones that they lead to.
+WITH RECURSIVE reached(id) AS (
+    SELECT unnest(@sessions::text[])
+    UNION
+    SELECT unnest(ARRAY(SELECT h.to_session FROM handovers h WHERE h.from_session = reached.id)) FROM reached
+)
+SELECT * FROM handovers WHERE from_session = ANY (ARRAY(SELECT id FROM reached)) LIMIT @most::bigint;
+
+-- name: HandoversTo :many
+WITH RECURSIVE reached(id) AS (
+    SELECT unnest(@sessions::text[])
+    UNION
+    SELECT unnest(ARRAY(SELECT h.from_session FROM handovers h WHERE h.to_session = reached.id)) FROM reached
+)
+SELECT * FROM handovers WHERE to_session = ANY (ARRAY(SELECT id FROM reached)) LIMIT @most::bigint;

@@ -2,9 +2,12 @@ package trace
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgtype"
@@ -12,6 +15,7 @@ import (
 
 	"github.com/countersign-desk/countersign/internal/audit"
 	"github.com/countersign-desk/countersign/internal/canon"
+	"github.com/countersign-desk/countersign/internal/ledger"
 	"github.com/countersign-desk/countersign/internal/lineage"
 	"github.com/countersign-desk/countersign/store/database"
 	"github.com/countersign-desk/countersign/store/db"
@@ -30,6 +34,12 @@ const (
 	nodesByKey     = selectNodes + `FROM lineage_nodes n WHERE key = ANY($1::uuid[])`
 	nodesByIndex   = selectNodes + `FROM lineage_nodes n WHERE idx = ANY($1::bigint[]) ORDER BY idx`
 	nodesOfSession = selectNodes + `FROM lineage_nodes n WHERE idx = ANY($1::bigint[]) OR enters = $2 ORDER BY idx DESC LIMIT $3`
+
+	// The refused hand-overs to an agent that their session is reported to have called without permission.
+	nodesSuspected = selectNodes + `FROM lineage_nodes n WHERE idx = ANY(ARRAY(
+		SELECT task.idx FROM entries e, LATERAL (SELECT idx FROM lineage_nodes
+			WHERE session_id = e.session_id AND callee_session <> '' AND recipient = e.tool AND enters IS NULL OFFSET 0) task
+		WHERE e.kind = 'unpermitted')) ORDER BY idx`
 
 	nodeDescendants = `WITH RECURSIVE reached(key) AS (
 		SELECT node FROM lineage_links WHERE input = ANY($1::uuid[])
@@ -81,17 +91,24 @@ func (s *Store) reader(ctx context.Context) lineage.Reader {
 }
 
 // sourceReader is reader for a backward trace. The model may have read the result of a call
-// that nobody reported, so such a call is among the sources too.
+// that nobody reported, so such a call is among the sources too. So is a task that was handed over without permission.
 func (s *Store) sourceReader(ctx context.Context) lineage.Reader {
 	read := s.reader(ctx)
 	reported := read.Within
+	suspected := sync.OnceValues(func() ([]*lineage.Node, error) { return s.readNodes(ctx, nodesSuspected) })
 	read.Within = func(way lineage.Direction, spans []lineage.Span, limit int) ([]*lineage.Node, error) {
 		nodes, err := reported(way, spans, limit)
-		if err != nil {
+		tasks, tasksErr := suspected()
+		if err := errors.Join(err, tasksErr); err != nil {
 			return nil, err
 		}
 		wanted := db.UnansweredCallsParams{Most: int64(limit - len(nodes))}
 		for _, span := range spans {
+			for _, task := range span.Among(tasks) {
+				if task.Enters == span.Session {
+					nodes = append(nodes, task)
+				}
+			}
 			wanted.Sessions, wanted.After, wanted.Before = append(wanted.Sessions, span.Session), append(wanted.After, span.After), append(wanted.Before, span.Before)
 		}
 		indexes, err := db.New(s.conn).UnansweredCalls(ctx, wanted)
@@ -105,7 +122,28 @@ func (s *Store) sourceReader(ctx context.Context) lineage.Reader {
 	return read
 }
 
-func (s *Store) readNodes(ctx context.Context, query string, args ...any) (nodes []*lineage.Node, err error) {
+// readNodes lets a refused hand-over lead into its callee's session if the agent has since reported that it ran.
+func (s *Store) readNodes(ctx context.Context, query string, args ...any) ([]*lineage.Node, error) {
+	nodes, err := s.queryNodes(ctx, query, args...)
+	byCall, sessions := map[int64]*lineage.Node{}, map[string]bool{}
+	for _, n := range nodes {
+		if n.Refused() {
+			byCall[n.Index-1], sessions[n.SessionID] = n, true // the gate writes a call's lineage right after its record
+		}
+	}
+	if err != nil || len(byCall) == 0 {
+		return nodes, err
+	}
+	bodies, err := db.New(s.conn).UnpermittedAfter(ctx, slices.Min(slices.Collect(maps.Keys(byCall))), slices.Collect(maps.Keys(sessions)))
+	for _, body := range bodies {
+		if call, ok := ledger.EntryNamedBy(ledger.KindUnpermitted, ledger.RecordOf(body)); ok && byCall[call] != nil {
+			byCall[call].Override(func(callee lineage.Session) lineage.Key { return s.graph.SessionKey(callee) })
+		}
+	}
+	return nodes, err
+}
+
+func (s *Store) queryNodes(ctx context.Context, query string, args ...any) (nodes []*lineage.Node, err error) {
 	pool, pooled := s.conn.(*pgxpool.Pool)
 	if !pooled { // a transaction has its own way to plan
 		rows, _ := s.conn.Query(ctx, query, args...)

@@ -34,26 +34,23 @@ func (s *Store) Trace(ctx context.Context, q lineage.Question) (lineage.Trace, e
 
 // addLogged adds what other systems' audit records say of the trace's sessions.
 func (s *Store) addLogged(ctx context.Context, q lineage.Question, t *lineage.Trace) error {
-	const idsPerSearch = 1000
-	way, sessions := lineage.Backward, t.LoggedSessions()
+	way := lineage.Backward
 	if q.Asks == lineage.AskForward {
 		way = lineage.Forward
 	}
+	sessions := t.LoggedSessions(way)
 	if id := q.Session.SessionID; id != "" {
 		sessions = list.Union(sessions, id)
 	}
-	var logged []*lineage.Node
-	for ids := range slices.Chunk(sessions, idsPerSearch) {
-		nodes, err := s.loggedIn(ctx, ids, lineage.MaxNodes+1-len(logged))
-		if err != nil {
-			return err
-		}
-		if logged = append(logged, nodes...); len(logged) > lineage.MaxNodes {
-			t.Truncated = true
-			break
-		}
+	if len(sessions) == 0 {
+		return nil
 	}
-	for _, n := range logged { // a session's trace starts from all that it sent
+	log, err := s.readLog(ctx, way, sessions)
+	if err != nil || len(log.Nodes) == 0 {
+		return err
+	}
+	t.Truncated = t.Truncated || max(len(log.Nodes), len(log.Handovers)) > lineage.MaxNodes
+	for _, n := range log.Nodes { // a session's trace starts from all that it sent
 		inSession := n.SessionID == q.Session.SessionID && cmp.Or(n.AgentID, q.Session.AgentID) == q.Session.AgentID
 		switch {
 		case !inSession || n.Kind == lineage.Call || n.Kind == lineage.Reset:
@@ -63,10 +60,34 @@ func (s *Store) addLogged(ctx context.Context, q lineage.Question, t *lineage.Tr
 			t.Truncated = true
 		}
 	}
-	if logged != nil {
-		t.AddLogged(way, logged, q.Limit)
+	return t.AddLogged(way, log, q.Limit)
+}
+
+// readLog reads the imported records of sessions, and of all that their hand-overs lead to. It stops once it has more than a trace can hold.
+func (s *Store) readLog(ctx context.Context, way lineage.Direction, sessions []string) (lineage.Log, error) {
+	const idsPerSearch, most = 1000, lineage.MaxNodes + 1
+	log, read := lineage.Log{Handovers: map[int64]lineage.Handover{}}, db.New(s.conn).HandoversTo
+	if way == lineage.Forward {
+		read = db.New(s.conn).HandoversFrom
 	}
-	return nil
+	rows, err := read(ctx, most, sessions)
+	if err != nil {
+		return log, fmt.Errorf("read the imported hand-overs: %w", err)
+	}
+	for _, row := range rows {
+		sessions = append(sessions, row.FromSession, row.ToSession)
+		log.Handovers[row.Idx] = lineage.Handover{
+			From: lineage.Session{AgentID: row.FromAgent, SessionID: row.FromSession}, To: lineage.Session{AgentID: row.ToAgent, SessionID: row.ToSession},
+		}
+	}
+	slices.Sort(sessions)
+	for ids := range slices.Chunk(slices.Compact(sessions), idsPerSearch) {
+		nodes, err := s.loggedIn(ctx, ids, most-len(log.Nodes))
+		if log.Nodes = append(log.Nodes, nodes...); err != nil || len(log.Nodes) == most {
+			return log, err
+		}
+	}
+	return log, nil
 }
 
 // loggedIn returns at most limit of the imported audit records of sessions, as nodes.

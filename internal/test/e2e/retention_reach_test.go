@@ -130,11 +130,17 @@ func (r *reaching) importCall() {
 		r.pick("s-", 12), []string{"", `"agent_id":"support",`}[r.random.IntN(2)], r.pick("c-", 8), r.someInputs()[0]))
 }
 
+func (r *reaching) importHandOver() {
+	caller, callee := r.pick("support/s-", 12), r.pick("clerk/s-", 16)
+	r.importLines(loggedCallee(r.random.IntN(60), caller, []string{"AGENT_INVOCATION", "POST_TOOL_RESPONSE"}[r.random.IntN(2)], "ALLOW", callee) +
+		loggedSend(r.random.IntN(60), callee, "sms"))
+}
+
 func (r *reaching) moves() []func() {
 	read := func() { r.note(r.someSession().read("web", customerArguments(r.pick("c-", 8))).LineageID) }
 	cite := func() { r.note(r.someSession().send("console", r.someInputs()...).LineageID) }
 	return []func(){
-		read, read, cite, cite, r.derive, r.derive, r.derive, r.importCall,
+		read, read, cite, cite, r.derive, r.derive, r.derive, r.importCall, r.importHandOver,
 		func() { r.note(r.someSession().send("console").LineageID) },
 		func() { r.someSession().hook("SESSION_RESET", "{}") },
 		func() { h := r.someSession(); h.Ask(h.session, "mail", `{"to":"a@corp.example"}`) },
