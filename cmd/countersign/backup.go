@@ -7,6 +7,7 @@ import (
 	"os"
 
 	"github.com/countersign-desk/countersign/internal/backup"
+	"github.com/countersign-desk/countersign/internal/demo"
 	"github.com/countersign-desk/countersign/store"
 	"github.com/countersign-desk/countersign/store/writer"
 )
@@ -26,7 +27,11 @@ func (c *backupCommand) Run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	made, err := backup.Write(ctx, backup.Place{DataDir: storage.DataDir, DatabaseURL: storage.DatabaseURL}, c.Out, recipients)
+	mark, err := demo.MarkOf(storage.DataDir)
+	if err != nil {
+		return err
+	}
+	made, err := backup.Write(ctx, backup.Place{DataDir: storage.DataDir, DatabaseURL: storage.DatabaseURL}, c.Out, mark, recipients)
 	if err != nil {
 		return err
 	}
@@ -57,7 +62,7 @@ func (c *restoreCommand) Run(ctx context.Context) error {
 	place := backup.Place{DataDir: storage.DataDir, DatabaseURL: storage.DatabaseURL}
 	storage.Restoring = true
 	settle := func(made backup.Manifest) error {
-		if err := writer.AllowTakeOver(storage.DataDir); err != nil {
+		if err := errors.Join(demo.SetMark(storage.DataDir, made.DemoMark), writer.AllowTakeOver(storage.DataDir)); err != nil {
 			return err
 		}
 		return workOn(ctx, storage, func(s *store.Store) error { return settleRestored(ctx, s, made) })

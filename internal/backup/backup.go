@@ -33,11 +33,12 @@ const (
 type Manifest struct {
 	FormatVersion int        `json:"format_version"`
 	At            canon.Time `json:"created_at"`
-	Entries       int64      `json:"entries"` // when the dump began
+	Entries       int64      `json:"entries"`             // when the dump began
+	DemoMark      string     `json:"demo_mark,omitempty"` // of a demo's data folder
 }
 
 // Write backs a place up to a new file. Servers may be running.
-func Write(ctx context.Context, place Place, path string, to []age.Recipient) (made Manifest, err error) {
+func Write(ctx context.Context, place Place, path, demoMark string, to []age.Recipient) (made Manifest, err error) {
 	if _, err := os.Lstat(path); err == nil {
 		return made, fmt.Errorf("%s exists, and a backup never replaces a file", path)
 	}
@@ -50,7 +51,7 @@ func Write(ctx context.Context, place Place, path string, to []age.Recipient) (m
 	}
 	defer func() { err = errors.Join(err, db.close(ctx)) }()
 
-	made = Manifest{FormatVersion: formatVersion, At: canon.At(time.Now())}
+	made = Manifest{FormatVersion: formatVersion, At: canon.At(time.Now()), DemoMark: demoMark}
 	if err := db.conn.QueryRow(ctx, "SELECT size FROM ledger_head").Scan(&made.Entries); err != nil {
 		return made, fmt.Errorf("read the ledger: %w", err)
 	}

@@ -1,7 +1,9 @@
 package demo
 
 import (
+	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"syscall"
@@ -17,6 +19,23 @@ const markName = "demo-provider-port"
 func Owns(dir string) bool {
 	_, err := os.Stat(filepath.Join(dir, markName))
 	return err == nil
+}
+
+// MarkOf returns what a backup must keep to be restored as a demo, or "" for a real server's folder.
+func MarkOf(dir string) (string, error) {
+	mark, err := os.ReadFile(filepath.Join(dir, markName)) //nolint:gosec // the user names the folder
+	if errors.Is(err, fs.ErrNotExist) {
+		return "", nil
+	}
+	return string(mark), err
+}
+
+// SetMark makes a restored folder what the backup's was. Without a mark it is a real server's, whatever it was before.
+func SetMark(dir, mark string) error {
+	if mark == "" {
+		return os.RemoveAll(filepath.Join(dir, markName))
+	}
+	return os.WriteFile(filepath.Join(dir, markName), []byte(mark), 0o600)
 }
 
 // folder is the mark, locked while the demo runs.

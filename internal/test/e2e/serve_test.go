@@ -116,6 +116,28 @@ func TestTheDemoFromItsFirstRunToItsSecond(t *testing.T) {
 	}
 }
 
+func TestARestoredDemoIsStillADemo(t *testing.T) {
+	t.Parallel()
+	dir, restored, file := t.TempDir(), t.TempDir(), filepath.Join(t.TempDir(), "backup")
+	visit := func(dir string) (address, people string) {
+		demo := testkit.Spawn(t, testkit.Command(t, "demo", "--empty", "--listen", "127.0.0.1:0", "--data-dir", dir))
+		defer demo.Signal(syscall.SIGINT)
+		address = demo.Await(`COUNTERSIGN_URL=(\S+)`)
+		admin := testkit.NewCaller(t, address)
+		admin.Get(admin.Authorize("admin")).Want(http.StatusSeeOther)
+		return address, admin.Get("/admin/people").Want(http.StatusOK).Words()
+	}
+	address, before := visit(dir)
+	for _, args := range [][]string{{"backup", "--data-dir", dir, "--out", file}, {"restore", "--data-dir", restored, file}} {
+		cmd := testkit.Command(t, args...)
+		cmd.Env = append(cmd.Env, "COUNTERSIGN_BACKUP_PASSPHRASE=correct horse battery")
+		wantExit(t, testkit.Finish(t, cmd), 0, "")
+	}
+	_, after := visit(restored)
+	wantCounts(t, after, map[string]int{"admin@example.com": strings.Count(before, "admin@example.com")})
+	wantExit(t, testkit.Exec(t, "serve", "--oidc-client-id", "c", "--oidc-issuer", address, "--data-dir", restored), 2, "demo's folder")
+}
+
 func TestTheEmptyDemoHoldsOnlyWhatIsSentToIt(t *testing.T) {
 	t.Parallel()
 	demo := testkit.Spawn(t, testkit.Command(t, "demo", "--empty", "--listen", "127.0.0.1:0", "--data-dir", t.TempDir()))
