@@ -28,7 +28,12 @@ func (p *Pages) Dashboard(c echo.Context) error {
 	if err := errors.Join(dashboardErr, headErr, checkErr, witnessesErr, observationErr); err != nil {
 		return err
 	}
-	health := views.Health{Head: head, Check: check, Witnesses: witnesses}
+	health := views.Health{Head: head, Check: check, Witnesses: witnesses, WitnessChanges: map[string]int64{}}
+	for _, w := range witnesses.Witnesses {
+		if health.WitnessChanges[w.Name], err = p.Store.Index.CountEntries(ctx, views.ChangesOfWitness(w.Name)); err != nil {
+			return err
+		}
+	}
 	for _, purpose := range []string{delivery.ForStream, delivery.ForChannel, delivery.ForCallback} {
 		destinations, err := p.Store.Delivery.Destinations(ctx, purpose)
 		if err != nil {

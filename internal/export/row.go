@@ -42,6 +42,8 @@ func RowOf(e ledger.Entry) Row {
 		if ledger.Kind(row.Kind) == ledger.KindExternal {
 			row.Reason = strings.TrimSpace(Vouching(record) + ". " + row.Reason)
 		}
+	case ledger.KindWitness:
+		row.Decision, row.Reason = text(record, "state"), strings.TrimSuffix(row.Channel+": "+text(record, "error"), ": ")
 	default:
 		row.Decision = cmp.Or(text(record, "what"), text(record, "action"))
 		row.Reason = cmp.Or(text(record, "comment"), text(record, "reason"), text(record, "reason_code"))
