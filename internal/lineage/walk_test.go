@@ -11,17 +11,17 @@ import (
 	"github.com/countersign-desk/countersign/internal/audit"
 )
 
-// ledger is a graph in memory. Node i has the index i+1 and the id "n<i>".
-type ledger []Node
+// tape is a graph in memory. Node i has the index i+1 and the id "n<i>".
+type tape []Node
 
 func keyOf(i int) Key { return Key{1, byte(i), byte(i >> 8)} }
 
-func (l *ledger) add(n Node) {
+func (l *tape) add(n Node) {
 	n.Key, n.ID, n.Index = keyOf(len(*l)), fmt.Sprint("n", len(*l)), int64(len(*l)+1)
 	*l = append(*l, n)
 }
 
-func (l ledger) where(limit int, holds func(Node) bool) (nodes []*Node, err error) {
+func (l tape) where(limit int, holds func(Node) bool) (nodes []*Node, err error) {
 	for _, n := range l {
 		if holds(n) && len(nodes) < limit {
 			nodes = append(nodes, &n)
@@ -50,7 +50,7 @@ func closure[K comparable](edges [][2]K, way Direction, keys ...K) map[K]bool {
 	return reached
 }
 
-func (l ledger) named() (edges [][2]Key) {
+func (l tape) named() (edges [][2]Key) {
 	for _, n := range l {
 		for _, input := range n.Inputs {
 			edges = append(edges, [2]Key{input, n.Key})
@@ -60,7 +60,7 @@ func (l ledger) named() (edges [][2]Key) {
 }
 
 // inferred spells out every inferred edge, the slow way.
-func (l ledger) inferred() (edges [][2]Key) {
+func (l tape) inferred() (edges [][2]Key) {
 	for i, output := range l {
 		for _, read := range slices.Backward(l[:i]) {
 			if output.DrawsOn == (Key{}) || output.Kind == Reset || read.Kind == Reset && read.Enters == output.DrawsOn {
@@ -74,7 +74,7 @@ func (l ledger) inferred() (edges [][2]Key) {
 	return edges
 }
 
-func (l ledger) reader() Reader {
+func (l tape) reader() Reader {
 	linked := func(way Direction) func([]Key, int) ([]*Node, error) {
 		return func(keys []Key, limit int) ([]*Node, error) {
 			reached := closure(l.named(), way, keys...)
@@ -93,7 +93,7 @@ func (l ledger) reader() Reader {
 	}
 }
 
-func randomLedger(t *rapid.T) (l ledger) {
+func randomLedger(t *rapid.T) (l tape) {
 	size := rapid.IntRange(1, 25).Draw(t, "size")
 	session := rapid.SampledFrom([]Key{{2}, {3}, {4}})
 	for range size {
@@ -147,7 +147,7 @@ func TestFollowAgreesWithSpellingOutEveryEdge(t *testing.T) {
 	})
 }
 
-func (l ledger) highestBehind(key Key) (level audit.Level) {
+func (l tape) highestBehind(key Key) (level audit.Level) {
 	behind := closure(l.named(), Backward, key)
 	for _, n := range l {
 		if behind[n.Key] {
@@ -172,7 +172,7 @@ func TestExplainEndsWhereTheLevelWasGiven(t *testing.T) {
 }
 
 func TestLongSessionHasEdgesInProportion(t *testing.T) {
-	var l ledger
+	var l tape
 	for range 2500 {
 		l.add(Node{Kind: Read, Enters: Key{2}})
 		l.add(Node{Kind: Output, DrawsOn: Key{2}})
