@@ -2,6 +2,7 @@ package handlers
 
 import (
 	"cmp"
+	"errors"
 	"math"
 	"net/http"
 	"net/url"
@@ -64,8 +65,9 @@ func (p *Pages) show(c echo.Context, target readings.Target, entries ...ledger.E
 	if err := p.Store.Readings.NoteEntries(ctx, readings.ByPerson(person(c)), target, entries...); err != nil {
 		return views.Shown{}, err
 	}
-	fates, err := p.Store.Approvals.FatesOf(ctx, entries...)
-	return views.Shown{Fates: fates, Readings: p.Store.Readings.Of(target)}, err
+	fates, fatesErr := p.Store.Approvals.FatesOf(ctx, entries...)
+	names, namesErr := p.Store.Access.Names(ctx, views.PeopleIn(entries...))
+	return views.Shown{Fates: fates, Names: names, Readings: p.Store.Readings.Of(target)}, errors.Join(fatesErr, namesErr)
 }
 
 // Record shows one entry of any kind, with its proof.

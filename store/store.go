@@ -104,7 +104,7 @@ func build(conns *database.DB, w *writer.Writer) *Store {
 	s.Intake = intake.New(conns, w, nodes, s.Approvals)
 	s.Delivery = delivery.New(conns, w, s.Approvals)
 	s.Alerts = alerts.New(conns, w, s.Approvals)
-	s.Dashboard = dashboard.New(conns, w)
+	s.Dashboard = dashboard.New(conns, w, s.Index)
 	s.Witnesses = witnesses.New(conns, w)
 	s.Readings = readings.New(conns, w)
 	s.Trace = trace.New(conns, w, s.Index, nodes, s.Policies, s.Approvals)

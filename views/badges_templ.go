@@ -35,9 +35,9 @@ var (
 	decisionTones = map[audit.Decision]Tone{audit.Allow: Good, audit.Redact: Info, audit.Confirm: Neutral, audit.RequireApproval: Warn, audit.Block: Bad}
 	decisionIcons = map[audit.Decision]string{audit.Allow: "check", audit.Redact: "edit", audit.Confirm: "info", audit.RequireApproval: "person", audit.Block: "block"}
 	statusTones   = map[string]Tone{
-		"approved": Good, "done": Good, "active": Good, "healthy": Good, "valid": Good,
-		"pending": Warn, "paused": Warn, "refusing": Warn, "disabled": Bad, "running": Info, "sent_back": Info, "blocked": Bad,
-		"rejected": Bad, "revoked": Bad, "failed": Bad, "failing": Bad, "stopped": Bad, "stalled": Bad,
+		"approved": Good, "done": Good, "active": Good, "healthy": Good, "valid": Good, "cosigning": Good,
+		"pending": Warn, "paused": Warn, "refusing": Warn, "escalated": Warn, "disabled": Bad, "running": Info, "sent_back": Info, "blocked": Bad,
+		"rejected": Bad, "revoked": Bad, "failed": Bad, "failing": Bad, "stopped": Bad, "stalled": Bad, "silent": Bad, "contradicted": Bad,
 	}
 )
 

@@ -537,7 +537,7 @@ func deskAction(d DeskPage, r approval.Request) templ.Component {
 				return templ_7745c5c3_Err
 			}
 		}
-		templ_7745c5c3_Err = Text(strings.Join(r.Rules(), ", ")).Render(ctx, templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = Text(ruleName(r.Rules()...)).Render(ctx, templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}

@@ -20,7 +20,7 @@ type navGroup struct {
 var (
 	forCompliance = []string{identity.Compliance}
 	forAdmin      = []string{identity.Admin}
-	forDeciders   = []string{identity.Reviewer, identity.Admin, identity.Override}
+	forAnyRole    = []string{identity.Reviewer, identity.Admin, identity.Override, identity.Compliance}
 	forBoth       = []string{identity.Compliance, identity.Admin}
 )
 
@@ -30,7 +30,7 @@ var navigation = []navGroup{
 		{"/requests", "Desk", "inbox", nil},
 		{StandingPath, "Standing approvals", "clock", nil},
 		{"/credentials", "Your logins", "key", nil},
-		{"/passkeys", "Your passkeys", "lock", forDeciders},
+		{"/passkeys", "Your passkeys", "lock", forAnyRole},
 		{"/verify", "Verify", "seal", nil},
 	}},
 	{"Compliance", []navLink{

@@ -66,7 +66,7 @@ func (f figures) flagWords(c tally.Conduct) (words, href string) {
 		words, href = "approved "+Plural(overFailure.Count, "request")+" over a failed check", overFailure.Href
 	}
 	if c.Rule != "" {
-		words += " under the rule " + c.Rule
+		words += " under the rule " + ruleName(c.Rule)
 	}
 	return words, href
 }
@@ -112,6 +112,11 @@ func conductHeadings(first ...string) []string {
 		headings = append(headings, Numeric(signHeadings[mark]))
 	}
 	return headings
+}
+
+func (f figures) standing(of dashboard.StandingOfRule) []Figure {
+	given := search.RequestFilter{Rule: of.Rule, Mark: approval.StandingGiven}
+	return []Figure{f.requests("Given", of.Given, given), {"Calls allowed", of.Used, of.Uses.URL()}}
 }
 
 func firstRows[T any](rows []T) []T { return rows[:min(len(rows), oversightRows)] }

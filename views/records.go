@@ -27,7 +27,8 @@ const Uncounted = -1
 // Shown is what goes with the entries of a page.
 type Shown struct {
 	Fates    map[int64]approval.Fate
-	Readings search.Filter // of what the page shows
+	Names    map[string]string // of the people that PeopleIn finds, by id
+	Readings search.Filter     // of what the page shows
 }
 
 func (s Shown) row(entry ledger.Entry) entryRow {
@@ -35,7 +36,24 @@ func (s Shown) row(entry ledger.Entry) entryRow {
 	if fate, known := s.Fates[entry.Index]; known && row.Kind == ledger.KindAudit {
 		row.Fate = &fate
 	}
+	if !row.imported() {
+		row.UserName, row.SourceName = s.Names[row.UserID], s.Names[row.Source.ID]
+	}
 	return row
+}
+
+// PeopleIn returns the ids of the people who caused entries, or whom admin changes among them are about.
+func PeopleIn(entries ...ledger.Entry) (ids []string) {
+	for _, entry := range entries {
+		row := rowOf(entry)
+		if row.Source.Type == identity.ActorPerson {
+			ids = append(ids, row.Source.ID)
+		}
+		if row.Kind == ledger.KindChange && row.UserID != "" {
+			ids = append(ids, row.UserID)
+		}
+	}
+	return ids
 }
 
 // RecordList is one page of a search.
@@ -155,6 +173,8 @@ type entryRow struct {
 	Source     identity.Actor
 	Record     []byte
 	Fate       *approval.Fate // of a call to the gate
+
+	UserName, SourceName string // where those ids are of people who have signed in
 }
 
 func rowOf(entry ledger.Entry) entryRow {
@@ -189,9 +209,25 @@ func (r entryRow) namedEntry() (index int64, label string) {
 	return index, fmt.Sprintf("It showed entry %d", index)
 }
 
+func (r entryRow) text(names ...string) string { return canon.Text(canon.Member(r.Record, names...)) }
+
+// status is what stands for a decision in an entry that is no audit record.
+func (r entryRow) status() string {
+	switch r.Kind {
+	case ledger.KindBallot:
+		return r.text("what")
+	case ledger.KindEvent:
+		return r.text("event", "decision")
+	case ledger.KindWitness:
+		return r.text("state")
+	default:
+		return ""
+	}
+}
+
 func (r entryRow) badgesLabel() string {
-	if r.Decision == "" {
-		return "Marks"
+	if r.Kind == ledger.KindWitness {
+		return "State"
 	}
 	return "Decision"
 }
@@ -214,15 +250,22 @@ func (r entryRow) subject() string {
 // gist is the start of what the record says happened.
 func (r entryRow) gist() string {
 	const most = 160
-	text := func(names ...string) string { return canon.Text(canon.Member(r.Record, names...)) }
-	gist := cmp.Or(text("reason"), Sentence(cmp.Or(text("code"), text("what"), text("event", "decision"), text("change"))))
+	text := r.text
+	gist := cmp.Or(text("reason"), Sentence(cmp.Or(text("code"), text("what"), text("event", "decision"), text("change"))), text("error"))
 	if r.Kind == ledger.KindReading {
 		gist += " read"
 	}
 	if r.Kind == ledger.KindExternal {
 		return export.Vouching(r.Record) + ": " + gist
 	}
-	if by := text("by", "name"); by != "" && !r.imported() {
+	if r.Kind == ledger.KindChange && r.UserName != "" {
+		gist += " for " + r.UserName
+	}
+	switch by := cmp.Or(text("by", "name"), r.SourceName); {
+	case by == "" || r.imported():
+	case gist == "":
+		gist = "By " + by
+	case r.Kind != ledger.KindChange || r.Source.ID != r.UserID:
 		gist += " by " + by
 	}
 	if comment := text("comment"); comment != "" && !r.imported() {

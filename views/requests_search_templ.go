@@ -553,7 +553,7 @@ func foundRequestRow(request desk.FoundRequest) templ.Component {
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
-		templ_7745c5c3_Err = Mono(strings.Join(request.Rules, ", ")).Render(ctx, templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = ruleNames(request.Rules...).Render(ctx, templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}

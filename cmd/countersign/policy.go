@@ -41,6 +41,9 @@ func (c policyCheckCommand) Run() error {
 	if tests := compiled.TestCount(); tests > 0 {
 		fmt.Printf("%s passed.\n", views.Plural(tests, "test"))
 	}
+	if o := compiled.Observation(time.Now()); o != nil && o.Ended {
+		fmt.Println("Warning: observe.until has passed, so the rules are enforced for every agent.")
+	}
 	return nil
 }
 

@@ -105,7 +105,7 @@ func (r Request) Settled() Step {
 // Words returns the outcome, and then what else there is to say.
 func (f Fate) Words() []string {
 	return append([]string{f.Outcome}, those(
-		[]string{"on_appeal", "edited", "claimed", "lapsed", "ran", "ran_anyway", "failed"},
-		f.Appealed, f.Edited, f.Claimed, f.Lapsed, f.Ran && !f.RanAnyway(), f.RanAnyway(), f.Failed,
+		[]string{"on_appeal", "edited", "passkey", "claimed", "lapsed", "ran", "ran_anyway", "failed"},
+		f.Appealed, f.Edited, f.Passkey, f.Claimed, f.Lapsed, f.Ran && !f.RanAnyway(), f.RanAnyway(), f.Failed,
 	)...)
 }

@@ -18,6 +18,9 @@ const (
 	OverFailedCheck = "approved_over_failed_check"
 )
 
+// StandingGiven marks a request that gave a standing approval. One ballot's offer of one may not be enough.
+const StandingGiven = "standing_given"
+
 // The marks by which requests are found: for what their evidence shows, and for how someone voted.
 var (
 	EvidenceMarks = []string{audit.CheckFailed, audit.CheckUnknown, audit.LimitExceeded}
@@ -53,6 +56,9 @@ func those(names []string, applies ...bool) (found []string) {
 func (r Request) MarkTerms() (terms []string) {
 	for _, mark := range r.Brief.Marks() {
 		terms = append(terms, MarkTerm(mark, ""))
+	}
+	if r.Standing != nil {
+		terms = append(terms, MarkTerm(StandingGiven, ""))
 	}
 	for _, step := range r.History {
 		if !step.IsBallot() {

@@ -16,6 +16,7 @@ const maxObserveDays = 30
 type Observation struct {
 	Agents []string  // names and patterns
 	Until  time.Time // the first moment at which the rules are enforced
+	Ended  bool      // by the time that Policy.Observation was given
 
 	globs []glob
 	place Problem // of until
@@ -72,10 +73,17 @@ func ParseTime(text string) (time.Time, error) {
 	return time.Time{}, fmt.Errorf("%.64q is not a date; write the year first, like 2027-03-31 or 2027-03-31T17:00:00Z", text)
 }
 
-// Observing returns the observation that is in force at a time, if one is.
-func (p *Policy) Observing(now time.Time) (Observation, bool) {
-	return p.observation, !now.IsZero() && now.Before(p.observation.Until)
+// Observation returns the policy's observe section as it stands at a time, or nil if it has none.
+func (p *Policy) Observation(now time.Time) *Observation {
+	if p.observation.Agents == nil {
+		return nil
+	}
+	o := p.observation
+	o.Ended = !o.inForce(now)
+	return &o
 }
+
+func (o Observation) inForce(now time.Time) bool { return !now.IsZero() && now.Before(o.Until) }
 
 // Covers reports whether the agent is among those observed.
 func (o Observation) Covers(agent string) bool {
@@ -96,7 +104,7 @@ func (p *Policy) observe(v *Verdict, c Call, s Session) {
 		return
 	}
 	v.ReadTime = true
-	if _, observing := p.Observing(s.Now); observing {
+	if p.observation.inForce(s.Now) {
 		v.WouldHave, v.Reason = v.effect.decision(), "Observed, not enforced: "+v.Reason
 		v.letThrough()
 	}

@@ -22,7 +22,7 @@ const Ended = "ended"
 var Ballots = []string{"approved", "rejected", "escalated"}
 
 // RequestMarks lists the values of RequestFilter.Mark.
-var RequestMarks = slices.Concat(approval.EvidenceMarks, approval.BallotMarks)
+var RequestMarks = slices.Concat(approval.EvidenceMarks, approval.BallotMarks, []string{approval.StandingGiven})
 
 // RequestFilter selects approval requests. A request must meet every part that is set.
 type RequestFilter struct {

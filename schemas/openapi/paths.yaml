@@ -116,7 +116,7 @@ paths:
         - name: mark
           in: query
           description: "What its evidence shows, or how someone voted: the reviewer, if one is named."
-          schema: {type: string, enum: [check_failed, check_unknown, limit_exceeded, approved_over_failed_check, hasty, standing_approval, passkey]}
+          schema: {type: string, enum: [check_failed, check_unknown, limit_exceeded, approved_over_failed_check, hasty, standing_approval, passkey, standing_given]}
         - {name: override, in: query, description: Decided by break-glass., schema: {type: boolean}}
         - {name: claimed, in: query, schema: {type: boolean}}
         - {name: hold, in: query, description: The id of a legal hold that covers it., schema: {type: string}}

@@ -18,6 +18,14 @@ type Member struct {
 	Sessions     int64 // browser sessions and credentials that are live
 }
 
+// Names returns what pages call these people, by id.
+func (s *Store) Names(ctx context.Context, ids []string) (map[string]string, error) {
+	if len(ids) == 0 {
+		return nil, nil
+	}
+	return people.Labels(ctx, s.db.Q, ids)
+}
+
 // FindMembers returns up to limit people whose name, address or subject contains text, latest sign-in first.
 func (s *Store) FindMembers(ctx context.Context, text string, limit int32) ([]Member, error) {
 	if err := audit.CheckID("/q", text); err != nil {

@@ -8,6 +8,8 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/countersign-desk/countersign/internal/audit"
+	"github.com/countersign-desk/countersign/internal/search"
 	"github.com/countersign-desk/countersign/internal/tally"
 	"github.com/countersign-desk/countersign/store/database"
 	"github.com/countersign-desk/countersign/store/db"
@@ -29,8 +31,12 @@ type Oversight struct {
 	Standing []StandingOfRule
 }
 
-// StandingOfRule is the standing approvals given under one rule, and their uses.
-type StandingOfRule = db.StandingByRuleRow
+// StandingOfRule is the standing approvals given under one rule, and the calls that such approvals allowed.
+type StandingOfRule struct {
+	Rule        string
+	Given, Used int64
+	Uses        search.Filter // selects those calls
+}
 
 // Dashboard returns the figures for a window, exact as of one moment.
 func (s *Store) Dashboard(ctx context.Context, window tally.Window, zone *time.Location) (d Dashboard, err error) {
@@ -64,16 +70,16 @@ func (d *Dashboard) readQueue(ctx context.Context, q *db.Queries) error {
 	return err
 }
 
-// Oversight returns the figures for a window, exact as of one moment.
+// Oversight returns the figures for a window.
 func (s *Store) Oversight(ctx context.Context, window tally.Window, zone *time.Location) (o Oversight, err error) {
 	err = database.ReadSnapshot(ctx, s.db.Slow, func(tx pgx.Tx) error {
 		o.Report, err = readReport(ctx, tx, window, zone,
 			slices.Concat(tally.ConductMeasures, []tally.Measure{tally.RuleOutcomes, tally.Unpermitted, tally.Marks, tally.Decisions})...)
-		if err == nil {
-			o.Standing, err = db.New(tx).StandingByRule(ctx, database.TimeOrNull(o.Period.From), database.TimeOrNull(o.Period.To))
-		}
 		return err
 	})
+	if err == nil {
+		o.Standing, err = s.standingByRule(ctx, o.Period)
+	}
 	if err != nil {
 		return o, fmt.Errorf("read the oversight figures: %w", err)
 	}
@@ -85,6 +91,24 @@ func (s *Store) Oversight(ctx context.Context, window tally.Window, zone *time.L
 	}
 	o.Names, err = people.Labels(ctx, s.db.Q, reviewers)
 	return o, err
+}
+
+func (s *Store) standingByRule(ctx context.Context, period search.Period) (all []StandingOfRule, err error) {
+	rows, err := s.db.SlowQ.StandingByRule(ctx, database.TimeOrNull(period.From), database.TimeOrNull(period.To))
+	if err != nil {
+		return nil, err
+	}
+	covered := search.Records().During(period).With(search.Mark, audit.StandingApproval)
+	for _, row := range rows {
+		rule := StandingOfRule{Rule: row.Rule, Given: row.Given, Uses: covered.With(search.DecidedBy, row.Rule)}
+		if rule.Used, err = s.index.CountEntries(ctx, rule.Uses); err != nil {
+			return nil, err
+		}
+		if rule.Given+rule.Used > 0 {
+			all = append(all, rule)
+		}
+	}
+	return all, nil
 }
 
 // readReport adds up the stored counts and the entries that they have yet to reach.

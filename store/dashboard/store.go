@@ -3,6 +3,7 @@ package dashboard
 
 import (
 	"github.com/countersign-desk/countersign/store/database"
+	"github.com/countersign-desk/countersign/store/index"
 	"github.com/countersign-desk/countersign/store/writer"
 )
 
@@ -10,9 +11,10 @@ import (
 type Store struct {
 	db     *database.DB
 	writer *writer.Writer
+	index  *index.Store
 }
 
 // New builds it from the parts below it.
-func New(conns *database.DB, w *writer.Writer) *Store {
-	return &Store{db: conns, writer: w}
+func New(conns *database.DB, w *writer.Writer, index *index.Store) *Store {
+	return &Store{db: conns, writer: w, index: index}
 }

@@ -20,19 +20,18 @@ func (q *Queries) SetStanding(ctx context.Context, iD string, standingUntil *tim
 }
 
 const standingByRule = `-- name: StandingByRule :many
-SELECT rule::text, count(*) AS given, sum(standing_used)::bigint AS used
+SELECT rule::text, count(*) FILTER (WHERE decided_at >= coalesce($1::timestamptz, '-infinity')) AS given
 FROM requests, unnest(rules) rule
-WHERE standing_used IS NOT NULL
-  AND decided_at >= coalesce($1::timestamptz, '-infinity') AND decided_at < coalesce($2::timestamptz, 'infinity')
-GROUP BY rule ORDER BY used DESC, rule
+WHERE standing_used IS NOT NULL AND decided_at < coalesce($2::timestamptz, 'infinity')
+GROUP BY rule ORDER BY given DESC, rule
 `
 
 type StandingByRuleRow struct {
 	Rule  string
 	Given int64
-	Used  int64
 }
 
+// A rule under which none was given in the period is listed too, since an earlier one may have been used in it.
 func (q *Queries) StandingByRule(ctx context.Context, fromAt *time.Time, toAt *time.Time) ([]StandingByRuleRow, error) {
 	rows, err := q.db.Query(ctx, standingByRule, fromAt, toAt)
 	if err != nil {
@@ -42,7 +41,7 @@ func (q *Queries) StandingByRule(ctx context.Context, fromAt *time.Time, toAt *t
 	var items []StandingByRuleRow
 	for rows.Next() {
 		var i StandingByRuleRow
-		if err := rows.Scan(&i.Rule, &i.Given, &i.Used); err != nil {
+		if err := rows.Scan(&i.Rule, &i.Given); err != nil {
 			return nil, err
 		}
 		items = append(items, i)

@@ -60,7 +60,7 @@ func withArguments(known []Argument, arguments []byte) []Argument {
 	return known
 }
 
-// Observation returns the agents that the policy in force only observes, if there are any now.
+// Observation returns the agents that the policy in force only observes or has observed, if there are any.
 func (s *Store) Observation(ctx context.Context) (*policy.Observation, error) {
 	now, err := s.db.Q.SettingsVersion(ctx)
 	if err != nil {
@@ -70,8 +70,5 @@ func (s *Store) Observation(ctx context.Context) (*policy.Observation, error) {
 	if err != nil {
 		return nil, err
 	}
-	if observation, inForce := set.Policy.Observing(now.Now); inForce {
-		return &observation, nil
-	}
-	return nil, nil
+	return set.Policy.Observation(now.Now), nil
 }

@@ -102,7 +102,49 @@ func TestEachMarkIsFilteredCountedTracedAndExported(t *testing.T) {
 	ledgerWantSound(t, k.Server)
 }
 
-func TestPasskeyBallotsAreFilteredCountedAndExported(t *testing.T) {
+func TestConfirmationsAreFilteredCountedTracedAndExported(t *testing.T) {
+	k, _ := markedServer(t)
+	officer := k.SignIn("compliance")
+	officer.Get("/compliance/records?decision=CONFIRM").WantWords("1 record", "Confirm Tool call push")
+	officer.Get("/compliance/oversight").WantWords("Own user asked: 1")
+	officer.Get("/compliance/trace?record_id=c-1").WantWords("User asked about call push")
+	wantCounts(t, string(k.export("csv", "decision", "CONFIRM")), map[string]int{"\r\n": 2, `"push","CONFIRM"`: 1, `,"asked",`: 1})
+}
+
+func TestABallotsRowSaysHowItWasCast(t *testing.T) {
+	k, _ := markedServer(t)
+	officer := k.SignIn("compliance")
+	wantCounts(t, officer.Get("/compliance/records?kind=ballot").Words(),
+		map[string]int{"Approved A check failed Ballot": 3, "Approved Standing approval Ballot": 1, "Rejected Ballot": 1})
+	officer.Get(shown(t, officer.Get("/compliance/records?kind=ballot&q=rejected"), `/compliance/records/\d+`)).WantWords("Decision Rejected")
+}
+
+func TestOversightsStandingApprovalsLeadToTheirLists(t *testing.T) {
+	k := startKeeping(t)
+	k.Publish(`rules: [{id: pair, when: 'tool == "mail"', effect: require_approval, approvals: 2, standing: {up_to: 72h, uses: 9, same: [args.customer]}}]`)
+	first, second := k.SignIn("reviewer"), k.SignIn("senior")
+	halfway, given := k.call("s", "", "mail", "c-1").Request.ID, k.call("s", "", "mail", "c-2").Request.ID
+	stand := []string{"standing_for", "72h", "standing_uses", "9"}
+	approveWith(first, halfway, stand...).Want(http.StatusSeeOther)
+	approveWith(second, halfway).Want(http.StatusSeeOther)
+	approveWith(first, given, stand...).Want(http.StatusSeeOther)
+	approveWith(second, given, stand...).Want(http.StatusSeeOther)
+	use := func(n int) {
+		wantGate(t, k.agent.Ask("s", "mail", fmt.Sprintf(`{"customer":"c-2","n":%d}`, n)), "ALLOW", "INTERNAL")
+	}
+	use(1)
+	k.days(2)
+	use(2)
+	use(3)
+	officer := k.SignIn("compliance")
+	for path, want := range map[string]string{"/compliance/oversight": "pair 1 3", "/compliance/oversight?window=24h": "pair 0 2"} {
+		shown(t, officer.Get(path).WantWords("Calls that they allowed "+want), `records\?decided_by=pair[^"]*mark=standing_approval`)
+		k.wantTrueFigures(officer, path)
+	}
+	shown(t, officer.Get("/compliance/oversight"), `requests\?[^"]*mark=standing_given`)
+}
+
+func TestPasskeyBallotsAreFilteredCountedTracedAndExported(t *testing.T) {
 	k := startKeeping(t)
 	k.Restart(testkit.OnLocalhost)
 	reviewer, officer := k.SignIn("reviewer"), k.SignIn("compliance")
@@ -114,6 +156,8 @@ func TestPasskeyBallotsAreFilteredCountedAndExported(t *testing.T) {
 	shown(t, officer.Get("/compliance/oversight"), "mark=passkey")
 	k.wantTrueFigures(officer, "/compliance/oversight")
 	wantCounts(t, string(k.export("csv", "of", "requests", "mark", "passkey")), map[string]int{`,"passkey"` + "\r\n": 1})
+	officer.Get("/compliance/trace?record_id=c-2").WantWords("Approved Passkey")
+	wantCounts(t, string(k.export("csv")), map[string]int{`,"approved, passkey",`: 1, `,"approved",""`: 1})
 }
 
 func TestAnOfficerFollowsTheDashboardToItsLists(t *testing.T) {

@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"fmt"
+	"html"
 	"net/http"
 	"strings"
 	"sync/atomic"
@@ -70,6 +71,11 @@ func TestWitnessThatIsDownHoldsNothingUp(t *testing.T) {
 	if n := gateCount(t, s.Server, entries); n != 2 {
 		t.Errorf("two servers recorded the silence and its end in %d entries", n)
 	}
+	wantCounts(t, string(s.Log.Export("csv", "kind", "witness", "channel", "down.example")),
+		map[string]int{"\r\n": 3, `"silent","down.example: the witness cannot answer now`: 1, `"cosigning","down.example"`: 1})
+	officer := s.SignIn("compliance")
+	list := shown(t, officer.Get("/compliance").WantWords("2 changes of state"), `/compliance/records\?channel=down.example[^"]*`)
+	officer.Get(html.UnescapeString(list)).WantWords("2 entries", "Silent Witness down.example the witness cannot answer now", "Cosigning Witness down.example")
 	ledgerWantSound(t, s.Server)
 }
 

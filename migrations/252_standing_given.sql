@@ -1,0 +1,3 @@
+-- +goose Up
+UPDATE requests SET terms = ARRAY(SELECT DISTINCT t COLLATE "C" FROM unnest(terms || '{mark:standing_given}') t ORDER BY 1)
+WHERE standing_used IS NOT NULL;
