@@ -20,7 +20,15 @@ const MaxBatchLinks = 250_000
 // ParseImported checks another system's record, and gives all spellings of it
 // the same canonical bytes. Only lineage_id is required; unknown members are kept.
 // The Record holds just what a trace needs.
-func ParseImported(raw []byte) (jsontext.Value, Record, error) {
+func ParseImported(raw []byte) (jsontext.Value, Record, error) { return parseImported(raw, true) }
+
+// ParseStored reads a record that ParseImported has accepted, in this release or an earlier one.
+func ParseStored(raw []byte) (Record, error) {
+	_, r, err := parseImported(raw, false)
+	return r, err
+}
+
+func parseImported(raw []byte, strict bool) (jsontext.Value, Record, error) {
 	canonical, err := canon.Canonicalize(raw)
 	if err != nil {
 		return nil, Record{}, err
@@ -29,7 +37,7 @@ func ParseImported(raw []byte) (jsontext.Value, Record, error) {
 		return nil, Record{}, fault.Invalid("invalid_record", "A lineage record must be a JSON object.")
 	}
 	var refusal error
-	top := &object{json: canonical, refusal: &refusal}
+	top := &object{json: canonical, refusal: &refusal, strict: strict}
 	r := Record{LineageID: top.lineageID("lineage_id", top.member("lineage_id", '"')), AgentID: top.id("agent_id"), UserID: top.id("user_id"), Kind: Read}
 	top.text("content_hash")
 	top.within("origin", func(o *object) {
@@ -59,6 +67,7 @@ type object struct {
 	json    jsontext.Value
 	at      string
 	refusal *error
+	strict  bool // it refuses a known member under another spelling
 }
 
 func (o *object) refuse(name, format string, args ...any) {
@@ -75,7 +84,20 @@ func (o *object) member(name string, kind jsontext.Kind) jsontext.Value {
 	if value != nil && value.Kind() != 'n' {
 		o.refuse(name, "must be %s", kindNames[kind])
 	}
+	if value == nil && o.strict {
+		o.refuseMisspelt(name)
+	}
 	return nil
+}
+
+// refuseMisspelt keeps "Classification" from passing for an unknown member, which would leave the data at the default level.
+func (o *object) refuseMisspelt(name string) {
+	bare := strings.ReplaceAll(name, "_", "")
+	for other := range canon.Members(o.json) {
+		if len(other) >= len(bare) && len(other) <= len(name) && strings.EqualFold(strings.ReplaceAll(string(other), "_", ""), bare) {
+			o.refuse(string(other), "must be spelled %s", name)
+		}
+	}
 }
 
 var kindNames = map[jsontext.Kind]string{'"': "a string", '{': "an object", '[': "an array"}
@@ -134,7 +156,7 @@ func (o *object) set(name string, value []byte) {
 
 func (o *object) within(name string, read func(*object)) {
 	if value := o.member(name, '{'); value != nil {
-		inner := &object{value, o.at + "/" + name, o.refusal}
+		inner := &object{value, o.at + "/" + name, o.refusal, o.strict}
 		read(inner)
 		o.set(name, inner.json)
 	}
@@ -148,7 +170,7 @@ func (o *object) each(name string, read func(*object)) {
 			o.refuse(place, "must be an object")
 			return
 		}
-		inner := &object{item, o.at + "/" + place, o.refusal}
+		inner := &object{item, o.at + "/" + place, o.refusal, o.strict}
 		read(inner)
 		items = append(items, inner.json)
 	}

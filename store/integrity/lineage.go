@@ -37,7 +37,7 @@ func (c *tableCheck) matches(row db.LineageWithNodesRow) bool {
 	var r lineage.Record
 	var err error
 	if record, source := ledger.Split(row.Body); source.Type == identity.ActorIngest {
-		_, r, err = lineage.ParseImported(record)
+		r, err = lineage.ParseStored(record)
 	} else {
 		err = json.Unmarshal(record, &r)
 	}

@@ -186,6 +186,8 @@ func TestLineageIntake(t *testing.T) {
 		lineageLine("y", "SECRET"):    "/classification/level",
 		lineageLine("y", "", "a", ""): "/transformations/0/input_lineage_ids/1",
 		`{"lineage_id":"y","origin":{"accessed_at":"2025-01-29T10:00:00"}}`: "/origin/accessed_at",
+		`{"lineage_id":"y","Classification":{"level":"RESTRICTED"}}`:        "/Classification",
+		`{"lineage_id":"y","transformations":[{"inputLineageIds":["x"]}]}`:  "/transformations/0/inputLineageIds",
 		`{"lineage_id":"y","transformations":{}}`:                           "/transformations",
 	} {
 		refusal := other.addLineage(lineageLine("good", "PUBLIC"), line).Want(http.StatusBadRequest)
