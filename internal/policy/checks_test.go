@@ -199,6 +199,7 @@ func TestMistakesInTheNewSectionsAreNamed(t *testing.T) {
 		"observe: {agents: [a], until: 03/04/2026}":                              "write the year first",
 		"observe: {agents: [a], until: 2026-02-05}":                              "at most 30 days ahead, which is 2026-02-04",
 		"tests: [{tool: t, expect: allow}]":                                      "test 1: expected ALLOW, got REQUIRE_APPROVAL",
+		"rules: [{id: a, when: args.shop == 'Cafe\u0301', effect: block}]":       "an accent as a separate character",
 		"tests: [{expect: allow}]":                                               "tool_name",
 		"tests: [{tool: t, expect: allow, args: &a {a: *a}}]":                    "the limit for all tests",
 		bomb + "}}": "the limit for all tests",

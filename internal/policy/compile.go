@@ -49,6 +49,7 @@ func Compile(source []byte) (*Policy, error) {
 		slices.SortStableFunc(r.problems, func(a, b Problem) int { return cmp.Or(a.Line-b.Line, a.Column-b.Column) })
 		return nil, r.problems
 	}
+	p.unfit = r.unfit
 	return p, nil
 }
 

@@ -15,6 +15,7 @@ import (
 	"cel.dev/cel-go/common/types/ref"
 	"cel.dev/cel-go/ext"
 	"github.com/goccy/go-yaml/ast"
+	"golang.org/x/text/unicode/norm"
 
 	"github.com/countersign-desk/countersign/internal/audit"
 )
@@ -102,6 +103,11 @@ func (r *reader) expression(node ast.Node, env *cel.Env, isCondition bool) *expr
 	if kind := checked.OutputType().Kind(); isCondition && kind != types.BoolKind && kind != types.DynKind {
 		r.fail(node, "the condition gives a %s, not true or false", checked.OutputType())
 		return nil
+	}
+	if !norm.NFC.IsNormalString(source) && len(r.unfit) < maxProblems {
+		problem := r.place(node)
+		problem.Message = `this has an accent as a separate character, so it would not match the usual spelling; type it again, or write it as \u0301 and the like`
+		r.unfit = append(r.unfit, problem)
 	}
 	options := []cel.ProgramOption{cel.EvalOptions(cel.OptOptimize)}
 	// Metering costs more than a typical condition, so only those that need it get it.

@@ -27,6 +27,7 @@ type Policy struct {
 	limits      []*limitRule
 	observation Observation
 	tests       []*test
+	unfit       Problems // to be published
 	mask.Masker
 }
 

@@ -146,9 +146,9 @@ func (r *reader) data(node ast.Node, depth int) any {
 func (p *Policy) TestCount() int { return len(p.tests) }
 
 // Vet returns the Problems that keep a policy from being published at a time: a test that fails,
-// or observing for too long. Compile leaves them out, since a version once published must always compile.
+// text that would not match, or observing for too long. Compile leaves them out, since a version once published must always compile.
 func (p *Policy) Vet(now time.Time) error {
-	problems := p.observation.problems(now)
+	problems := slices.Concat(p.unfit, p.observation.problems(now))
 	for _, t := range p.tests {
 		if err := t.run(p); err != nil && len(problems) < maxProblems {
 			problems = append(problems, Problem{Line: t.place.Line, Column: t.place.Column, Message: fmt.Sprintf("test %s: %v", t.name, err)})

@@ -21,6 +21,7 @@ type reader struct {
 	anchors  map[string]ast.Node
 	rule     string
 	problems Problems
+	unfit    Problems        // to be published, though it compiles
 	ids      map[string]bool // of rules and limits
 	factUses []namedAt
 
