@@ -7,6 +7,8 @@ import (
 	"strings"
 	"time"
 
+	"golang.org/x/text/unicode/norm"
+
 	"github.com/countersign-desk/countersign/internal/list"
 	"github.com/countersign-desk/countersign/internal/passkey"
 )
@@ -61,7 +63,7 @@ func (p Person) Label() string {
 
 // Handle is the form in which subjects, addresses and usernames are compared.
 func Handle(name string) string {
-	return strings.ReplaceAll(strings.ToLower(strings.TrimSpace(name)), "ς", "σ") // both are Σ in upper case
+	return strings.ReplaceAll(strings.ToLower(norm.NFC.String(strings.TrimSpace(name))), "ς", "σ") // both are Σ in upper case
 }
 
 // enclosed finds an address anywhere, and any name between angle brackets.

@@ -12,7 +12,7 @@ import (
 
 func TestAUserIsFoundInAnyCaseWithOrWithoutTheIndex(t *testing.T) {
 	m := newSearchModel(t)
-	people := [][]string{{"ΟΔΥΣΣΕΥΣ", "οδυσσευς", "οδυσσευσ"}, {"İLKER", "ilker"}, {"ÅSA", " åsa "}}
+	people := [][]string{{"ΟΔΥΣΣΕΥΣ", "οδυσσευς", "οδυσσευσ"}, {"İLKER", "ilker"}, {"ÅSA", " åsa ", "A\u030asa"}}
 	source := ledger.SourceOf(identity.Actor{Type: identity.ActorIngest, ID: "log"})
 	m.must(m.writer.Change(t.Context(), func(tx *writer.SQLTx) error {
 		for _, spellings := range people {

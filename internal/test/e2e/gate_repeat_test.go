@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/countersign-desk/countersign/client"
+	"github.com/countersign-desk/countersign/internal/identity"
 	"github.com/countersign-desk/countersign/internal/test/testkit"
 )
 
@@ -90,6 +91,14 @@ func TestAnAddressWithinRequestedByIsAMaker(t *testing.T) {
 			t.Errorf("for %s, the reviewer's approval got %d", name, got.Status)
 		}
 	}
+}
+
+func TestAMakerIsKnownHoweverTheAccentIsEncoded(t *testing.T) {
+	s, agent := gateStart(t)
+	call := gateCall("refund", `{}`)
+	call.RequestedBy = "zoe\u0308"
+	id := agent.Gate(call).Request.ID
+	s.Person("zo\u00eb", identity.Reviewer).ApproveEvidence(id, s.SignIn("senior").EvidenceDigest(id)).Want(http.StatusForbidden)
 }
 
 func TestWhatHasExpiredStaysSoWhenTheClockGoesBack(t *testing.T) {
