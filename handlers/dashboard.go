@@ -41,7 +41,11 @@ func (p *Pages) Dashboard(c echo.Context) error {
 		}
 		health.Destinations = append(health.Destinations, destinations...)
 	}
-	return render(c, http.StatusOK, views.Dashboard(views.DashboardPage{Dashboard: dashboard, Health: health, Observation: observation}))
+	page := views.DashboardPage{Dashboard: dashboard, Health: health, Observation: observation}
+	if page.Tampered, err = p.Store.Index.CountEntries(ctx, views.Tampering(dashboard.Period)); err != nil {
+		return err
+	}
+	return render(c, http.StatusOK, views.Dashboard(page))
 }
 
 // Oversight shows how reviewers vote, and what ran without permission.

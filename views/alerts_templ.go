@@ -454,7 +454,7 @@ func Alert(d alerts.Detail, form Form) templ.Component {
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
-					templ_7745c5c3_Err = Text(d.Cause).Render(ctx, templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = advice(d.Cause).Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}

@@ -19,9 +19,15 @@ const chartRows = 8
 // DashboardPage is all that the dashboard shows.
 type DashboardPage struct {
 	dashboard.Dashboard
-	Health Health
+	Health   Health
+	Tampered int64 // how many entries Tampering selects
 
 	Observation *policy.Observation
+}
+
+// Tampering selects what servers have found forged or altered in a period.
+func Tampering(period search.Period) search.Filter {
+	return search.Filter{}.During(period).With(search.Kind, string(ledger.KindTamper))
 }
 
 // figures turns a report's counts into figures, each with the filter that selects what it counted.

@@ -317,7 +317,7 @@ func deskTable(d DeskPage) templ.Component {
 					return templ_7745c5c3_Err
 				}
 				if r.Control != nil {
-					templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 15, "<td class=\"muted\">Admin change</td><td></td>")
+					templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 15, "<td class=\"desk-asker muted\">Admin change</td><td></td>")
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}

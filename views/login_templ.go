@@ -216,7 +216,7 @@ func loginForm(p LoginPage) templ.Component {
 			}
 			return nil
 		})
-		templ_7745c5c3_Err = Notice(Warn, "Go on only if you ran countersign login yourself, just now").Render(templ.WithChildren(ctx, templ_7745c5c3_Var6), templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = Notice(Warn, "Go on only if you ran “countersign login” yourself, just now").Render(templ.WithChildren(ctx, templ_7745c5c3_Var6), templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}

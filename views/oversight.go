@@ -66,7 +66,7 @@ func (f figures) flagWords(c tally.Conduct) (words, href string) {
 		words, href = "approved "+Plural(overFailure.Count, "request")+" over a failed check", overFailure.Href
 	}
 	if c.Rule != "" {
-		words += " under the rule " + ruleName(c.Rule)
+		words += " (rule " + ruleName(c.Rule) + ")"
 	}
 	return words, href
 }

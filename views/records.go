@@ -69,15 +69,22 @@ type RecordList struct {
 
 func (l RecordList) unfiltered() bool { return len(l.Filter.Query()) == 0 }
 
+func (l RecordList) only(kind ledger.Kind) bool {
+	return slices.Equal(l.Filter.Values[search.Kind], []string{string(kind)})
+}
+
 func (l RecordList) heading() (title, about string) {
-	if slices.Equal(l.Filter.Values[search.Kind], []string{string(ledger.KindReading)}) {
+	switch {
+	case l.only(ledger.KindReading):
 		return "Who looked", "Each reader is listed at most once an hour. Searches and exports are listed as such, not under each record that they held."
+	case l.Form.Err == nil && !l.only(ledger.KindAudit):
+		return "Records", "Entries of the ledger. The last recorded comes first."
 	}
 	return "Records", "Every policy decision, from the gate and from other systems. The last recorded comes first."
 }
 
 func (l RecordList) noun() string {
-	if slices.Equal(l.Filter.Values[search.Kind], []string{string(ledger.KindAudit)}) {
+	if l.only(ledger.KindAudit) {
 		return "record"
 	}
 	return "entry"
@@ -244,6 +251,9 @@ func (r entryRow) subject() string {
 	if named := cmp.Or(r.Tool, r.Channel); named != "" {
 		return named
 	}
+	if name := r.text("name"); r.RequestID != "" && name != "" {
+		return ledger.Column(name)
+	}
 	return cmp.Or(input("callee_agent_id"), input("secret_name"), input("source"), r.LineageID, r.RequestID)
 }
 
@@ -254,6 +264,9 @@ func (r entryRow) gist() string {
 	gist := cmp.Or(text("reason"), Sentence(cmp.Or(text("code"), text("what"), text("event", "decision"), text("change"))), text("error"))
 	if r.Kind == ledger.KindReading {
 		gist += " read"
+	}
+	if r.Kind == ledger.KindTamper {
+		gist = "In " + ledger.Tampering{Table: text("table"), Row: text("row"), Problem: text("problem")}.Error()
 	}
 	if r.Kind == ledger.KindExternal {
 		return export.Vouching(r.Record) + ": " + gist

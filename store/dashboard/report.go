@@ -2,6 +2,7 @@ package dashboard
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -66,6 +67,9 @@ func (d *Dashboard) readQueue(ctx context.Context, q *db.Queries) error {
 	}
 	if len(bands) > 0 {
 		d.Oldest, err = q.QueueSince(ctx)
+	}
+	if errors.Is(err, pgx.ErrNoRows) { // the rows have been altered, and the dashboard must open to say so
+		return nil
 	}
 	return err
 }

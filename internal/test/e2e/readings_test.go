@@ -49,7 +49,7 @@ func TestAReadingIsRecordedOnceAnHourForEachReaderAndTarget(t *testing.T) {
 	officer := k.SignIn("compliance")
 	for _, page := range pages[:3] {
 		link := regexp.MustCompile(`/compliance/records\?correlation_id=\w+&amp;kind=reading`).Find(officer.Get(page).Body)
-		officer.Get(html.UnescapeString(string(link))).WantWords("4 entries", "read by log", "It showed entry")
+		officer.Get(html.UnescapeString(string(link))).WantWords("4 entries", "Reader", "log API key", "It showed entry")
 	}
 	k.wantKept(16, "kind = 'reading'")
 	k.wantKept(0, "kind = 'reading' AND (position('4711\"' IN body) > 0 OR num_nonnulls(session_id, record_ids, request_id, lineage_id) > 0)")

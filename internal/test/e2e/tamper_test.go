@@ -308,7 +308,9 @@ func TestTamperingRaisesAnAlert(t *testing.T) {
 	testkit.Eventually(t, "there is an alert", func() bool {
 		return strings.Contains(officer.Get("/compliance/alerts").Words(), "The database has been tampered with")
 	})
-	officer.Get("/compliance/alerts/1").Want(http.StatusOK).WantWords("table requests", id)
+	officer.Get("/compliance/alerts/1").Want(http.StatusOK).WantWords("table requests", id, "run countersign ledger check")
+	officer.Get("/compliance").WantWords("The database has been tampered with", "1 finding")
+	officer.Get("/compliance/records?kind=tamper").WantWords("table requests", id)
 	wantExit(t, s.Exec("ledger", "check"), 1, "The entries are sound")
 	wantExit(t, s.Exec("ledger", "check"), 1, id)
 }
