@@ -98,7 +98,7 @@ func serve(ctx context.Context, server *app.App, config Config) (err error) {
 		return err
 	}
 	scopes := []string{identity.ScopeGate, identity.ScopeIngest, identity.ScopeRead}
-	key, err := server.Store.Access.CreateKeyByCommand(ctx, access.NewKey{Agent: "my-agent", Scopes: scopes}, owner)
+	key, err := newKey(ctx, server, access.NewKey{Agent: "my-agent", Scopes: scopes})
 	if err != nil {
 		return err
 	}
@@ -120,6 +120,14 @@ To ask as an agent of your own:
 Ctrl-C stops it. Its data is in %[4]s; delete that to start afresh.
 `
 
+// newKey lets an agent take shared keys again, if it was opened to a group on an earlier run. The demo could not start otherwise.
+func newKey(ctx context.Context, server *app.App, key access.NewKey) (string, error) {
+	if err := server.Store.Access.AllowPlainKeysByCommand(ctx, key.Agent); err != nil {
+		return "", err
+	}
+	return server.Store.Access.CreateKeyByCommand(ctx, key, owner)
+}
+
 // connect gives one of the demo's own agents a key in place of those from earlier runs.
 func connect(ctx context.Context, server *app.App, agent string) (*client.Client, error) {
 	earlier, err := server.Store.Access.APIKeys(ctx, agent)
@@ -133,7 +141,7 @@ func connect(ctx context.Context, server *app.App, agent string) (*client.Client
 			}
 		}
 	}
-	key, err := server.Store.Access.CreateKeyByCommand(ctx, access.NewKey{Agent: agent}, owner)
+	key, err := newKey(ctx, server, access.NewKey{Agent: agent})
 	if err != nil {
 		return nil, err
 	}

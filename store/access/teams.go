@@ -105,6 +105,16 @@ func (s *Store) SetPlainKeys(ctx context.Context, by identity.Person, name strin
 	}})
 }
 
+// AllowPlainKeysByCommand allows them without an admin, if the agent refuses them.
+func (s *Store) AllowPlainKeysByCommand(ctx context.Context, name string) error {
+	return s.writer.Change(ctx, func(tx *writer.SQLTx) error {
+		if agent, known := tx.Settings.Agents[name]; !known || agent.PlainKeys {
+			return nil
+		}
+		return setPlainKeys.Apply(ctx, tx, identity.Command(), name, true)
+	})
+}
+
 // AgentsOpenTo returns the names of the agents that a person may log in to.
 func (s *Store) AgentsOpenTo(ctx context.Context, p identity.Person) (names []string, _ error) {
 	set, err := s.writer.FreshSettings(ctx)

@@ -92,6 +92,7 @@ func TestTheDemoFromItsFirstRunToItsSecond(t *testing.T) {
 		t.Errorf("the printed example gives %s", got)
 	}
 	signIn(address, "reviewer").Get("/").Follow().WantWords("Demo", "issue_refund", "cancel_order", "pay_invoice")
+	signIn(address, "admin").Submit("/admin/agents/my-agent/groups", "group", "reviewer").Want(http.StatusSeeOther) // which turns shared keys off
 	if status := demo.Signal(syscall.SIGINT); status != 0 || strings.Contains(demo.Output(), "ERROR") {
 		t.Errorf("exit status %d after Ctrl-C: %s", status, demo.Output())
 	}
