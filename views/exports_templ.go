@@ -503,7 +503,7 @@ func Export(e exports.Export) templ.Component {
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}
-						templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 26, "<p>To rely less on this server, they add <code>--passkeys FILE</code> with the public keys that each reviewer has given them, and <code>--witness KEY</code> with the key of each witness that they trust.</p>")
+						templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 26, "<p>To rely less on this server, they add <code class=\"nowrap\">--passkeys FILE</code> with the public keys that each reviewer has given them, and <code class=\"nowrap\">--witness KEY</code> with the key of each witness that they trust.</p>")
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}

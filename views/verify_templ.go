@@ -143,7 +143,7 @@ func Verify(form Form, result *Verification) templ.Component {
 					}()
 				}
 				ctx = templ.InitializeContext(ctx)
-				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 5, "<p>Save the <a href=\"/v1/keys\" download=\"keys.json\">public keys</a> somewhere safe. The command makes the same checks offline, on a file of any size. Only it can pin passkeys (<code>--passkeys</code>) and demand a witness (<code>--witness</code>).</p>")
+				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 5, "<p>Save the <a href=\"/v1/keys\" download=\"keys.json\">public keys</a> somewhere safe. The command makes the same checks offline, on a file of any size. Only it can pin passkeys (<code class=\"nowrap\">--passkeys</code>) and demand a witness (<code class=\"nowrap\">--witness</code>).</p>")
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
