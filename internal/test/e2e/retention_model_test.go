@@ -44,6 +44,8 @@ type modelHold struct {
 	reached           map[[2]string]bool // by session and agent
 }
 
+const anyAgent = "*"
+
 func (m *keepingModel) pick(prefix string, n int) string { return fmt.Sprint(prefix, m.random.IntN(n)) }
 
 func (m *keepingModel) now() time.Time {
@@ -152,7 +154,7 @@ func (m *keepingModel) readNew() {
 	for _, e := range m.entries {
 		for _, h := range m.holds {
 			if h.field == "records" && slices.Contains(e.Records, h.name) || h.field == "users" && e.User == h.name {
-				h.reached[[2]string{e.Session, e.Agent}] = true
+				h.reached[[2]string{e.Session, e.Agent}], h.reached[[2]string{e.Session, anyAgent}] = true, true
 			}
 		}
 	}
@@ -173,7 +175,7 @@ func (h *modelHold) covers(e modelEntry, first, last, now time.Time) bool {
 	case "agents":
 		return e.Agent == h.name
 	case "records":
-		return reached
+		return reached || e.Source == "ingest" && h.reached[[2]string{e.Session, anyAgent}]
 	}
 	return true
 }
