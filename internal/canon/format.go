@@ -188,7 +188,7 @@ func (f *formatter) text() ([]byte, error) {
 
 // escapedText copies a string that is plain up to n. Source code and prose nearly always come spelled canonically.
 func (f *formatter) escapedText(rest []byte, n int) error {
-	for n = nextSpecial(rest, n); n+1 < len(rest) && rest[n] == '\\' && shortEscapes[rest[n+1]]; {
+	for n = nextSpecial(rest, n); n+1 < len(rest) && rest[n] == '\\' && shortEscapes[rest[n+1]] != 0; {
 		n = nextSpecial(rest, n+2)
 	}
 	if n == len(rest) || rest[n] != '"' || !utf8.Valid(rest[:n]) {
@@ -198,7 +198,8 @@ func (f *formatter) escapedText(rest []byte, n int) error {
 	return nil
 }
 
-var shortEscapes = [256]bool{'"': true, '\\': true, 'b': true, 'f': true, 'n': true, 'r': true, 't': true}
+// shortEscapes is what each stands for, by the character after the backslash.
+var shortEscapes = [256]byte{'"': '"', '\\': '\\', 'b': '\b', 'f': '\f', 'n': '\n', 'r': '\r', 't': '\t'}
 
 // nextSpecial returns where the first quote, backslash or control character is, from i on.
 func nextSpecial(b []byte, i int) int {

@@ -6,6 +6,7 @@ import (
 	"iter"
 	"math/bits"
 	"slices"
+	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
 )
@@ -32,6 +33,11 @@ func Members(object []byte) iter.Seq2[[]byte, jsontext.Value] {
 			i = end + 1
 		}
 	}
+}
+
+// Name returns the text of a name from Members.
+func Name(spelled []byte) string {
+	return Text(append(append(append(make([]byte, 0, 64), '"'), spelled...), '"'))
 }
 
 // Elements yields the values of an array, and nothing for any other value.
@@ -86,11 +92,23 @@ func Text(value []byte) string {
 	if len(value) < 2 || value[0] != '"' {
 		return ""
 	}
-	if bytes.IndexByte(value, '\\') < 0 {
-		return string(value[1 : len(value)-1])
+	rest := value[1 : len(value)-1]
+	at := bytes.IndexByte(rest, '\\')
+	if at < 0 {
+		return string(rest)
 	}
-	text, _ := jsontext.AppendUnquote(nil, value)
-	return string(text)
+	var text strings.Builder
+	for text.Grow(len(rest)); at >= 0; at = bytes.IndexByte(rest, '\\') {
+		if at+1 == len(rest) || shortEscapes[rest[at+1]] == 0 {
+			whole, _ := jsontext.AppendUnquote(nil, value)
+			return string(whole)
+		}
+		text.Write(rest[:at])
+		text.WriteByte(shortEscapes[rest[at+1]])
+		rest = rest[at+2:]
+	}
+	text.Write(rest)
+	return text.String()
 }
 
 // With returns a copy of object in which name, which must be plain ASCII, has a canonical value.

@@ -1,6 +1,8 @@
 package policy
 
 import (
+	"github.com/go-json-experiment/json/jsontext"
+
 	"github.com/countersign-desk/countersign/internal/audit"
 	"github.com/countersign-desk/countersign/internal/fault"
 	"github.com/countersign-desk/countersign/internal/rewrite"
@@ -45,12 +47,11 @@ func ParseCall(hook audit.Hook, input []byte, agent, requestedBy string) (Call, 
 	if hook == audit.SessionReset && (len(input) == 0 || string(input) == "null") {
 		input = []byte("{}")
 	}
-	value, err := decode(input)
+	members, err := decodeInput(input)
 	if fault.From(err) != nil {
 		return Call{}, err
 	}
-	members, ok := value.(map[string]any)
-	if !ok {
+	if err != nil || jsontext.Value(input).Kind() != '{' {
 		return Call{}, fault.Invalid("invalid_input", "input must be a JSON object.").At("/input")
 	}
 	c := Call{Hook: hook, Agent: agent, RequestedBy: requestedBy, Input: input, fields: members}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/countersign-desk/countersign/internal/canon"
 	"github.com/countersign-desk/countersign/internal/fault"
 	"github.com/countersign-desk/countersign/internal/rewrite"
 )
@@ -26,6 +27,24 @@ func decode(raw []byte) (any, error) {
 	d := rewrite.NewDecoder(raw)
 	defer rewrite.Decoders.Put(d)
 	return decodeValue(&valueDecoder{Decoder: d})
+}
+
+// decodeInput is decode for an object that is canonical, whose texts therefore need no checking. One may be a whole file.
+func decodeInput(object []byte) (members map[string]any, err error) {
+	d, members := valueDecoder{objects: 1}, map[string]any{}
+	for spelled, value := range canon.Members(object) {
+		name := canon.Name(spelled)
+		if value.Kind() == '"' {
+			members[name] = canon.Text(value)
+			continue
+		}
+		d.Decoder = rewrite.NewDecoder(value)
+		members[name], err = decodeValue(&d)
+		if rewrite.Decoders.Put(d.Decoder); err != nil {
+			return nil, err
+		}
+	}
+	return members, nil
 }
 
 func decodeValue(d *valueDecoder) (any, error) {

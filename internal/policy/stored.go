@@ -51,7 +51,7 @@ func (p *Policy) Store(c Call, v Verdict) (stored Stored) {
 	if len(findings) > 0 || forged {
 		members := map[string]any{}
 		for spelled, value := range canon.Members(input) {
-			if name := canon.Text(slices.Concat([]byte(`"`), spelled, []byte(`"`))); !slices.Contains(foundMembers, name) {
+			if name := canon.Name(spelled); !slices.Contains(foundMembers, name) {
 				members[name] = value
 			}
 		}

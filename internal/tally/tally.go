@@ -153,12 +153,12 @@ func (t Tally) addOutcome(r approval.Request, outcome string, count int64) {
 func (t Tally) AddRevocation(r approval.Request) {
 	t.addOutcome(r, approval.Approved, -1)
 	t.addOutcome(r, approval.Revoked, 1)
-	t.AddClaim(r)
+	t.AddClaim(r.DecidedAt.Time)
 }
 
-// AddClaim takes a request out of those that were approved and not claimed.
-func (t Tally) AddClaim(r approval.Request) {
-	t.add(moment{r.DecidedAt.Time, Quarter}, Unclaimed, "", "", Sum{Count: -1})
+// AddClaim takes a request that was approved at some time out of those that were not claimed.
+func (t Tally) AddClaim(approvedAt time.Time) {
+	t.add(moment{approvedAt, Quarter}, Unclaimed, "", "", Sum{Count: -1})
 }
 
 // addBallots counts a person once for each way that they voted: an edit can make them approve twice.

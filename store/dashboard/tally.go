@@ -96,13 +96,13 @@ func tallyOf(ctx context.Context, conn db.DBTX, from, to int64, only []int64) (t
 		switch kind := ledger.Kind(e.Kind); {
 		case kind == ledger.KindUnpermitted:
 			counts.AddUnpermitted(e.RecordedAt, e.AgentID)
+		case kind == ledger.KindClaim && e.DecidedAt != nil:
+			counts.AddClaim(*e.DecidedAt)
 		case e.Request == nil: // another system's event, or a step that changes no count
 		case kind == ledger.KindRequest:
 			if request.Settled().Index == e.Idx {
 				counts.AddRevocation(request)
 			}
-		case kind == ledger.KindClaim:
-			counts.AddClaim(request)
 		default:
 			counts.AddEnded(request)
 		}

@@ -224,9 +224,8 @@ func (q *Queries) TallyExtent(ctx context.Context, name string) (TallyExtentRow,
 
 const tallyOthers = `-- name: TallyOthers :many
 SELECT e.idx, e.kind, e.recorded_at, coalesce(e.agent_id, '')::text AS agent_id,
-       (SELECT r.state FROM requests r
-        WHERE r.id = e.request_id AND e.kind <> 'unpermitted' AND (e.kind <> 'request' OR r.revoked))::bytea AS request
-FROM entries e
+       (CASE WHEN e.kind = 'event' OR e.kind = 'request' AND r.revoked THEN r.state END)::bytea AS request, r.decided_at
+FROM entries e LEFT JOIN LATERAL (SELECT state, revoked, decided_at FROM requests WHERE id = e.request_id OFFSET 0) r ON true
 WHERE e.kind IN ('request', 'event', 'claim', 'unpermitted') AND e.idx >= $1::bigint AND e.idx < $2::bigint AND e.body IS NOT NULL
   AND ($3::bigint[] IS NULL OR e.idx IN (SELECT unnest($3::bigint[])))
 `
@@ -237,6 +236,7 @@ type TallyOthersRow struct {
 	RecordedAt time.Time
 	AgentID    string
 	Request    []byte
+	DecidedAt  *time.Time
 }
 
 // Of the entries in the range, it takes those in idxs, or all when that is NULL.
@@ -255,6 +255,7 @@ func (q *Queries) TallyOthers(ctx context.Context, first int64, beforeIdx int64,
 			&i.RecordedAt,
 			&i.AgentID,
 			&i.Request,
+			&i.DecidedAt,
 		); err != nil {
 			return nil, err
 		}

@@ -1,9 +1,8 @@
 -- name: TallyOthers :many
 -- Of the entries in the range, it takes those in idxs, or all when that is NULL.
 SELECT e.idx, e.kind, e.recorded_at, coalesce(e.agent_id, '')::text AS agent_id,
-       (SELECT r.state FROM requests r
-        WHERE r.id = e.request_id AND e.kind <> 'unpermitted' AND (e.kind <> 'request' OR r.revoked))::bytea AS request
-FROM entries e
+       (CASE WHEN e.kind = 'event' OR e.kind = 'request' AND r.revoked THEN r.state END)::bytea AS request, r.decided_at
+FROM entries e LEFT JOIN LATERAL (SELECT state, revoked, decided_at FROM requests WHERE id = e.request_id OFFSET 0) r ON true
 WHERE e.kind IN ('request', 'event', 'claim', 'unpermitted') AND e.idx >= @first::bigint AND e.idx < @before_idx::bigint AND e.body IS NOT NULL
   AND (sqlc.narg(idxs)::bigint[] IS NULL OR e.idx IN (SELECT unnest(sqlc.narg(idxs)::bigint[])));
 
