@@ -39,7 +39,7 @@ linters:
             - {pkg: github.com/countersign-desk/countersign/store, desc: the store calls the rules}
             - {pkg: github.com/countersign-desk/countersign/views, desc: views show the rules' types}
         store:
-          files: ["**/store/*.go", "**/store/*/*.go", "**/internal/jobs/*.go", "!$test"]
+          files: ["**/store/*.go", "**/store/**/*.go", "**/internal/jobs/*.go", "!$test"]
           deny:
             - {pkg: github.com/labstack/echo, desc: HTTP ends at the handlers}
             - {pkg: github.com/countersign-desk/countersign/views, desc: pages are the handlers' job}
@@ -47,9 +47,9 @@ linters:
             - {pkg: github.com/countersign-desk/countersign/web, desc: the edge calls inwards}
         # A part of the store imports only lower tiers: each rule keeps one tier from itself and from those below it.
         store-tier-1:
-          files: ["**/store/{database,writer}/*.go", "!$test"]
+          files: ["**/store/{database,writer}/*.go", "**/store/writer/internal/**", "!$test"]
           deny:
-            - pkg: github.com/countersign-desk/countersign/store/writer
+            - pkg: github.com/countersign-desk/countersign/store/writer$
         store-tier-2:
           files: ["**/store/{database,writer,index,people,replays,sessions,totals}/*.go", "!$test"]
           deny:

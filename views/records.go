@@ -11,10 +11,9 @@ import (
 	"time"
 
 	"github.com/countersign-desk/countersign/internal/approval"
-	"github.com/countersign-desk/countersign/internal/export"
-
 	"github.com/countersign-desk/countersign/internal/audit"
 	"github.com/countersign-desk/countersign/internal/canon"
+	"github.com/countersign-desk/countersign/internal/export"
 	"github.com/countersign-desk/countersign/internal/identity"
 	"github.com/countersign-desk/countersign/internal/ledger"
 	"github.com/countersign-desk/countersign/internal/search"

@@ -41,7 +41,7 @@ type sample struct {
 	Fraction float32         `json:"fraction"`
 	Bytes    []byte          `json:"bytes,omitempty"`
 	Tag      [4]byte         `json:"tag,omitzero"`
-	Inner    inner           `json:"inner,omitempty"`
+	Inner    inner           `json:"inner,omitempty"` //nolint:modernize // it has an effect in this version of json
 	Pointer  *inner          `json:"pointer,omitzero"`
 	Nullable *grade          `json:"nullable"`
 	Counted  counted         `json:"counted,omitzero"`

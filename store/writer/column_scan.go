@@ -1,16 +1,16 @@
 package writer
 
 import (
+	"bytes"
 	"context"
 	"strings"
 	"time"
 
 	"github.com/jackc/pgx/v5"
 
-	"bytes"
-
 	"github.com/countersign-desk/countersign/internal/ledger"
 	"github.com/countersign-desk/countersign/store/db"
+	"github.com/countersign-desk/countersign/store/writer/internal/wire"
 )
 
 // Row is some columns of an entry in PostgreSQL's binary form, with nil for NULL.
@@ -28,18 +28,23 @@ const (
 // Named returns the columns that were asked for. An array's elements come from AppendElements.
 func (r Row) Named() [][]byte { return r[namedColumns:] }
 
+// AppendElements appends those of a column that is an array.
+func AppendElements(elements [][]byte, column []byte) [][]byte {
+	return wire.AppendElements(elements, column)
+}
+
 // Index is the entry's.
-func (r Row) Index() int64 { return binaryBigint(r[indexColumn]) }
+func (r Row) Index() int64 { return wire.Bigint(r[indexColumn]) }
 
 // RecordedAt is when the entry was recorded.
-func (r Row) RecordedAt() time.Time { return binaryTime(r[recordedColumn]) }
+func (r Row) RecordedAt() time.Time { return wire.Time(r[recordedColumn]) }
 
 // At is an audit record's own time, and for another entry when it was recorded.
 func (r Row) At() time.Time {
 	if r[occurredColumn] == nil {
 		return r.RecordedAt()
 	}
-	return binaryTime(r[occurredColumn])
+	return wire.Time(r[occurredColumn])
 }
 
 // RowSource shows visit some entries that have not been purged, in order, with the search columns
@@ -99,9 +104,9 @@ func (e *StoredEntry) HasColumns(c *ledger.Columns) bool {
 	e.want, e.stored = appendColumns(e.want[:0], c), e.stored[:0]
 	for _, column := range e.columns {
 		if column == nil {
-			e.stored = appendNull(e.stored)
+			e.stored = wire.AppendNull(e.stored)
 		} else {
-			e.stored = appendValue(e.stored, column)
+			e.stored = wire.AppendValue(e.stored, column)
 		}
 	}
 	return bytes.Equal(e.want, e.stored)
@@ -114,10 +119,10 @@ func (w *Writer) EachStored(ctx context.Context, from, to int64, visit func(*Sto
 	var e StoredEntry
 	for rows.Next() {
 		row := rows.RawValues()
-		e.Entry = ledger.Entry{Index: binaryBigint(row[0]), Leaf: row[3], Body: row[4]}
-		e.RecordedAt, e.Kind, e.PurgedBy, e.columns = binaryTime(row[1]), ledger.Kind(row[2]), nil, row[6:]
+		e.Entry = ledger.Entry{Index: wire.Bigint(row[0]), Leaf: row[3], Body: row[4]}
+		e.RecordedAt, e.Kind, e.PurgedBy, e.columns = wire.Time(row[1]), ledger.Kind(row[2]), nil, row[6:]
 		if row[5] != nil {
-			e.PurgedBy = new(binaryBigint(row[5]))
+			e.PurgedBy = new(wire.Bigint(row[5]))
 		}
 		visit(&e)
 	}

@@ -18,6 +18,7 @@ import (
 	"github.com/countersign-desk/countersign/internal/ledger"
 	"github.com/countersign-desk/countersign/store/database"
 	"github.com/countersign-desk/countersign/store/db"
+	"github.com/countersign-desk/countersign/store/writer/internal/wire"
 )
 
 const (
@@ -68,7 +69,7 @@ func (w *Writer) commit(batch []*job) {
 		results, err = w.attempt(batch)
 	}
 	w.queue.count(began, err)
-	if len(batch) > 1 && (errors.Is(err, errBroken) || causedByData(err)) {
+	if len(batch) > 1 && (errors.Is(err, errBroken) || errors.Is(err, wire.ErrArgument) || causedByData(err)) {
 		for _, j := range batch {
 			w.commit([]*job{j}) // one caller's data must not fail its neighbours
 		}
@@ -118,7 +119,7 @@ func (w *Writer) attempt(batch []*job) (results []error, err error) {
 		return nil, fmt.Errorf("connect: %w", err)
 	}
 	conn := pooled.Conn()
-	w.wire.use(conn)
+	w.wire.Use(conn)
 	defer func() {
 		if database.Refused(err, database.ReadOnly) {
 			_ = conn.Close(ctx) // the primary is elsewhere now
@@ -244,12 +245,12 @@ func (w *Writer) save(ctx context.Context, tx *Tx) error {
 		statements = append(statements, queued.SQL)
 	}
 	checkpoint := tx.Head.Checkpoint
-	err := w.wire.roundTrip(ctx, statements, func(out *wire) (err error) {
+	err := w.wire.RoundTrip(ctx, statements, func(out *wire.Conn) (err error) {
 		for _, tile := range tx.copyDrafts(out) {
-			out.exec(insertTile, tile.Level, tile.N, tile.Root[:], ledger.PackHashes(tile.Hashes))
+			out.Exec(insertTile, tile.Level, tile.N, tile.Root[:], ledger.PackHashes(tile.Hashes))
 		}
 		for _, queued := range tx.later.QueuedQueries {
-			out.exec(queued.SQL, queued.Arguments...)
+			out.Exec(queued.SQL, queued.Arguments...)
 		}
 		if len(tx.drafts) > 0 {
 			signed := ledger.Checkpoint{Origin: tx.origin, Size: tx.tree.Size(), Root: tx.tree.Root()}
@@ -257,9 +258,9 @@ func (w *Writer) save(ctx context.Context, tx *Tx) error {
 				return fmt.Errorf("sign the checkpoint: %w", err)
 			}
 		}
-		out.exec(moveHead, tx.tree.Size(), checkpoint, tx.locked.now, tx.locked.clock,
+		out.Exec(moveHead, tx.tree.Size(), checkpoint, tx.locked.now, tx.locked.clock,
 			tx.binding.id, tx.binding.digests, w.sealOf(checkpoint, tx.binding))
-		out.exec("COMMIT")
+		out.Exec("COMMIT")
 		return nil
 	})
 	if err != nil {

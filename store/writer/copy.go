@@ -4,10 +4,9 @@ import (
 	"encoding/binary"
 	"slices"
 
-	"github.com/jackc/pgx/v5/pgproto3"
-
 	"github.com/countersign-desk/countersign/internal/canon"
 	"github.com/countersign-desk/countersign/internal/ledger"
+	"github.com/countersign-desk/countersign/store/writer/internal/wire"
 )
 
 // searchColumns names the columns of ledger.Columns, in the order of appendColumns.
@@ -27,7 +26,7 @@ const (
 )
 
 // copyDrafts sends the drafts, adds them to the tree, and returns the tiles that they fill.
-func (tx *Tx) copyDrafts(w *wire) (tiles []ledger.Tile) {
+func (tx *Tx) copyDrafts(w *wire.Conn) (tiles []ledger.Tile) {
 	tx.leaves = make([]ledger.Hash, 0, len(tx.drafts))
 	for drafts := range slices.Chunk(tx.drafts, max(copyRows, len(tx.drafts)/mostCopies)) {
 		tiles = append(tiles, tx.copySome(w, drafts)...)
@@ -36,42 +35,42 @@ func (tx *Tx) copyDrafts(w *wire) (tiles []ledger.Tile) {
 }
 
 // copySome encodes the rows itself, because pgx's general encoder would hold the lock several times as long.
-func (tx *Tx) copySome(w *wire, drafts []draft) (tiles []ledger.Tile) {
-	w.exec(copyEntries)
+func (tx *Tx) copySome(w *wire.Conn, drafts []draft) (tiles []ledger.Tile) {
+	w.Exec(copyEntries)
 	stamp := canon.At(tx.Now).String()
-	out := append(w.scratch[:0], copyHeader...)
+	out := append(w.Scratch(), copyHeader...)
 	var leaf []byte
 	for _, d := range drafts {
-		if len(out) >= wireChunk {
-			w.copyData(out)
-			out = w.scratch[:0]
+		if len(out) >= wire.Chunk {
+			w.CopyData(out)
+			out = w.Scratch()
 		}
 		leaf = d.AppendLeaf(leaf[:0], stamp)
 		out = binary.BigEndian.AppendUint16(out, copyFields)
-		out = appendTime(appendBigint(out, tx.tree.Size()), tx.Now)
-		out = appendColumns(appendField(out, d.Kind), &d.Columns)
-		out = appendField(appendField(out, leaf), d.Body)
+		out = wire.AppendTime(wire.AppendBigint(out, tx.tree.Size()), tx.Now)
+		out = appendColumns(wire.AppendField(out, d.Kind), &d.Columns)
+		out = wire.AppendField(wire.AppendField(out, leaf), d.Body)
 		if d.dedup == nil {
-			out = appendNull(appendNull(out))
+			out = wire.AppendNull(wire.AppendNull(out))
 		} else {
-			out = appendBigint(appendField(out, d.dedup.ID[:]), d.dedup.Content)
+			out = wire.AppendBigint(wire.AppendField(out, d.dedup.ID[:]), d.dedup.Content)
 		}
 		hash := ledger.LeafHash(leaf)
 		tx.leaves, tiles = append(tx.leaves, hash), append(tiles, tx.tree.Append(hash)...)
 	}
-	w.copyData(append(out, 0xff, 0xff))
-	w.add(&pgproto3.CopyDone{})
+	w.CopyData(append(out, 0xff, 0xff))
+	w.EndCopy()
 	return tiles
 }
 
 func appendColumns(out []byte, c *ledger.Columns) []byte {
-	out = appendTime(out, c.OccurredAt)
+	out = wire.AppendTime(out, c.OccurredAt)
 	for _, text := range [...]string{
 		c.SourceType, c.SourceID, c.SessionID, c.AgentID, c.UserID, c.Owner, c.Tool, c.HookType, c.Decision,
 		c.TaintBefore, c.TaintAfter, c.DecidedBy, c.Channel, c.CorrelationID, c.ExecutionID, c.RequestID, c.LineageID,
 	} {
-		out = appendField(out, text)
+		out = wire.AppendField(out, text)
 	}
-	out = appendTextArray(appendTextArray(out, c.Rules), c.RecordIDs)
-	return appendTextArray(out, c.Marks)
+	out = wire.AppendTextArray(wire.AppendTextArray(out, c.Rules), c.RecordIDs)
+	return wire.AppendTextArray(out, c.Marks)
 }

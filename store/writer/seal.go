@@ -20,6 +20,7 @@ import (
 	"github.com/countersign-desk/countersign/internal/keyring"
 	"github.com/countersign-desk/countersign/internal/ledger"
 	"github.com/countersign-desk/countersign/internal/list"
+	"github.com/countersign-desk/countersign/store/writer/internal/wire"
 )
 
 // ErrForged refuses to act on a row that no server wrote, or that is older than the ledger says.
@@ -97,7 +98,7 @@ func sealedBytes(value any) (out []byte) {
 		return sealedBytes(v.Elem().Interface())
 	case v.Kind() == reflect.Slice:
 		for i := range v.Len() {
-			out = appendField(out, sealedBytes(v.Index(i).Interface()))
+			out = wire.AppendField(out, sealedBytes(v.Index(i).Interface()))
 		}
 		return out
 	}

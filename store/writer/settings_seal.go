@@ -20,6 +20,7 @@ import (
 	"github.com/countersign-desk/countersign/internal/list"
 	"github.com/countersign-desk/countersign/store/database"
 	"github.com/countersign-desk/countersign/store/db"
+	"github.com/countersign-desk/countersign/store/writer/internal/wire"
 )
 
 // binding ties the settings to a checkpoint. It is part of the ledger's head.
@@ -79,7 +80,7 @@ func rowOf(value reflect.Value) row {
 func (w *Writer) digestOfRow(r row) keyring.Tag {
 	var encoded []byte
 	for _, name := range slices.Sorted(maps.Keys(r)) {
-		encoded = appendField(appendField(encoded, name), r[name])
+		encoded = wire.AppendField(wire.AppendField(encoded, name), r[name])
 	}
 	return w.digestKey.Tag("setting", encoded)
 }

@@ -1,9 +1,8 @@
 package writer
 
 import (
-	"context"
-
 	"cmp"
+	"context"
 	"errors"
 
 	"github.com/jackc/pgx/v5"

@@ -16,6 +16,7 @@ import (
 	"github.com/countersign-desk/countersign/internal/ledger"
 	"github.com/countersign-desk/countersign/internal/sleep"
 	"github.com/countersign-desk/countersign/store/database"
+	"github.com/countersign-desk/countersign/store/writer/internal/wire"
 )
 
 // Writer is this process's way into the ledger.
@@ -43,7 +44,7 @@ type Writer struct {
 	checkpoint []byte // the signed head that tree matches
 	origin     string
 	clockAt    time.Time // of our last commit, as the head has it
-	wire       wire
+	wire       wire.Conn
 	blocked    bool // the last commit gave up waiting for the lock
 }
 

@@ -1,4 +1,4 @@
-package writer
+package wire
 
 import (
 	"encoding/binary"
@@ -15,34 +15,39 @@ func appendInt32(out []byte, n int) []byte {
 	return binary.BigEndian.AppendUint32(out, uint32(n)) //nolint:gosec // the protocol's int32
 }
 
-func appendNull(out []byte) []byte { return appendInt32(out, -1) }
+// AppendNull writes a field that has no value.
+func AppendNull(out []byte) []byte { return appendInt32(out, -1) }
 
-// appendField writes an empty value as NULL.
-func appendField[T ~string | ~[]byte](out []byte, value T) []byte {
+// AppendField writes an empty value as NULL.
+func AppendField[T ~string | ~[]byte](out []byte, value T) []byte {
 	if len(value) == 0 {
-		return appendNull(out)
+		return AppendNull(out)
 	}
-	return appendValue(out, value)
+	return AppendValue(out, value)
 }
 
-func appendValue[T ~string | ~[]byte](out []byte, value T) []byte {
+// AppendValue writes a field that is not NULL.
+func AppendValue[T ~string | ~[]byte](out []byte, value T) []byte {
 	return append(appendInt32(out, len(value)), value...)
 }
 
-func appendBigint(out []byte, n int64) []byte {
+// AppendBigint writes a field of that type.
+func AppendBigint(out []byte, n int64) []byte {
 	return binary.BigEndian.AppendUint64(appendInt32(out, 8), uint64(n)) //nolint:gosec // the protocol's int64
 }
 
-func appendTime(out []byte, t time.Time) []byte {
+// AppendTime writes the zero time as NULL.
+func AppendTime(out []byte, t time.Time) []byte {
 	if t.IsZero() {
-		return appendNull(out)
+		return AppendNull(out)
 	}
-	return appendBigint(out, t.UnixMicro()-year2000)
+	return AppendBigint(out, t.UnixMicro()-year2000)
 }
 
-func appendTextArray(out []byte, texts []string) []byte {
+// AppendTextArray writes an empty list as NULL.
+func AppendTextArray(out []byte, texts []string) []byte {
 	if len(texts) == 0 {
-		return appendNull(out)
+		return AppendNull(out)
 	}
 	size := 5 * 4
 	for _, text := range texts {
@@ -50,7 +55,7 @@ func appendTextArray(out []byte, texts []string) []byte {
 	}
 	out = appendArrayHeader(appendInt32(out, size), pgtype.TextOID, len(texts))
 	for _, text := range texts {
-		out = appendField(out, text)
+		out = AppendField(out, text)
 	}
 	return out
 }
@@ -63,9 +68,11 @@ func appendArrayHeader(out []byte, element, length int) []byte {
 	return out
 }
 
-func binaryBigint(value []byte) int64 { return int64(binary.BigEndian.Uint64(value)) } //nolint:gosec // the protocol's int64
+// Bigint reads a value of that type.
+func Bigint(value []byte) int64 { return int64(binary.BigEndian.Uint64(value)) } //nolint:gosec // the protocol's int64
 
-func binaryTime(value []byte) time.Time { return time.UnixMicro(binaryBigint(value) + year2000) }
+// Time reads a timestamp.
+func Time(value []byte) time.Time { return time.UnixMicro(Bigint(value) + year2000) }
 
 // AppendElements reads an array in PostgreSQL's binary format: three words of
 // which the first counts the dimensions, two for each dimension, and then the elements.
@@ -78,7 +85,7 @@ func AppendElements(elements [][]byte, array []byte) [][]byte {
 	return elements
 }
 
-// cutField undoes appendField.
+// cutField undoes AppendField.
 func cutField(fields []byte) (value, rest []byte) {
 	size := int32(binary.BigEndian.Uint32(fields)) //nolint:gosec // the protocol's int32
 	if size < 0 {

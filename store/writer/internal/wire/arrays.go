@@ -1,4 +1,4 @@
-package writer
+package wire
 
 import (
 	"github.com/jackc/pgx/v5/pgtype"
@@ -8,16 +8,16 @@ import (
 
 // registerQuickArrays spares the columns of a commit pgx's reflection, and its allocation for each element.
 func registerQuickArrays(types *pgtype.Map) {
-	quickArray(types, pgtype.TextArrayOID, pgtype.TextOID, appendValue[string])
-	quickArray(types, pgtype.Int8ArrayOID, pgtype.Int8OID, appendBigint)
-	quickArray(types, pgtype.UUIDArrayOID, pgtype.UUIDOID, func(out []byte, tag keyring.Tag) []byte { return appendValue(out, tag[:]) })
+	quickArray(types, pgtype.TextArrayOID, pgtype.TextOID, AppendValue[string])
+	quickArray(types, pgtype.Int8ArrayOID, pgtype.Int8OID, AppendBigint)
+	quickArray(types, pgtype.UUIDArrayOID, pgtype.UUIDOID, func(out []byte, tag keyring.Tag) []byte { return AppendValue(out, tag[:]) })
 	quickArray(types, pgtype.ByteaArrayOID, pgtype.ByteaOID, func(out, value []byte) []byte {
 		if value == nil {
-			return appendNull(out)
+			return AppendNull(out)
 		}
-		return appendValue(out, value)
+		return AppendValue(out, value)
 	})
-	quickArray(types, pgtype.TimestamptzArrayOID, pgtype.TimestamptzOID, appendTime) // so the zero time is NULL
+	quickArray(types, pgtype.TimestamptzArrayOID, pgtype.TimestamptzOID, AppendTime) // so the zero time is NULL
 }
 
 func quickArray[T any](types *pgtype.Map, array uint32, element int, appendOne func([]byte, T) []byte) {

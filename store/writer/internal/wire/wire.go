@@ -1,4 +1,6 @@
-package writer
+// Package wire speaks PostgreSQL's protocol for the second half of a commit. A pgx batch cannot hold
+// a COPY, so with pgx alone that half takes two round trips or more under the lock.
+package wire
 
 import (
 	"context"
@@ -12,28 +14,31 @@ import (
 	"github.com/jackc/pgx/v5/pgtype"
 )
 
-const wireChunk = 64 << 10
+// Chunk is how much is worth a write to the socket.
+const Chunk = 64 << 10
 
-// wire speaks PostgreSQL's protocol for the second half of a commit. A pgx batch cannot hold a COPY, so with pgx
-// alone that half takes two round trips or more under the lock.
-type wire struct {
+// ErrArgument says that a value does not fit its parameter.
+var ErrArgument = errors.New("encode an argument")
+
+// Conn sends statements without waiting for their answers.
+type Conn struct {
 	conn      *pgx.Conn
 	described map[string]*pgconn.StatementDescription // by their SQL; they have no names behind a pooler
 	unsent    []byte
 	err       error
-	scratch   [8 * wireChunk]byte // for the rows of a COPY, or the arguments of a statement
+	scratch   [8 * Chunk]byte // for the rows of a COPY, or the arguments of a statement
 }
 
-// use has the round trips from now on go over conn.
-func (w *wire) use(conn *pgx.Conn) {
+// Use has the round trips from now on go over conn.
+func (w *Conn) Use(conn *pgx.Conn) {
 	if w.conn != conn {
 		w.conn, w.described = conn, map[string]*pgconn.StatementDescription{}
 		registerQuickArrays(conn.TypeMap())
 	}
 }
 
-// roundTrip runs what send sends, which uses only statements.
-func (w *wire) roundTrip(ctx context.Context, statements []string, send func(*wire) error) error {
+// RoundTrip runs what send sends, which uses only statements.
+func (w *Conn) RoundTrip(ctx context.Context, statements []string, send func(*Conn) error) error {
 	conn := w.conn
 	if err := w.describe(ctx, statements); err != nil {
 		return err
@@ -61,7 +66,7 @@ func (w *wire) roundTrip(ctx context.Context, statements []string, send func(*wi
 }
 
 // describe costs a round trip for each statement that the connection has not met.
-func (w *wire) describe(ctx context.Context, statements []string) (err error) {
+func (w *Conn) describe(ctx context.Context, statements []string) (err error) {
 	for _, sql := range statements {
 		if w.described[sql] != nil {
 			continue
@@ -77,8 +82,9 @@ func (w *wire) describe(ctx context.Context, statements []string) (err error) {
 	return nil
 }
 
-// exec's answer is a few bytes. All of a commit's must fit the socket, since we read none until all is sent.
-func (w *wire) exec(sql string, args ...any) {
+// Exec sends a statement. Its answer is a few bytes.
+// All of a commit's must fit the socket, since we read none until all is sent.
+func (w *Conn) Exec(sql string, args ...any) {
 	statement, types := w.described[sql], w.conn.TypeMap()
 	if statement.Name == "" {
 		w.add(&pgproto3.Parse{Query: sql, ParameterOIDs: statement.ParamOIDs})
@@ -88,7 +94,7 @@ func (w *wire) exec(sql string, args ...any) {
 	for i, arg := range args {
 		value, err := types.Encode(statement.ParamOIDs[i], pgtype.BinaryFormatCode, arg, free)
 		if err != nil && w.err == nil {
-			w.err = fmt.Errorf("%w: %w", errBroken, err)
+			w.err = fmt.Errorf("%w: %w", ErrArgument, err)
 		}
 		if bind.Parameters[i] = value; value != nil {
 			free = value[len(value):]
@@ -100,22 +106,29 @@ func (w *wire) exec(sql string, args ...any) {
 
 var allBinary = []int16{pgtype.BinaryFormatCode}
 
-func (w *wire) copyData(data []byte) {
-	for chunk := range slices.Chunk(data, 2*wireChunk) { // one body may be megabytes
+// Scratch is room for the rows of a COPY, until the next Exec.
+func (w *Conn) Scratch() []byte { return w.scratch[:0] }
+
+// EndCopy follows the last CopyData.
+func (w *Conn) EndCopy() { w.add(&pgproto3.CopyDone{}) }
+
+// CopyData sends rows to the COPY that Exec has begun.
+func (w *Conn) CopyData(data []byte) {
+	for chunk := range slices.Chunk(data, 2*Chunk) { // one body may be megabytes
 		w.add(&pgproto3.CopyData{Data: chunk})
 	}
 }
 
-func (w *wire) add(message pgproto3.FrontendMessage) {
+func (w *Conn) add(message pgproto3.FrontendMessage) {
 	if w.err == nil {
 		w.unsent, w.err = message.Encode(w.unsent)
 	}
-	if len(w.unsent) >= wireChunk {
+	if len(w.unsent) >= Chunk {
 		w.flush()
 	}
 }
 
-func (w *wire) flush() {
+func (w *Conn) flush() {
 	if w.err == nil && len(w.unsent) > 0 {
 		_, w.err = w.conn.PgConn().Conn().Write(w.unsent)
 	}
