@@ -47,7 +47,8 @@ func (s *Store) keepStep(tx *writer.Tx, p *gatePlan, v policy.Verdict, request *
 	if p.call.Reads() || p.call.Hook == audit.PreOutput {
 		kept.Text = p.text()
 	}
-	open := p.call.Hook.CallsTool() || p.call.Hook == audit.AgentInvocation || p.call.Hook == audit.PreOutput && !v.Decision.Permits()
+	// Whatever was not permitted may yet be reported as having run.
+	open := p.call.Hook.CallsTool() || p.call.Hook == audit.AgentInvocation || p.call.Hook != audit.PostToolResponse && !v.Decision.Permits()
 	s.sessions.AddStep(tx, p.sessionKey, sessions.Step{Index: index, ActionID: p.actionID, Call: tx.Encode(&kept)}, p.name(), open)
 }
 
@@ -176,11 +177,12 @@ type UnpermittedRecord struct {
 // recordOutcome notes what a response, recorded at index, says of the call that it answers.
 func (s *Store) recordOutcome(tx *writer.Tx, p *gatePlan, index int64) {
 	call := p.answers
-	if own := sessions.ByKey.In(tx)[p.sessionKey]; slices.Contains(own.Callees, call.delegatedTo()) {
+	request := approvals.ByID.In(tx)[call.RequestID]
+	permitted := call.Decision.Permits() || !request.ClaimedAt.IsZero() // else the open delegation is another call's
+	if own := sessions.ByKey.In(tx)[p.sessionKey]; permitted && slices.Contains(own.Callees, call.delegatedTo()) {
 		own.Callees = slices.DeleteFunc(slices.Clone(own.Callees), func(c sessions.Callee) bool { return c == call.Callee })
 		p.keep(tx, own, index)
 	}
-	request := approvals.ByID.In(tx)[call.RequestID]
 	switch {
 	case call.Decision.Permits():
 	case !request.ClaimedAt.IsZero():

@@ -3,6 +3,7 @@ package e2e
 import (
 	"testing"
 
+	"github.com/countersign-desk/countersign/client"
 	"github.com/countersign-desk/countersign/internal/lineage"
 )
 
@@ -28,4 +29,23 @@ func TestABlockedHandOverThatIsReportedCarriesTaintBack(t *testing.T) {
 	task := wantGate(t, a.invoke("helper"), "BLOCK", "PUBLIC")
 	hooked{s.Agent("helper"), a.session}.read("payroll", `{}`)
 	wantGate(t, a.respond("helper", task), "ALLOW", "RESTRICTED")
+}
+
+func TestReportingABlockedHandOverLeavesAPermittedOneOpen(t *testing.T) {
+	t.Parallel()
+	s, a := startLineage(t)
+	wantGate(t, a.invoke("helper"), "ALLOW", "PUBLIC")
+	s.Publish(lineagePolicy + "  - {id: tasks, hooks: [AGENT_INVOCATION], effect: block}\n")
+	a.respond("helper", wantGate(t, a.invoke("helper"), "BLOCK", "PUBLIC"))
+	hooked{s.Agent("helper"), a.session}.read("payroll", `{}`)
+	wantGate(t, a.respond("other", client.Answer{}), "ALLOW", "RESTRICTED")
+}
+
+func TestABlockedSecretThatIsReportedRanWithoutPermission(t *testing.T) {
+	s, agent := gateStart(t)
+	blocked := agent.Gate(`{"hook_type": "SECRET_ACCESS", "session_id": "s", "input": {"secret_name": "deploy"}}`)
+	gateRespond(agent, blocked.ActionID, "vault", "")
+	if n := gateCount(t, s, "kind = 'unpermitted'"); blocked.Decision != "BLOCK" || n != 1 {
+		t.Fatalf("%s, and %d entries say that it ran without permission", blocked.Decision, n)
+	}
 }
