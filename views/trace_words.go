@@ -145,7 +145,7 @@ func nodeWords(n *lineage.Node) (what, name string) {
 			name += " to " + n.Recipient
 		}
 	case lineage.Delegation:
-		what = "Delegated"
+		what, name = "Delegated", cmp.Or(n.Recipient, name)
 	case lineage.Reset:
 		name = "session"
 	default:

@@ -19,7 +19,7 @@ import (
 )
 
 type verifyCommand struct {
-	File        string   `arg:"" env:"-" help:"An approval event or an evidence bundle."`
+	File        string   `arg:"" help:"An approval event or an evidence bundle."`
 	Keys        string   `placeholder:"JWKS" help:"The public keys that you trust, as saved from /v1/keys. A bundle needs them."`
 	Digest      string   `help:"The digest that the event should have."`
 	Signature   string   `placeholder:"FILE" help:"The event's signature, as saved from /v1/requests/{id}/signature."`

@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/countersign-desk/countersign/internal/canon"
 	"github.com/countersign-desk/countersign/internal/jsontree"
 	"github.com/countersign-desk/countersign/internal/list"
 	"github.com/countersign-desk/countersign/internal/policy"
@@ -22,6 +23,8 @@ type Brief struct {
 	Suspect []string `json:"suspect,omitempty"` // the paths of the values that look injected
 	Over    []string `json:"over,omitempty"`    // the limits that it exceeds
 	Passed  bool     `json:"passed,omitzero"`   // it has checks, and all of them passed
+
+	ListsFrom canon.Time `json:"lists_from,omitzero"` // when the first of the session's requests that the evidence lists was opened
 }
 
 // Stake is one of the arguments that say most about an action. A long value is shortened.
@@ -40,6 +43,9 @@ func (e Evidence) Brief() Brief {
 	b := Brief{Title: shorten(e.Title, maxBriefBytes)}
 	if b.Title == "" && e.Action != nil {
 		b.Stakes = StakesOf(e.Action.Arguments())
+	}
+	if listed := e.Session.Requests; len(listed) > 0 {
+		b.ListsFrom = listed[0].RequestedAt
 	}
 	for _, check := range e.Checks {
 		switch check.Result {

@@ -184,16 +184,17 @@ func ParseEvidence(canonical []byte) (Evidence, error) {
 // Summary is all that a later request's evidence needs of one.
 type Summary struct {
 	EarlierRequest
-	Index    int64
-	AppealID string
-	Edits    []Edit
+	Index, ClaimIndex int64 // the entries that opened and claimed it
+	AppealID          string
+	Edits             []Edit
 }
 
 // Summary returns the request's as of now.
 func (r Request) Summary(now time.Time) Summary {
 	const commentBytes = 1000
+	claim, _ := r.Last(Claimed)
 	return Summary{EarlierRequest{
 		ID: r.ID, Name: r.Name(), RequestedAt: r.RequestedAt, Title: r.Brief.Title, Stakes: r.Brief.Stakes,
 		Comment: shorten(r.Settled().Comment, commentBytes), Fate: r.Fate(now),
-	}, r.Index, r.AppealID, r.Edits}
+	}, r.Index, claim.Index, r.AppealID, r.Edits}
 }

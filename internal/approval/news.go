@@ -22,7 +22,7 @@ type Neighbour struct {
 const newsFor = 24 * time.Hour
 
 // News picks from others, which are newest first, those that bear on r now.
-// Its earlier rounds, the rejection that it appeals and the past of its own session are in its evidence.
+// Its earlier rounds, the rejection that it appeals and the latest of its own session are in its evidence.
 func (r Request) News(others []Request, now time.Time) (news []Neighbour) {
 	own := []string{r.Follows, r.AppealOf}
 	for _, other := range others {
@@ -31,7 +31,8 @@ func (r Request) News(others []Request, now time.Time) (news []Neighbour) {
 			continue
 		}
 		latest := other.History[len(other.History)-1]
-		inEvidence := other.Action.AgentID == r.Action.AgentID && other.Action.SessionID == r.Action.SessionID && latest.Index < r.Index
+		inEvidence := other.Action.AgentID == r.Action.AgentID && other.Action.SessionID == r.Action.SessionID && latest.Index < r.Index &&
+			!r.Brief.ListsFrom.IsZero() && !other.RequestedAt.Before(r.Brief.ListsFrom.Time)
 		if inEvidence && other.Action.Asked != r.Action.Asked {
 			continue
 		}

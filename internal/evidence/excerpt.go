@@ -133,14 +133,23 @@ func (p *pruner) matching(items []jsontree.Value) (kept []jsontree.Value) {
 	return kept
 }
 
-// passages returns the parts of a long text around the action's values, or else its start.
-func (p *pruner) passages(text string) string {
-	p.changed = true
-	var found []int
+func (p *pruner) placesIn(text string) (found []int) {
 	folded := lower(text)
 	for _, wanted := range p.distinct {
 		if at := wanted.indexIn(folded); at >= 0 && wanted.name == "" {
 			found = append(found, at)
+		}
+	}
+	return found
+}
+
+// passages returns the parts of a long text around the action's values, or else its start.
+func (p *pruner) passages(text string) string {
+	p.changed = true
+	found := p.placesIn(text)
+	if plain := unescaped(text); plain != text {
+		if more := p.placesIn(plain); len(more) > len(found) {
+			text, found = plain, more
 		}
 	}
 	if found == nil {

@@ -31,16 +31,20 @@ type History struct {
 // Step is an earlier call.
 type Step struct {
 	approval.EarlierCall
-	RequestID string `json:"request_id"`
+	RequestID     string `json:"request_id"`
+	ResponseIndex int64  `json:"-"`
 }
 
 // Gather returns e with its Origins and its Session.
 func Gather(e approval.Evidence, h History) approval.Evidence {
 	values := valuesOf(e.Action.Arguments())
-	calls := make([]*call, len(h.Steps))
-	for i, step := range h.Steps {
-		calls[i] = readCall(h.asItEnded(step), values)
-		calls[i].requestID = step.RequestID
+	var calls []*call
+	ranAnyway := map[string]approval.Fate{} // by request, which does not know of it
+	for _, step := range withoutJoined(h.Steps) {
+		c := readCall(h.asItEnded(step), values)
+		if c.requestID, calls = step.RequestID, append(calls, c); c.Decision == audit.RequireApproval && c.Fate.RanAnyway() {
+			ranAnyway[h.latestRound(step.RequestID).ID] = c.Fate
+		}
 	}
 	e.Origins = values.origins(e.Attachments, calls)
 	e.Session = approval.SessionSoFar{Entries: h.Entries, Unsearched: unsearched(e.Attachments, calls, h.Older)}
@@ -60,6 +64,7 @@ func Gather(e approval.Evidence, h History) approval.Evidence {
 	e.Session.LeftOut = int64(len(others) - len(e.Session.Recent))
 
 	for _, r := range requests {
+		r.Fate = cmp.Or(ranAnyway[r.ID], r.Fate)
 		e.Session.Requests = append(e.Session.Requests, r.EarlierRequest)
 	}
 	e.Session.RequestsLeftOut = int64(h.RequestsLeftOut + len(h.Requests) - len(e.Session.Requests))
@@ -68,10 +73,28 @@ func Gather(e approval.Evidence, h History) approval.Evidence {
 
 func last[T any](items []T, n int) []T { return items[max(0, len(items)-n):] }
 
+// withoutJoined keeps one of the calls that share a request, since they ran at most once, unless several were reported.
+func withoutJoined(steps []Step) []Step {
+	stands := map[string]bool{} // by request: a call stands for it
+	for _, step := range steps {
+		if step.Decision == audit.RequireApproval && step.Response != nil {
+			stands[step.RequestID] = true
+		}
+	}
+	return slices.DeleteFunc(slices.Clone(steps), func(step Step) bool {
+		if step.Decision != audit.RequireApproval || step.Response != nil || step.RequestID == "" {
+			return false
+		}
+		joined := stands[step.RequestID]
+		stands[step.RequestID] = true
+		return joined
+	})
+}
+
 // asItEnded gives a step its fate and, if a reviewer edited it, the input that was approved.
 func (h History) asItEnded(step Step) approval.EarlierCall {
 	c := step.EarlierCall
-	made, request := approval.Call{Decision: c.Decision}, h.request(step.RequestID)
+	made, request := approval.Call{Decision: c.Decision}, h.latestRound(step.RequestID)
 	if c.Response != nil {
 		made.Reported, made.Failed = true, c.Response.Failed
 	}
@@ -83,13 +106,22 @@ func (h History) asItEnded(step Step) approval.EarlierCall {
 		c.Fate = made.FateGiven(nil)
 		return c
 	}
-	request = cmp.Or(h.request(request.AppealID), request)
-	if c.Fate = made.FateGiven(&request.Fate); c.Fate.Edited {
+	c.Fate = made.FateGiven(&request.Fate)
+	if c.Fate.RanEarly = made.Reported && c.Fate.Claimed && step.ResponseIndex < request.ClaimIndex; c.Fate.Edited {
 		if input, fits := approval.ApplyEdits(c.Input, request.Edits); fits {
 			c.Input, c.Edits = input, request.Edits
 		}
 	}
 	return c
+}
+
+// latestRound returns a request, or its appeal if it has one.
+func (h History) latestRound(id string) *approval.Summary {
+	request := h.request(id)
+	if request == nil {
+		return nil
+	}
+	return cmp.Or(h.request(request.AppealID), request)
 }
 
 func (h History) request(id string) *approval.Summary {

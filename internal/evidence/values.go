@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/countersign-desk/countersign/internal/canon"
 	"github.com/countersign-desk/countersign/internal/jsontree"
 	"github.com/countersign-desk/countersign/internal/mask"
 )
@@ -105,7 +106,10 @@ func isShort(text string) bool {
 // in returns the values that are whole fields of tree, and those that are anywhere in it.
 func (v values) in(tree jsontree.Value) (fields, mentions valueSet) {
 	if tree.IsScalar() {
-		text := lower(tree.Text)
+		text, decoded := lower(tree.Text), ""
+		if plain := unescaped(tree.Text); plain != tree.Text {
+			decoded = lower(plain)
+		}
 		for i, wanted := range v.distinct {
 			switch {
 			case wanted.name != "":
@@ -114,7 +118,7 @@ func (v values) in(tree jsontree.Value) (fields, mentions valueSet) {
 				}
 			case wanted.is(text):
 				fields |= 1 << i
-			case wanted.indexIn(text) >= 0:
+			case wanted.indexIn(text) >= 0, wanted.indexIn(decoded) >= 0:
 				mentions |= 1 << i
 			}
 		}
@@ -129,6 +133,16 @@ func (v values) in(tree jsontree.Value) (fields, mentions valueSet) {
 		}
 	}
 	return fields, mentions | fields
+}
+
+var jsonEscapes = regexp.MustCompile(`(?:\\u[0-9a-fA-F]{4}|\\["\\/bfnrt])+`)
+
+// unescaped reads JSON's escapes in a text that is not one JSON value, such as a log or JSON Lines. A model reads through them too.
+func unescaped(text string) string {
+	if !strings.Contains(text, `\`) {
+		return text
+	}
+	return jsonEscapes.ReplaceAllStringFunc(text, func(escapes string) string { return canon.Text([]byte(`"` + escapes + `"`)) })
 }
 
 // is reports whether text, in lower case, is the value and nothing else.

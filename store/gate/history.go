@@ -48,6 +48,7 @@ func (s *Store) gather(ctx context.Context, h history, document approval.Evidenc
 	var ids []string
 	for i, stored := range h.Steps {
 		step := &searched.Steps[i]
+		step.ResponseIndex = stored.ResponseIndex
 		if err = json.Unmarshal(stored.Call, step); err == nil && len(stored.Response) > 0 {
 			err = json.Unmarshal(stored.Response, &step.Response)
 		}

@@ -5,6 +5,7 @@ import (
 	"math/rand/v2"
 	"net/http"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -88,4 +89,52 @@ func wantDigestOfEntries(t *testing.T, s *testkit.Server, named *approval.Entrie
 	if got := canon.FormatDigest([32]byte(digest)); got != named.Digest {
 		t.Errorf("the session's entries have the digest %s, and the evidence says %+v", got, named)
 	}
+}
+
+func TestEvidenceSaysWhatRanAndHowOften(t *testing.T) {
+	s, agent := gateStart(t)
+	reviewer := s.SignIn("reviewer")
+	claim := func(id, arguments string) {
+		reviewer.Approve(id).Want(http.StatusSeeOther)
+		agent.Claim(id, "refund", arguments).Want(http.StatusOK)
+	}
+	early := agent.Ask("s", "refund", `{"order": "o-1", "amount": 1}`)
+	gateRespond(agent, early.ActionID, "refund", "done")
+	claim(early.Request.ID, `{"order": "o-1", "amount": 1}`)
+
+	rejected := agent.Ask("s", "refund", `{"order": "o-1", "amount": 2}`)
+	reviewer.Reject(rejected.Request.ID, "No.").Want(http.StatusSeeOther)
+	gateRespond(agent, rejected.ActionID, "refund", "done")
+
+	agent.Ask("s", "refund", `{"order": "o-1", "amount": 3}`)
+	joined := agent.Ask("s", "refund", `{"order": "o-1", "amount": 3}`)
+	claim(joined.Request.ID, `{"order": "o-1", "amount": 3}`)
+	gateRespond(agent, joined.ActionID, "refund", "done")
+
+	session := gateEvidence(t, agent, agent.Ask("s", "refund", `{"order": "o-1", "amount": 4}`).Request.ID).Session
+	slices.SortFunc(session.Related, func(a, b approval.EarlierCall) int { return int(a.Index - b.Index) })
+	var calls, requests []string
+	for _, call := range session.Related {
+		calls = append(calls, strings.Join(call.Fate.Words(), " "))
+	}
+	for _, request := range session.Requests {
+		requests = append(requests, strings.Join(request.Words(), " "))
+	}
+	want := []string{"approved claimed ran_anyway", "rejected ran_anyway", "approved claimed ran"}
+	if !slices.Equal(calls, want) || !slices.Equal(requests, want) || session.Unsearched.Texts > 0 {
+		t.Errorf("calls %q, requests %q, unsearched %+v; want %q", calls, requests, session.Unsearched, want)
+	}
+}
+
+func TestARequestOnTheSameRecordIsShownHoweverLongTheSession(t *testing.T) {
+	s, agent := gateStart(t)
+	s.Publish(gatePolicy + "records: {order: args.order}\n")
+	reviewer := s.SignIn("reviewer")
+	first := agent.Ask("s", "refund", `{"order": "o-1", "amount": 190}`).Request.ID
+	reviewer.Approve(first).Want(http.StatusSeeOther)
+	for i := range 11 {
+		agent.Ask("s", "refund", fmt.Sprintf(`{"order": "other-%d"}`, i))
+	}
+	page := reviewer.Get("/requests/" + agent.Ask("s", "refund", `{"order": "o-1", "amount": 180}`).Request.ID)
+	page.WantWords("Around this request 1 approved", "Also on o-1")
 }
