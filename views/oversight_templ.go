@@ -223,7 +223,7 @@ func Oversight(page OversightPage) templ.Component {
 					}
 					return nil
 				})
-				templ_7745c5c3_Err = CardNoted("By reviewer", "Each person's own ballots. “Failed check” counts approvals where a check had failed.").Render(templ.WithChildren(ctx, templ_7745c5c3_Var8), templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = CardNoted("By reviewer", "Each person's own ballots. “Rejected” includes sending back. “Failed check” counts approvals where a check had failed.").Render(templ.WithChildren(ctx, templ_7745c5c3_Var8), templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}

@@ -244,7 +244,7 @@ func fitting(runes iter.Seq2[int, rune], ems float64) (n int) {
 
 func (b *traceBox) class() string {
 	switch {
-	case slices.ContainsFunc(b.nodes, (*lineage.Node).Left):
+	case slices.ContainsFunc(b.nodes, (*lineage.Node).Left), slices.ContainsFunc(b.nodes, (*lineage.Node).RanAnyway):
 		return "warn"
 	case b.isRest || isAbsent(b.nodes[0]):
 		return "absent"
