@@ -36,7 +36,7 @@ func (a *API) CancelRequest(c echo.Context) error {
 		return err
 	}
 	r, err := a.Store.Approvals.Cancel(c.Request().Context(), key(c), c.Param("id"), comment)
-	return a.writeRequest(c, r, err)
+	return a.writeRequest(c, &r, err)
 }
 
 // AppealRequest answers POST /v1/requests/{id}/appeal with the request that this opens.
@@ -46,7 +46,7 @@ func (a *API) AppealRequest(c echo.Context) error {
 		return err
 	}
 	r, err := a.Store.Approvals.AppealAsAgent(c.Request().Context(), key(c), c.Param("id"), comment)
-	return a.writeRequest(c, r, err)
+	return a.writeRequest(c, &r, err)
 }
 
 // RequestEvidence answers GET /v1/requests/{id}/evidence with the bytes that the digest is of.
@@ -109,7 +109,7 @@ func readComment(c echo.Context) (string, error) {
 	return form.Comment, err
 }
 
-func (a *API) writeRequest(c echo.Context, r approval.Request, err error) error {
+func (a *API) writeRequest(c echo.Context, r *approval.Request, err error) error {
 	if err != nil {
 		return err
 	}

@@ -76,15 +76,15 @@ func (s *Store) Requests(ctx context.Context, ids []string) ([]approval.Request,
 // RequestForKey returns a request that key may read: its own agent's, or with the read scope any.
 func (s *Store) RequestForKey(ctx context.Context, key identity.Key, id string) (approval.Request, error) {
 	r, _, err := s.requestForKey(ctx, key, id)
-	return r, err
+	return *r, err
 }
 
-func (s *Store) requestForKey(ctx context.Context, key identity.Key, id string) (approval.Request, time.Time, error) {
+func (s *Store) requestForKey(ctx context.Context, key identity.Key, id string) (*approval.Request, time.Time, error) {
 	r, now, err := s.requestNow(ctx, id)
 	if err == nil && !r.AskedWith(key) && !key.Has(identity.ScopeRead) {
-		return approval.Request{}, now, ErrNoRequest
+		r, err = approval.Request{}, ErrNoRequest
 	}
-	return r, now, err
+	return &r, now, err
 }
 
 // RequestForPerson returns a request that by may read, and the database's time.

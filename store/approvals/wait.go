@@ -60,9 +60,11 @@ func (s *Store) Waiting() int {
 }
 
 // AwaitRequest returns a request as soon as it has ended, or as it stands when wait or ctx runs out.
-func (s *Store) AwaitRequest(ctx context.Context, key identity.Key, id string, wait time.Duration) (approval.Request, error) {
+// It is held by pointer, since a few copies would double the stack of each of thousands of waiters.
+func (s *Store) AwaitRequest(ctx context.Context, key identity.Key, id string, wait time.Duration) (*approval.Request, error) {
 	if wait <= 0 {
-		return s.RequestForKey(ctx, key, id)
+		r, _, err := s.requestForKey(ctx, key, id)
+		return r, err
 	}
 	woken, remove := s.waiters.add(id) // before the first read, so that no end falls between
 	defer remove()
@@ -75,7 +77,7 @@ func (s *Store) AwaitRequest(ctx context.Context, key identity.Key, id string, w
 		select {
 		case ended := <-woken:
 			if ended != nil {
-				return *ended, nil
+				return ended, nil
 			}
 		case <-time.After(r.ExpiresAt.Sub(now)):
 		case <-deadline:
