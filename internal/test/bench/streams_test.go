@@ -27,13 +27,13 @@ type siem struct {
 }
 
 // benchAdmin names the changes that the benchmarks make through the store.
-var benchAdmin = identity.Person{ID: "bench"}
+var benchAdmin = identity.Person{ID: "bench", Groups: []string{identity.Admin}}
 
 func (r *rig) addSIEM(kind sink.Kind, history bool) *siem {
 	s := new(siem)
 	var mu sync.Mutex
 	var batch bytes.Buffer
-	server := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, req *http.Request) {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
 		mu.Lock()
 		defer mu.Unlock()
 		batch.Reset()
@@ -43,6 +43,11 @@ func (r *rig) addSIEM(kind sink.Kind, history bool) *siem {
 			digits, _, _ := bytes.Cut(batch.Bytes()[at+len(mark):], []byte(","))
 			index, _ := strconv.ParseInt(string(digits), 10, 64)
 			s.next.Store(index + 1)
+		}
+		if kind == sink.Splunk {
+			_, _ = io.WriteString(w, `{"text":"Success","code":0}`)
+		} else {
+			w.WriteHeader(http.StatusAccepted)
 		}
 	}))
 	r.b.Cleanup(server.Close)
@@ -57,7 +62,7 @@ func (r *rig) addSIEM(kind sink.Kind, history bool) *siem {
 
 // await returns when the receiver has the first size entries.
 func (s *siem) await(b *testing.B, size int64) time.Time {
-	for deadline := time.Now().Add(5 * time.Minute); s.next.Load() < size; time.Sleep(time.Millisecond) {
+	for deadline := time.Now().Add(time.Minute); s.next.Load() < size; time.Sleep(time.Millisecond) {
 		if time.Now().After(deadline) {
 			b.Fatalf("the receiver has %d entries of %d", s.next.Load(), size)
 		}
