@@ -63,6 +63,26 @@ func TestATranscriptGivesItsOpeningAndItsEnd(t *testing.T) {
 	}
 }
 
+func TestACodexTranscriptNamesItsProjectAndItsSource(t *testing.T) {
+	t.Parallel()
+	const opening = `{"type":"session_meta","payload":{"cwd":"/srv/shop","forked_from_id":"first"}}`
+	const later = `{"type":"turn_context","payload":{"cwd":"/"}}`
+	known := codexSession{Folder: "/srv/shop", ForkedFrom: "first"}
+	for text, want := range map[string]codexSession{
+		opening + "\n" + later:                  known,
+		"\uFEFF\r\n" + opening + "\r\n" + later: known,
+		opening[:40] + "\n" + later:             {},
+	} {
+		path := filepath.Join(t.TempDir(), "transcript.jsonl")
+		if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		if got := codexOpening(hookEvent{Transcript: path}); got != want {
+			t.Errorf("%q: %+v", text, got)
+		}
+	}
+}
+
 func TestAWithheldResultKeepsOnlyItsShape(t *testing.T) {
 	t.Parallel()
 	got := strings.TrimSpace(string(blankResult("Other", []byte(`{"type":"text","file":{"content":"secret","lines":[4111,"x"],"cut":false}}`))))

@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"bytes"
 	"cmp"
 	"os"
 	"path/filepath"
@@ -61,7 +62,7 @@ func codexOpening(event hookEvent) codexSession {
 	}
 	hasLine(event.Transcript, func(line []byte) bool {
 		_ = json.Unmarshal(line, &entry) // then nothing is known
-		return true
+		return len(bytes.TrimSpace(line)) > 0
 	})
 	return entry.Payload
 }
