@@ -38,7 +38,7 @@ func (p *Pages) RequestSearch(c echo.Context) error {
 	if err != nil {
 		return err
 	}
-	page.Requests, page.More = found.Requests[:min(len(found.Requests), recordsPerPage)], len(found.Requests) > recordsPerPage
-	page.Total, page.Capped = found.Total, found.Capped
+	page.FoundRequests, page.More = found, len(found.Requests) > recordsPerPage
+	page.Requests = found.Requests[:min(len(found.Requests), recordsPerPage)]
 	return render(c, http.StatusOK, views.RequestSearch(page))
 }

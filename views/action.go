@@ -153,7 +153,7 @@ func (a actionView) note(o approval.Origin) originNote {
 		note.words = "not seen"
 	}
 	if o.UsedIn != "" {
-		note.words += "; first used in " + o.UsedIn
+		note.words += "; the agent first used it in " + o.UsedIn
 	}
 	return note
 }

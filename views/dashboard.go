@@ -73,7 +73,7 @@ func (f figures) marked(marks ...string) (bars []Figure) {
 // unreviewed counts the calls that went ahead with no reviewer, although a rule asks for someone.
 func (f figures) unreviewed() []Figure {
 	confirm := string(audit.Confirm)
-	asked := Figure{"Own user asked", f.Of(tally.Decisions, confirm, "").Count, f.records().With(search.Decision, confirm).URL()}
+	asked := Figure{"Left to its own user", f.Of(tally.Decisions, confirm, "").Count, f.records().With(search.Decision, confirm).URL()}
 	return append(f.marked(audit.StandingApproval, audit.Waived, audit.Observed), asked)
 }
 

@@ -17,10 +17,10 @@ import (
 const oversightRows = 100
 
 var flagRule = fmt.Sprintf(
-	"A row is flagged when it approves over a failed check at least %d times, and more often than not. "+
-		"It is also flagged when it has at least %d ballots, %d%% or more of them approve, and most were cast within %s of opening a page "+
-		"that showed no set of passed checks. That is a reason to look, not a finding.",
-	tally.EnoughOverruled, tally.EnoughBallots, tally.StampedPercent, Duration(approval.HastyUnder))
+	"A reviewer is flagged, in all or under one rule, for either of two habits. One is approving over a failed check, at least %d times and more often than not. "+
+		"The other is approving %d%% or more of at least %d requests, most within %s of opening the page. "+
+		"Speed does not count where all of a request's checks had passed. A flag is a reason to look, not a finding.",
+	tally.EnoughOverruled, tally.StampedPercent, tally.EnoughBallots, Duration(approval.HastyUnder))
 
 // OversightPage is all that the oversight page shows.
 type OversightPage struct{ dashboard.Oversight }

@@ -82,6 +82,13 @@ func (l RecordList) heading() (title, about string) {
 	return "Records", "Every policy decision, from the gate and from other systems. The last recorded comes first."
 }
 
+// asksTooMuch reports whether the filter wants of other entries what only audit records have.
+func (l RecordList) asksTooMuch() bool {
+	kinds, filled := l.Filter.Values[search.Kind], func(field search.Field) bool { return len(l.Filter.Values[field]) > 0 }
+	return !slices.Contains(kinds, string(ledger.KindAudit)) && !slices.Contains(kinds, search.AnyKind) &&
+		slices.ContainsFunc([]search.Field{search.Decision, search.Hook, search.Rule, search.DecidedBy, search.Taint, search.TaintBefore}, filled)
+}
+
 func (l RecordList) noun() string {
 	if l.only(ledger.KindAudit) {
 		return "record"
@@ -198,6 +205,8 @@ func rowOf(entry ledger.Entry) entryRow {
 
 func (r entryRow) imported() bool { return r.Source.Type == identity.ActorIngest }
 
+func (r entryRow) ranAnyway() bool { return r.Fate != nil && r.Fate.RanAnyway() }
+
 var hookTitles = map[audit.Hook]string{
 	audit.PreContextInjection: "Context read", audit.PreToolCall: "Tool call", audit.MCPToolCall: "MCP tool call",
 	audit.PostToolResponse: "Tool response", audit.PreOutput: "Output", audit.SecretAccess: "Secret access",
@@ -239,10 +248,7 @@ func (r entryRow) badgesLabel() string {
 }
 
 func (r entryRow) title() string {
-	if r.Kind == ledger.KindUnpermitted {
-		return "Ran without permission:"
-	}
-	return cmp.Or(hookTitles[audit.Hook(r.HookType)], Sentence(string(r.Kind)))
+	return cmp.Or(hookTitles[audit.Hook(r.HookType)], markTitle(string(r.Kind)))
 }
 
 func (r entryRow) subject() string {

@@ -10,6 +10,7 @@ import (
 	"github.com/countersign-desk/countersign/internal/approval"
 	"github.com/countersign-desk/countersign/internal/canon"
 	"github.com/countersign-desk/countersign/internal/fault"
+	"github.com/countersign-desk/countersign/store/desk"
 )
 
 // refused, followed by what was attempted, is the step that stands for a refusal.
@@ -18,13 +19,16 @@ const refused = "refused "
 // slips are refusals of a form that was merely incomplete. The ledger has them; a timeline is clearer without.
 var slips = []*fault.Error{approval.ErrUnknownAction, approval.ErrUnconfirmed, approval.ErrNoComment, approval.ErrNoRole}
 
-// timeline is the request's history with the refused attempts among it.
+// timeline is the request's history with the refused attempts among it, and a run without permission.
 func (p *RequestPage) timeline() []approval.Step {
 	steps := slices.Clone(p.History)
 	for _, r := range p.Refusals {
 		if !slices.ContainsFunc(slips, func(slip *fault.Error) bool { return slip.Code == r.Code }) {
 			steps = append(steps, approval.Step{What: refused + r.What, By: r.By, At: canon.At(r.At), Index: r.Index, ReasonCode: r.Code})
 		}
+	}
+	if p.RanAnyway != nil {
+		steps = append(steps, *p.RanAnyway)
 	}
 	slices.SortStableFunc(steps, func(a, b approval.Step) int { return cmp.Compare(a.Index, b.Index) })
 	return steps
@@ -86,6 +90,8 @@ func stepTitle(ctx context.Context, r approval.Request, s approval.Step) string 
 			return "The action ran, and reported an error"
 		}
 		return "The action ran"
+	case desk.RanAnyway:
+		return "The agent reported that it ran without permission"
 	case approval.Cancelled, approval.Revoked:
 		if s.By == nil {
 			return "It was " + s.What
@@ -104,7 +110,7 @@ var stepLooks = map[string]stepLook{
 	approval.Approved: {Good, "check"}, approval.Rejected: {Bad, "cross"}, approval.Escalated: {Warn, "up"},
 	approval.Expired: {Neutral, "clock"}, approval.Cancelled: {Neutral, "block"}, approval.Revoked: {Bad, "block"},
 	approval.Appealed: {Info, "flag"}, approval.Claimed: {Neutral, "agent"}, approval.Ran: {Neutral, "terminal"},
-	approval.TookEffect: {Warn, "person"}, approval.SentBack: {Info, "question"},
+	approval.TookEffect: {Warn, "person"}, approval.SentBack: {Info, "question"}, desk.RanAnyway: {Bad, "warning"},
 }
 
 func lookOf(what string) stepLook { return cmp.Or(stepLooks[what], stepLook{Warn, "lock"}) }
@@ -129,7 +135,7 @@ func (p *RequestPage) runStatus() string {
 		return "Yes. The change was made."
 	case p.Control != nil && p.Status != approval.Pending:
 		return "No. Nothing was changed."
-	case p.RanAnyway:
+	case p.RanAnyway != nil:
 		return "Yes, without permission. The agent reported that it ran."
 	case p.Appeal != nil:
 		return "That rests with the appeal. " + runStatusOf(p.Appeal.Fate(p.Now))

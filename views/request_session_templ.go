@@ -760,7 +760,7 @@ func fateBadges(fate approval.Fate) templ.Component {
 		}
 		switch {
 		case fate.RanAnyway():
-			templ_7745c5c3_Err = Badge(Bad, "Ran anyway").Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = ranAnywayBadge().Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}

@@ -30,6 +30,18 @@ func (s SessionTimeline) steps() []entryRow {
 	return steps
 }
 
+// ranAnyway counts the calls among steps that ran without permission, in words.
+func (s SessionTimeline) ranAnyway(steps []entryRow) string {
+	count := len(slices.DeleteFunc(slices.Clone(steps), func(step entryRow) bool { return !step.ranAnyway() }))
+	switch {
+	case count == 0:
+		return ""
+	case s.Later || !s.Found.Done:
+		return Plural(count, "action") + " on this page ran without permission"
+	}
+	return Plural(count, "action") + " ran without permission"
+}
+
 func (s SessionTimeline) pages() (first, next string) {
 	if s.Later {
 		first = SessionPath(s.Agent, s.ID)
@@ -65,8 +77,8 @@ func agentsOf(steps []entryRow) []string {
 
 // taintChart draws taint as steps, in percent of its width and in pixels down.
 type taintChart struct {
-	levels  []audit.Level // after each record that gives one
-	blocked []bool
+	levels []audit.Level // after each record that gives one
+	signs  []string      // the path drawn at each, if any
 }
 
 const taintRowHeight = 28
@@ -78,11 +90,22 @@ func taintChartOf(steps []entryRow) (chart taintChart) {
 			continue
 		}
 		if before, err := audit.ParseLevel(step.TaintBefore); err == nil && len(chart.levels) == 0 {
-			chart.levels, chart.blocked = []audit.Level{before}, []bool{false}
+			chart.levels, chart.signs = []audit.Level{before}, []string{""}
 		}
-		chart.levels, chart.blocked = append(chart.levels, level), append(chart.blocked, step.Decision == string(audit.Block))
+		chart.levels, chart.signs = append(chart.levels, level), append(chart.signs, taintSign(step))
 	}
 	return chart
+}
+
+func taintSign(step entryRow) string {
+	const triangle, cross = "M0-8l8 14h-16z", "M-5-5l10 10M5-5l-10 10"
+	switch {
+	case step.ranAnyway():
+		return triangle
+	case step.Decision == string(audit.Block):
+		return cross
+	}
+	return ""
 }
 
 func taintY(level audit.Level) int {

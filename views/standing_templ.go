@@ -483,7 +483,7 @@ func standingByRule(f figures, rules []dashboard.StandingOfRule) templ.Component
 				}
 				return nil
 			})
-			templ_7745c5c3_Err = CardNoted("Standing approvals", "Their uses are not among the ballots.").Render(templ.WithChildren(ctx, templ_7745c5c3_Var16), templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = CardNoted("Standing approvals", "A call that one allows has no ballot of its own.").Render(templ.WithChildren(ctx, templ_7745c5c3_Var16), templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}

@@ -244,12 +244,14 @@ func fitting(runes iter.Seq2[int, rune], ems float64) (n int) {
 
 func (b *traceBox) class() string {
 	switch {
-	case slices.ContainsFunc(b.nodes, (*lineage.Node).Left), slices.ContainsFunc(b.nodes, (*lineage.Node).RanAnyway):
+	case slices.ContainsFunc(b.nodes, (*lineage.Node).RanAnyway):
+		return "bad"
+	case slices.ContainsFunc(b.nodes, (*lineage.Node).Left):
 		return "warn"
 	case b.isRest || isAbsent(b.nodes[0]):
 		return "absent"
 	case wasBlocked(b.nodes[0]):
-		return "bad"
+		return "blocked"
 	case b.isStart:
 		return "start"
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"math"
 	"net/http"
+	"slices"
 
 	"github.com/labstack/echo/v4"
 
@@ -32,6 +33,7 @@ type listedRequest struct {
 	Override  bool       `json:"override"`
 	Claimed   bool       `json:"claimed"`
 	Revoked   bool       `json:"revoked"`
+	RanAnyway bool       `json:"ran_anyway"`
 }
 
 // Requests answers one page of the requests that a filter selects, oldest first.
@@ -57,6 +59,7 @@ func (a *API) Requests(c echo.Context) error {
 		page.Requests = append(page.Requests, listedRequest{
 			ID: r.ID, Index: r.Index, URL: a.requestURL(r.ID), AgentID: r.AgentID, SessionID: r.SessionID, Tool: r.Tool, Rules: r.Rules,
 			Outcome: r.Outcome, Time: canon.At(r.Time), Reviewers: r.Reviewers, Override: r.Override, Claimed: r.Claimed, Revoked: r.Revoked,
+			RanAnyway: slices.Contains(found.RanAnyway, r.ID),
 		})
 	}
 	return writeJSON(c, http.StatusOK, page)

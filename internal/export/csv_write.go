@@ -26,7 +26,7 @@ const (
 
 // The mark makes Excel read the file as UTF-8.
 const csvHeader = "\uFEFFindex,kind,recorded_at,timestamp,source,agent_id,session_id,user_id,hook_type,tool,decision,reason," +
-	"reviewer,rules,taint_before,taint_after,request_id,correlation_id,lineage_id,record_ids,purged,content_hash,record,outcome,marks\r\n"
+	"reviewer,rules,taint_before,taint_after,request_id,correlation_id,lineage_id,record_ids,purged,content_hash,record,channel,outcome,marks\r\n"
 
 type csvWriter struct {
 	out    *bufio.Writer
@@ -95,7 +95,8 @@ func (w csvWriter) write(r Row, contentHash string) error {
 	for _, cell := range []string{
 		r.SourceType, r.AgentID, r.SessionID, r.UserID, r.HookType, r.Tool, r.Decision, r.Reason,
 		r.Reviewer, strings.Join(r.Rules, ", "), r.TaintBefore, r.TaintAfter, r.RequestID, r.CorrelationID, r.LineageID,
-		strings.Join(r.RecordIDs, ", "), strconv.FormatBool(r.Purged), contentHash, string(r.Record), r.Outcome, strings.Join(r.Marks, ", "),
+		strings.Join(r.RecordIDs, ", "), strconv.FormatBool(r.Purged), contentHash, string(r.Record),
+		r.Channel, r.Outcome, strings.Join(r.Marks, ", "),
 	} {
 		line = append(append(append(line, `,"`...), strings.ReplaceAll(inert(cell), `"`, `""`)...), '"')
 	}

@@ -61,7 +61,7 @@ func ColumnsOf(kind Kind, source identity.Actor, record []byte) Columns {
 		c.Channel = column(canon.Member(record, "destination"))
 	case KindUnpermitted:
 		c.readIDs(record)
-		c.Tool = column(canon.Member(record, "name"))
+		c.Tool, c.Channel = column(canon.Member(record, "name")), column(canon.Member(record, "channel"))
 	case KindBallot:
 		c.readIDs(record)
 		c.readBallot(record)

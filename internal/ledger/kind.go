@@ -14,7 +14,7 @@ const (
 	KindEvent       Kind = "event"       // the signed approval event that ends a request
 	KindClaim       Kind = "claim"       // an agent took its approval
 	KindOutcome     Kind = "outcome"     // a claimed action ran
-	KindUnpermitted Kind = "unpermitted" // an action ran although it was blocked or never approved
+	KindUnpermitted Kind = "unpermitted" // an action ran although it was blocked or never claimed
 	KindCheck       Kind = "check"       // the result of a ledger check
 	KindAlert       Kind = "alert"       // an alert was raised or acknowledged; no alert rule sees these
 	KindStall       Kind = "stall"       // a destination stopped taking what we send

@@ -117,7 +117,7 @@ func (t Tally) AddRecords(r Records) {
 	}
 }
 
-// AddUnpermitted counts a call that ran although it was blocked or never approved.
+// AddUnpermitted counts a call that ran although it was blocked or never claimed.
 func (t Tally) AddUnpermitted(at time.Time, agent string) {
 	t.add(moment{at, Quarter}, Unpermitted, agent, "", Sum{Count: 1})
 }

@@ -107,6 +107,7 @@ components:
               override: {type: boolean}
               claimed: {type: boolean}
               revoked: {type: boolean}
+              ran_anyway: {type: boolean, description: The agent reported that the action ran without permission.}
     Request:
       type: object
       required: [id, status, url, expires_at]

@@ -210,6 +210,31 @@ func (q *Queries) DeskQueueAmong(ctx context.Context, arg DeskQueueAmongParams) 
 	return items, nil
 }
 
+const deskRanAnyway = `-- name: DeskRanAnyway :many
+SELECT request_id::text FROM entries
+WHERE request_id = ANY ($1::text[]) AND kind || '' = 'unpermitted'
+`
+
+func (q *Queries) DeskRanAnyway(ctx context.Context, ids []string) ([]string, error) {
+	rows, err := q.db.Query(ctx, deskRanAnyway, ids)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []string
+	for rows.Next() {
+		var request_id string
+		if err := rows.Scan(&request_id); err != nil {
+			return nil, err
+		}
+		items = append(items, request_id)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
 const deskRefusals = `-- name: DeskRefusals :many
 SELECT idx, recorded_at, kind, body FROM entries
 WHERE request_id = $1::text AND kind || '' IN ('refusal', 'unpermitted') -- the expression keeps the planner on the request's index
@@ -302,11 +327,13 @@ func (q *Queries) DeskSamples(ctx context.Context, maxRows int32) ([][]byte, err
 }
 
 const deskStepsOnFile = `-- name: DeskStepsOnFile :many
+
 SELECT idx FROM entries
 WHERE idx = ANY ($1::bigint[]) AND request_id = $2::text
     AND kind = ($3::text[])[array_position($1::bigint[], idx)]
 `
 
+// as in DeskRefusals
 func (q *Queries) DeskStepsOnFile(ctx context.Context, idxs []int64, requestID string, kinds []string) ([]int64, error) {
 	rows, err := q.db.Query(ctx, deskStepsOnFile, idxs, requestID, kinds)
 	if err != nil {

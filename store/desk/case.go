@@ -10,6 +10,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/countersign-desk/countersign/internal/approval"
+	"github.com/countersign-desk/countersign/internal/canon"
 	"github.com/countersign-desk/countersign/internal/identity"
 	"github.com/countersign-desk/countersign/internal/ledger"
 	"github.com/countersign-desk/countersign/store/approvals"
@@ -24,7 +25,7 @@ type Case struct {
 	Entries  []int64            // of its steps and refusals, for a reader who may open them
 	Now      time.Time
 	Trouble
-	RanAnyway bool              // the agent reported that it ran without permission
+	RanAnyway *approval.Step    // when the agent reported that it ran without permission; no part of its history
 	Names     map[string]string // of people, by address; not to be changed
 
 	// Other requests, of those that the reader may see.
@@ -38,6 +39,9 @@ type Case struct {
 	Escalations []approval.Escalation // that the reader can choose from
 	Stamp       string                // see Store.PageStamp
 }
+
+// RanAnyway is the What of Case.RanAnyway.
+const RanAnyway = "ran_anyway"
 
 // Trouble is what has happened to a request's agent since it asked.
 type Trouble struct {
@@ -151,6 +155,9 @@ func (s *Store) entriesOf(ctx context.Context, c Case) ([]int64, error) {
 	for _, refusal := range c.Refusals {
 		indexes = append(indexes, refusal.Index)
 	}
+	if c.RanAnyway != nil {
+		indexes = append(indexes, c.RanAnyway.Index)
+	}
 	return indexes, nil
 }
 
@@ -169,7 +176,7 @@ func (s *Store) addRefusals(ctx context.Context, c *Case) error {
 	}
 	for _, row := range rows {
 		if row.Kind == string(ledger.KindUnpermitted) {
-			c.RanAnyway = true
+			c.RanAnyway = &approval.Step{What: RanAnyway, Index: row.Idx, At: canon.At(row.RecordedAt)}
 			continue
 		}
 		refusal := Refusal{Index: row.Idx, At: row.RecordedAt}

@@ -43,9 +43,10 @@ FROM requests r WHERE %s ORDER BY r.number %s LIMIT $%d`
 
 // FoundRequests is one page of the requests that a filter selects.
 type FoundRequests struct {
-	Requests []FoundRequest
-	Total    int64 // on all pages
-	Capped   bool  // counting stopped early, so there may be more
+	Requests  []FoundRequest
+	RanAnyway []string // those of them whose action ran without permission
+	Total     int64    // on all pages
+	Capped    bool     // counting stopped early, so there may be more
 }
 
 // FindRequests returns the first requests that f selects, among those that the scan's
@@ -63,6 +64,9 @@ func (s *Store) FindRequests(ctx context.Context, f search.RequestFilter, scan i
 		m, err := matchRequests(ctx, db.New(tx), f)
 		if err == nil {
 			found.Requests, err = m.list(ctx, tx, scan)
+		}
+		if err == nil {
+			found.RanAnyway, err = db.New(tx).DeskRanAnyway(ctx, database.ColumnOf(found.Requests, func(r *FoundRequest) string { return r.ID }))
 		}
 		if err == nil {
 			found.Total, found.Capped, err = m.count(ctx, tx, enough)

@@ -11,6 +11,7 @@ import (
 	"github.com/countersign-desk/countersign/internal/identity"
 	"github.com/countersign-desk/countersign/internal/search"
 	"github.com/countersign-desk/countersign/store/approvals"
+	"github.com/countersign-desk/countersign/store/database"
 	"github.com/countersign-desk/countersign/store/db"
 	"github.com/countersign-desk/countersign/store/index"
 )
@@ -22,8 +23,9 @@ type Desk struct {
 	Requests []approval.Request
 	Next     search.DeskCursor // zero on the last page
 
-	Troubles map[string]Trouble // by request, of those that are pending
-	Names    map[string]string  // of the requesters, by address
+	Troubles  map[string]Trouble // by request, of those that are pending
+	Names     map[string]string  // of the requesters, by address
+	RanAnyway []string           // the requests whose action ran without permission
 
 	Waiting, Assigned, Overridable int // whatever the filter
 	Now                            time.Time
@@ -51,6 +53,9 @@ func (s *Store) Desk(ctx context.Context, p identity.Person, f search.DeskFilter
 	if len(d.Requests) == 0 {
 		d.InUse, err = s.db.Q.DeskInUse(ctx)
 		return d, err
+	}
+	if d.RanAnyway, err = s.db.Q.DeskRanAnyway(ctx, database.ColumnOf(d.Requests, func(r *approval.Request) string { return r.ID })); err != nil {
+		return d, fmt.Errorf("read what ran without permission: %w", err)
 	}
 	set, err := s.writer.CachedSettings(ctx)
 	if err != nil {

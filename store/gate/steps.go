@@ -27,6 +27,7 @@ type step struct {
 	RequestID string          `json:"request_id,omitempty"`
 	RecordIDs []string        `json:"record_ids,omitempty"`
 	Callee    sessions.Callee `json:"callee,omitzero"`
+	Channel   string          `json:"channel,omitempty"` // of an output that was not permitted
 }
 
 // keepStep adds the call to its session's steps, or a response to the step that it answers.
@@ -40,6 +41,9 @@ func (s *Store) keepStep(tx *writer.Tx, p *gatePlan, v policy.Verdict, request *
 	}}
 	if request != nil {
 		kept.RequestID = request.ID
+	}
+	if v.Output != nil && !v.Decision.Permits() {
+		kept.Channel = v.Output.Channel
 	}
 	if len(p.stored.Input) <= policy.MaxSessionText {
 		kept.Input = p.stored.Input
@@ -170,6 +174,7 @@ type UnpermittedRecord struct {
 	approvals.RequestIDs
 	ActionID      string         `json:"action_id"`
 	Decision      audit.Decision `json:"decision"` // what the gate had answered
+	Channel       string         `json:"channel,omitempty"`
 	CallIndex     int64          `json:"call_index"`
 	ResponseIndex int64          `json:"response_index"`
 }
@@ -188,12 +193,16 @@ func (s *Store) recordOutcome(tx *writer.Tx, p *gatePlan, index int64) {
 	case !request.ClaimedAt.IsZero():
 		s.approvals.Put(tx, approval.Report(request, p.call.Failed, tx.Now), p.source())
 	case call.open:
+		name := call.Name
+		if call.Hook == audit.PreOutput { // it has no tool
+			name = cmp.Or(call.Channel, name)
+		}
 		tx.Record(ledger.KindUnpermitted, p.source(), UnpermittedRecord{
 			approvals.RequestIDs{
 				RequestID: call.RequestID, AgentID: p.key.Agent, SessionID: p.sessionID, UserID: p.call.RequestedBy,
-				RecordIDs: call.RecordIDs, Name: call.Name,
+				RecordIDs: call.RecordIDs, Name: name,
 			},
-			call.ActionID, call.Decision, call.Index, index,
+			call.ActionID, call.Decision, call.Channel, call.Index, index,
 		})
 	}
 }

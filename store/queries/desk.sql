@@ -41,6 +41,10 @@ WHERE request_id = @request_id::text AND kind || '' IN ('refusal', 'unpermitted'
     AND body IS NOT NULL
 ORDER BY idx DESC LIMIT @max_rows;
 
+-- name: DeskRanAnyway :many
+SELECT request_id::text FROM entries
+WHERE request_id = ANY (@ids::text[]) AND kind || '' = 'unpermitted'; -- as in DeskRefusals
+
 -- name: DeskStepsOnFile :many
 SELECT idx FROM entries
 WHERE idx = ANY (@idxs::bigint[]) AND request_id = @request_id::text

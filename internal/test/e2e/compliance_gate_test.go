@@ -5,6 +5,7 @@ import (
 
 	"github.com/countersign-desk/countersign/client"
 	"github.com/countersign-desk/countersign/internal/lineage"
+	"github.com/countersign-desk/countersign/views"
 )
 
 func TestABlockedOutputThatIsReportedRanWithoutPermission(t *testing.T) {
@@ -20,6 +21,11 @@ func TestABlockedOutputThatIsReportedRanWithoutPermission(t *testing.T) {
 	if node := tracedNode(t, a.trace("forward?record_id=c-1"), blocked.LineageID); node.Kind != lineage.Output || !node.Left() {
 		t.Errorf("the trace says %+v", node.Fate)
 	}
+	officer := s.SignIn("compliance")
+	officer.Get("/compliance/records?kind=unpermitted&channel=blog").WantWords("Ran without permission: blog")
+	officer.Get("/compliance/records?kind=unpermitted&decision=BLOCK").WantWords("Only audit records have")
+	officer.Get("/compliance/sessions?session_id=" + a.session).WantWords("1 action ran without permission")
+	officer.Get(views.RecordPath(blocked.Index)).WantWords("It ran without permission", "Channel blog")
 }
 
 func TestABlockedHandOverThatIsReportedCarriesTaintBack(t *testing.T) {

@@ -272,7 +272,7 @@ func (m *fateModel) compareEach() {
 		}
 		searched[r.Index] = fate
 	}
-	exported := m.exportedOutcomes()
+	exported, desk := m.exportedOutcomes(), m.officer.Get("/requests?view=all").Want(http.StatusOK).Body
 	for _, c := range m.mails {
 		m.want("in a search", searched[c.Index], c.want)
 		m.want("in an export", exported[fmt.Sprint(c.Index)], strings.Join(c.want.Words(), ", "))
@@ -280,9 +280,15 @@ func (m *fateModel) compareEach() {
 			continue
 		}
 		query := url.Values{"request_id": {c.Request.ID}, "outcome": {c.want.Outcome}}.Encode()
-		m.want("in the list of requests", m.log.Get("/v1/requests?"+query).Text("requests", "0", "outcome"), c.want.Outcome)
+		listed := m.log.Get("/v1/requests?" + query)
+		m.want("in the list of requests", listed.Text("requests", "0", "outcome"), c.want.Outcome)
+		m.want("ran anyway, in the list of requests", bytes.Contains(listed.Body, []byte(`"ran_anyway":true`)), c.ranAnyway())
+		m.want("ran anyway, on the officer's list", bytes.Contains(m.officer.Get("/compliance/requests?"+query).Body, []byte("Ran anyway")), c.ranAnyway())
+		row := regexp.MustCompile(`(?s)href="/requests/` + c.Request.ID + `.*?</tr>`).Find(desk)
+		m.want("ran anyway, on the desk", bytes.Contains(row, []byte("Ran anyway")), c.ranAnyway() && row != nil)
 		page := m.officer.Get("/requests/" + c.Request.ID).WantWords(views.Sentence(c.want.Outcome))
 		m.want("ran anyway, on its page", regexp.MustCompile(`(?s)id="request-status".{0,300}Ran anyway`).Match(page.Body), c.ranAnyway())
+		m.want("ran anyway, in its timeline", bytes.Contains(page.Body, []byte("<strong>The agent reported that it ran without permission")), c.ranAnyway())
 	}
 }
 

@@ -106,7 +106,7 @@ func TestConfirmationsAreFilteredCountedTracedAndExported(t *testing.T) {
 	k, _ := markedServer(t)
 	officer := k.SignIn("compliance")
 	officer.Get("/compliance/records?decision=CONFIRM").WantWords("1 record", "Confirm Tool call push")
-	officer.Get("/compliance/oversight").WantWords("Own user asked: 1")
+	officer.Get("/compliance/oversight").WantWords("Left to its own user: 1")
 	officer.Get("/compliance/trace?record_id=c-1").WantWords("User asked about call push")
 	wantCounts(t, string(k.export("csv", "decision", "CONFIRM")), map[string]int{"\r\n": 2, `"push","CONFIRM"`: 1, `,"asked",`: 1})
 }

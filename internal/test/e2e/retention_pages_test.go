@@ -174,7 +174,7 @@ func TestOversightFlagsRubberStampingAndUnpermittedCalls(t *testing.T) {
 		"confirm", "yes", "override", "yes", "authority_reference", "INC-1", "reason_code", "outage").Want(http.StatusSeeOther)
 	k.call("s", "u", "refund", "waiting")
 
-	officer.Get("/compliance/oversight").WantWords("1 reviewer may be rubber-stamping", "1 call that had been blocked")
+	officer.Get("/compliance/oversight").WantWords("1 reviewer may be rubber-stamping", "an agent reported the result of a call that was blocked", "1 time")
 	officer.Get("/compliance").WantWords("Break-glass overrides 1", "Approved, not claimed 11", "Waiting now 1")
 	k.wantTrueFigures(officer, "/compliance")
 	k.wantTrueFigures(officer, "/compliance/oversight")
