@@ -58,15 +58,18 @@ func (p *RequestPage) outdated(ctx context.Context) string {
 	return ""
 }
 
-// warned returns the neighbours that a reviewer is warned of, those that were refused first.
+// warned returns the neighbours that a reviewer is warned of, those that ran anyway or were refused first.
 func (p *RequestPage) warned() []approval.Neighbour {
 	const most = 3
 	warned := slices.DeleteFunc(slices.Clone(p.News), func(n approval.Neighbour) bool { return n.Warning(p.Now) == "" })
 	rank := func(n approval.Neighbour) int {
+		if n.RanAnyway {
+			return -1
+		}
 		return slices.Index([]string{approval.Revoked, approval.Rejected, approval.Approved, approval.SentBack, approval.Pending}, n.Fate(p.Now).Outcome)
 	}
 	slices.SortStableFunc(warned, func(a, b approval.Neighbour) int { return rank(a) - rank(b) })
-	firstPending := slices.IndexFunc(warned, func(n approval.Neighbour) bool { return n.PendingAt(p.Now) })
+	firstPending := slices.IndexFunc(warned, func(n approval.Neighbour) bool { return n.PendingAt(p.Now) && !n.RanAnyway })
 	if firstPending >= 0 {
 		warned = warned[:firstPending+1]
 	}
@@ -90,7 +93,9 @@ func newsOf(ctx context.Context, p *RequestPage, n approval.Neighbour) (words st
 		return who + " revoked an approval of the same action", Bad, step
 	case fate.Outcome == approval.Rejected:
 		return who + " rejected the same action", Bad, step
-	case fate.Ran:
+	case fate.Outcome == approval.Expired, fate.Outcome == approval.Cancelled:
+		return "Nobody decided its request, asked", Neutral, n.History[0]
+	case fate.Ran && !n.RanAnyway:
 		return "The same action has already run. " + who + " approved it", Warn, step
 	case fate.Edited:
 		return who + " edited and approved the same action", Warn, step

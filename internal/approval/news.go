@@ -16,6 +16,14 @@ const (
 type Neighbour struct {
 	Request
 	SameAction bool
+	RanAnyway  bool // as the ledger knows, and the request does not
+}
+
+// Fate returns what has become of the neighbour's action by now.
+func (n Neighbour) Fate(now time.Time) Fate {
+	f := n.Request.Fate(now)
+	f.Ran, f.RanEarly = f.Ran || n.RanAnyway, n.RanAnyway && f.Claimed
+	return f
 }
 
 // newsFor is how long after its last step a request is still news.
@@ -37,7 +45,7 @@ func (r Request) News(others []Request, now time.Time) (news []Neighbour) {
 			continue
 		}
 		if other.PendingAt(now) || now.Sub(latest.At.Time) < newsFor || latest.Index > r.Index {
-			news = append(news, Neighbour{other, other.Action.Asked == r.Action.Asked})
+			news = append(news, Neighbour{Request: other, SameAction: other.Action.Asked == r.Action.Asked})
 		}
 	}
 	return news
@@ -46,6 +54,9 @@ func (r Request) News(others []Request, now time.Time) (news []Neighbour) {
 // Warning names what a reviewer must know of the neighbour before deciding, or is empty.
 func (n Neighbour) Warning(now time.Time) string {
 	outcome := n.Fate(now).Outcome
+	if n.RanAnyway {
+		outcome = "ran_anyway"
+	}
 	if !n.SameAction || outcome == Expired || outcome == Cancelled {
 		return ""
 	}

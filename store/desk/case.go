@@ -14,6 +14,7 @@ import (
 	"github.com/countersign-desk/countersign/internal/identity"
 	"github.com/countersign-desk/countersign/internal/ledger"
 	"github.com/countersign-desk/countersign/store/approvals"
+	"github.com/countersign-desk/countersign/store/database"
 	"github.com/countersign-desk/countersign/store/writer"
 )
 
@@ -126,6 +127,9 @@ func (s *Store) addNeighbours(ctx context.Context, by identity.Person, c *Case) 
 		appeal, err = s.approvals.Requests(ctx, []string{c.AppealID})
 		others = append(appeal, others...)
 	}
+	if err != nil {
+		return err
+	}
 	others = slices.DeleteFunc(others, func(r approval.Request) bool { return !r.VisibleTo(by) })
 	for _, r := range others {
 		switch {
@@ -137,7 +141,13 @@ func (s *Store) addNeighbours(ctx context.Context, by identity.Person, c *Case) 
 			c.Rounds = append(c.Rounds, r)
 		}
 	}
-	c.News = c.Request.News(others, c.Now)
+	if c.News = c.Request.News(others, c.Now); len(c.News) == 0 {
+		return nil
+	}
+	ran, err := s.db.Q.DeskRanAnyway(ctx, database.ColumnOf(c.News, func(n *approval.Neighbour) string { return n.ID }))
+	for i, n := range c.News {
+		c.News[i].RanAnyway = slices.Contains(ran, n.ID)
+	}
 	return err
 }
 

@@ -12,6 +12,7 @@ import (
 	"github.com/countersign-desk/countersign/internal/approval"
 	"github.com/countersign-desk/countersign/internal/canon"
 	"github.com/countersign-desk/countersign/internal/test/testkit"
+	"github.com/countersign-desk/countersign/views"
 )
 
 // What differs between two installations that are given the same calls.
@@ -137,4 +138,25 @@ func TestARequestOnTheSameRecordIsShownHoweverLongTheSession(t *testing.T) {
 	}
 	page := reviewer.Get("/requests/" + agent.Ask("s", "refund", `{"order": "o-1", "amount": 180}`).Request.ID)
 	page.WantWords("Around this request 1 approved", "Also on o-1")
+}
+
+func TestAReviewerIsWarnedThatTheSameActionRanWithoutPermission(t *testing.T) {
+	s, agent := gateStart(t)
+	reviewer := s.SignIn("reviewer")
+	for order, end := range map[string]func(id string){
+		"pending":   func(string) {},
+		"rejected":  func(id string) { reviewer.Reject(id, "No.").Want(http.StatusSeeOther) },
+		"cancelled": func(id string) { agent.Post("/v1/requests/"+id+"/cancel", `{}`).Want(http.StatusOK) },
+	} {
+		arguments := fmt.Sprintf(`{"order": %q}`, order)
+		first := agent.Ask("s", "refund", arguments)
+		end(first.Request.ID)
+		gateRespond(agent, first.ActionID, "refund", "done")
+
+		page := reviewer.Get("/requests/" + agent.Ask("another", "refund", arguments).Request.ID)
+		page.WantWords("The same action has already run, without permission", views.Sentence(order)+" Ran anyway")
+		if !strings.Contains(string(page.Body), "same_action_ran_anyway: "+first.Request.ID) {
+			t.Errorf("%s: a ballot would not record the warning", order)
+		}
+	}
 }
