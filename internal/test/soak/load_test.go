@@ -66,9 +66,12 @@ func (l *load) must(method, path, body string) []byte {
 	return answer
 }
 
+// newMarker is text to find a write by. Without the prefix, one in 200,000 begins like an AWS key and is masked.
+func newMarker() string { return "m" + rand.Text() }
+
 func (l *load) ingest(int) {
 	var batch bytes.Buffer
-	marker, size := rand.Text(), 1+mathrand.IntN(10)
+	marker, size := newMarker(), 1+mathrand.IntN(10)
 	for range size {
 		fmt.Fprintf(&batch, `{"timestamp":"2026-01-01T00:00:00Z","hook_type":"PRE_OUTPUT","session_id":"log","decision":"ALLOW","reason":%q}`+"\n", marker)
 	}
@@ -96,7 +99,7 @@ func (l *load) acknowledge(answer []byte, field, marker string) {
 }
 
 func (l *load) ask(n int, tool string) (answer []byte, input string) {
-	marker := rand.Text()
+	marker := newMarker()
 	input = string(testkit.ToolInput(tool, fmt.Sprintf(`{"order": %q}`, marker)))
 	answer = l.must(http.MethodPost, "/v1/gate", fmt.Sprintf(`{"session_id": "%s-%d", "input": %s}`, tool, n/10, input))
 	l.acknowledge(answer, "index", marker)
@@ -106,7 +109,7 @@ func (l *load) ask(n int, tool string) (answer []byte, input string) {
 
 // awaitWrite fails unless the server at url acknowledges a write within limit of since. It returns how long that took.
 func (l *load) awaitWrite(url string, since time.Time, limit time.Duration) time.Duration {
-	one, marker := &load{urls: []string{url}}, rand.Text()
+	one, marker := &load{urls: []string{url}}, newMarker()
 	call := fmt.Appendf(nil, `{"session_id": "probe", "input": %s}`, testkit.ToolInput("read", fmt.Sprintf(`{"order": %q}`, marker)))
 	status, answer := one.send(agentClient, http.MethodPost, "/v1/gate", call, "Authorization", "Bearer "+l.key, "Idempotency-Key", marker)
 	took := time.Since(since)
@@ -193,11 +196,16 @@ func (l *load) verify(s *testkit.Server) {
 			t.Errorf("%s gives %d, want %d", sql, got, want)
 		}
 	}
+	wrong := 0
 	l.acknowledged.Range(func(index, marker any) bool {
-		if count(fmt.Sprintf("SELECT count(*) FROM entries WHERE idx = %s AND position('%s' IN body) > 0", index, marker)) != 1 {
-			t.Errorf("the acknowledged entry %s is lost", index)
+		var body []byte
+		testkit.Check(t, conn.QueryRow(t.Context(), fmt.Sprintf("SELECT (SELECT body FROM entries WHERE idx = %s)", index)).Scan(&body))
+		if !bytes.Contains(body, []byte(marker.(string))) {
+			elsewhere := count(fmt.Sprintf("SELECT coalesce(max(idx), -1) FROM entries WHERE kind = 'audit' AND position('%s' IN body) > 0", marker))
+			t.Errorf("%s was acknowledged as entry %s, and is last in %d. That entry is %s", marker, index, elsewhere, body)
+			wrong++
 		}
-		return !t.Failed()
+		return wrong < 10
 	})
 	if result := s.Exec("ledger", "check"); result.Status != 0 {
 		t.Errorf("%+v", result)
