@@ -109,7 +109,7 @@ linters:
       - {path: _test\.go, linters: [bodyclose]}
 
 formatters:
-  enable: [gofmt, goimports]
+  enable: [gofmt, gci]
   settings:
-    goimports:
-      local-prefixes: [github.com/countersign-desk/countersign]
+    gci:
+      sections: [standard, default, localmodule]

@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"github.com/go-json-experiment/json"
-
 	"github.com/jackc/pgx/v5/pgtype"
 	"github.com/pressly/goose/v3"
 

@@ -10,10 +10,9 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/countersign-desk/countersign/internal/audit"
-	"github.com/countersign-desk/countersign/internal/list"
-
 	"github.com/countersign-desk/countersign/internal/canon"
 	"github.com/countersign-desk/countersign/internal/identity"
+	"github.com/countersign-desk/countersign/internal/list"
 )
 
 // Columns is what an entry can be found by. An empty value is stored as NULL.

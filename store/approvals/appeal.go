@@ -1,9 +1,8 @@
 package approvals
 
 import (
-	"context"
-
 	"cmp"
+	"context"
 
 	"github.com/countersign-desk/countersign/internal/approval"
 	"github.com/countersign-desk/countersign/internal/identity"

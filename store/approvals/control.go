@@ -3,10 +3,9 @@ package approvals
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/go-json-experiment/json"
-
-	"slices"
 
 	"github.com/countersign-desk/countersign/client"
 	"github.com/countersign-desk/countersign/internal/approval"

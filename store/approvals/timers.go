@@ -5,9 +5,8 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"time"
-
 	"sync"
+	"time"
 
 	"github.com/countersign-desk/countersign/store/writer"
 )

@@ -4,9 +4,8 @@ import (
 	"errors"
 	"io"
 	"net"
-	"strings"
-
 	"slices"
+	"strings"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"

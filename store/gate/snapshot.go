@@ -1,12 +1,11 @@
 package gate
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
 	"time"
-
-	"cmp"
 
 	"github.com/countersign-desk/countersign/internal/audit"
 	"github.com/countersign-desk/countersign/internal/keyring"

@@ -1,10 +1,9 @@
 package people
 
 import (
+	"cmp"
 	"context"
 	"slices"
-
-	"cmp"
 
 	"github.com/countersign-desk/countersign/internal/fault"
 	"github.com/countersign-desk/countersign/internal/identity"

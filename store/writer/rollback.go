@@ -3,7 +3,6 @@ package writer
 import (
 	"context"
 	"errors"
-
 	"math/rand/v2"
 
 	"github.com/countersign-desk/countersign/internal/fault"

@@ -10,9 +10,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/countersign-desk/countersign/internal/canon"
-
 	"github.com/countersign-desk/countersign/internal/approval"
+	"github.com/countersign-desk/countersign/internal/canon"
 	"github.com/countersign-desk/countersign/internal/identity"
 	"github.com/countersign-desk/countersign/internal/test/testkit"
 )
