@@ -207,6 +207,11 @@ func (r entryRow) imported() bool { return r.Source.Type == identity.ActorIngest
 
 func (r entryRow) ranAnyway() bool { return r.Fate != nil && r.Fate.RanAnyway() }
 
+// allowsReading reports whether the entry lets a model read a response, which says nothing of whether its call was permitted.
+func (r entryRow) allowsReading() bool {
+	return audit.Hook(r.HookType) == audit.PostToolResponse && audit.Decision(r.Decision) == audit.Allow
+}
+
 var hookTitles = map[audit.Hook]string{
 	audit.PreContextInjection: "Context read", audit.PreToolCall: "Tool call", audit.MCPToolCall: "MCP tool call",
 	audit.PostToolResponse: "Tool response", audit.PreOutput: "Output", audit.SecretAccess: "Secret access",

@@ -58,11 +58,14 @@ var kindIcons = map[ledger.Kind]string{
 }
 
 func (r entryRow) look() (tone Tone, icon string) {
-	decision := audit.Decision(r.Decision)
-	if tone = cmp.Or(decisionTones[decision], Neutral); r.Kind == ledger.KindUnpermitted {
-		tone = Bad
+	switch {
+	case r.allowsReading():
+		return Neutral, "eye"
+	case r.Kind == ledger.KindUnpermitted:
+		return Bad, kindIcons[r.Kind]
 	}
-	return tone, cmp.Or(decisionIcons[decision], kindIcons[r.Kind])
+	decision := audit.Decision(r.Decision)
+	return cmp.Or(decisionTones[decision], Neutral), cmp.Or(decisionIcons[decision], kindIcons[r.Kind])
 }
 
 func agentsOf(steps []entryRow) []string {

@@ -13,7 +13,7 @@ func TestABlockedOutputThatIsReportedRanWithoutPermission(t *testing.T) {
 	s, a := startLineage(t)
 	a.read("crm", customerArguments("c-1"))
 	blocked := wantGate(t, a.send("blog"), "BLOCK", "CONFIDENTIAL")
-	a.respond("blog", blocked)
+	response := a.respond("blog", blocked)
 	a.respond("blog", blocked)
 	if n := gateCount(t, s, "kind = 'unpermitted'"); n != 1 {
 		t.Fatalf("%d entries say that it ran without permission, want 1", n)
@@ -26,6 +26,7 @@ func TestABlockedOutputThatIsReportedRanWithoutPermission(t *testing.T) {
 	officer.Get("/compliance/records?kind=unpermitted&decision=BLOCK").WantWords("Only audit records have")
 	officer.Get("/compliance/sessions?session_id=" + a.session).WantWords("1 action ran without permission")
 	officer.Get(views.RecordPath(blocked.Index)).WantWords("It ran without permission", "Channel blog")
+	officer.Get(views.RecordPath(response.Index)).WantWords("Allow reading")
 }
 
 func TestABlockedHandOverThatIsReportedCarriesTaintBack(t *testing.T) {
