@@ -92,6 +92,8 @@ async function onSubmit(event) {
   const { passkey, evidence_digest: isBallot } = form.elements;
   if (!passkey || event.defaultPrevented || event.submitter?.formMethod === "dialog") return;
   passkey.value = "";
+  // form.submit() below knows no button, and would turn the press of any other into the form's own action.
+  if (event.submitter?.matches("[formaction], [name]")) return;
   if (isBallot && new FormData(form).get("action") !== "approve") return;
   event.preventDefault();
   if (asking) return;

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"net/http"
+	"path/filepath"
 	"reflect"
 	"slices"
 	"strings"
@@ -92,10 +93,22 @@ func TestAReviewerEnrolsAndApprovesWithAPasskeyInABrowser(t *testing.T) {
 	s.agent.Claim(id, "wire", refundOfFive).Want(http.StatusOK)
 	s.SignIn("compliance").Get("/requests/" + id + "/receipt").WantWords("signed with a passkey")
 
-	tab.Open("/requests/" + s.ask("refund") + "/edit")
+	// With Approve chosen and confirmed, the form's other buttons still decide nothing.
+	id = s.ask("refund")
+	tab.Open("/requests/" + id)
+	tab.Click(`label:has([value="approve"])`)
+	tab.Click(testkit.Labelled("I have read the evidence, and approve"))
+	press(tab, testkit.Labelled("Edit, then approve"))
+	tab.WaitText("Review the change")
 	tab.Fill("value:/amount", "4")
 	tab.Follow(testkit.Labelled("Review the change"))
 	tab.Click(testkit.Labelled("I have compared"))
+	downloads := tab.Downloads()
+	testkit.Eval[any](tab, `document.querySelector("[name=download]").click() ?? true`)
+	testkit.Eventually(t, "the evidence has been downloaded", func() bool {
+		files, _ := filepath.Glob(filepath.Join(downloads, "*.json"))
+		return len(files) == 1
+	})
 	press(tab, "#decide")
 	tab.WaitText("You approved")
 
