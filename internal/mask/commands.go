@@ -11,6 +11,7 @@ type program struct {
 	options    []string // each takes it as the next word, after =, or if it is one letter, attached
 	attached   string   // this option takes it attached only
 	positional bool     // any argument that looks generated is one
+	final      bool     // so is the last argument, if it is no word
 	assigned   bool     // so is the value of a NAME=VALUE argument that looks generated
 	separator  byte     // an argument may be user, this, password
 }
@@ -43,7 +44,9 @@ var programs = func() map[string]*program {
 	add(`nuget`, program{options: options("-k")})
 	add(`vercel doctl`, program{options: options("-t")})
 	add(`xfreerdp`, program{attached: "/p:"})
-	add(`poetry htpasswd rabbitmqctl add_user change_password alias AUTH net NET ConvertTo-SecureString`, program{positional: true})
+	add(`poetry rabbitmqctl alias AUTH net NET ConvertTo-SecureString`, program{positional: true})
+	add(`htpasswd add_user change_password`, program{positional: true, final: true})
+	table["vault login"] = table["htpasswd"]
 	add(`sqlplus expdp impdp rman sqlldr`, program{separator: '/'})
 	add(`smbclient rpcclient`, program{separator: '%'})
 	add(`http https xh`, program{options: options("-a --auth")})
@@ -140,12 +143,16 @@ func (s *scanner) inArgument(c *command, at int, word string) {
 		if first(word) != '-' && !isPort(word) && !isPath(word) {
 			s.hideArgument(at)
 		}
+	case word == "login" && c.program == programs["vault"]:
+		c.program = programs["vault login"]
 	case next != nil && (!followsOption || c.previous == "--" || hasPrefix(word, "ssh", "mysqld")):
 		c.program = next
 	case first(word) == '-' || c.attached != "" && strings.HasPrefix(word, c.attached):
 		s.inOption(c, at, word)
 	case c.positional && !followsOption && wordChars.all(word) && len(word) >= 16 && looksRandom(word):
 		s.hide(at, len(word))
+	case c.final && !followsOption && isLoneSecret(word) && endsCommand(s.text[at+len(word):]):
+		s.hideArgument(at)
 	case c.separator != 0:
 		user, rest, _ := strings.Cut(word, string(c.separator))
 		if c.separator == '/' {
@@ -173,6 +180,16 @@ func (s *scanner) inOption(c *command, at int, word string) {
 	case len(word) > 2 && slices.Contains(c.options, word[:2]) && !lowerChars.all(word[2:]) && !isPort(word[2:]):
 		s.hideArgument(at + 2)
 	}
+}
+
+// isLoneSecret judges an argument that stands where a credential often does.
+func isLoneSecret(word string) bool {
+	return len(word) >= 8 && isMixed(word) && !isPath(word) && !strings.Contains(word, "=")
+}
+
+func endsCommand(rest string) bool {
+	rest = strings.TrimLeft(head(rest, 8), ` "'`)
+	return rest == "" || oneOf(rest[0], "\r\n;|&>")
 }
 
 // isPort knows 22 and 8080:80, which many programs take with -p.

@@ -195,12 +195,18 @@ func (b *binding) holdsSecret() bool {
 	case "is":
 		return b.level >= unlessName && len(b.value) >= 6 && isMixed(b.value) && !readsAsName(b.value)
 	case " ", ":=", "<<<":
-		if b.name == "requirepass" || b.name == "masterauth" {
+		if b.name == "requirepass" || b.name == "masterauth" || b.isConfigured() && isLoneSecret(b.value) {
 			return true
 		}
 		return len(b.value) >= 16 && first(b.value) != '-' && looksRandom(b.value) && !oneOf(first(b.after), "([")
 	}
 	return false
+}
+
+// isConfigured reports whether the name ends the first argument of "config set" or "configure set".
+func (b *binding) isConfigured() bool {
+	before := tail(b.before, maxWord)
+	return hasSuffix(before[:strings.LastIndexByte(before, ' ')+1], "config set ", "configure set ")
 }
 
 // isOptionsSecret judges --password VALUE.
