@@ -38,7 +38,11 @@ func Connect(url, key string) (*client.Client, error) {
 	case err != nil:
 		return nil, err
 	case !found:
-		return nil, fmt.Errorf("there is no API key for %s: run `countersign login`, or set COUNTERSIGN_API_KEY", orDefaultURL(url))
+		missing := "there is no API key for " + orDefaultURL(url)
+		if latest, found, _ := FindCredential(""); found {
+			missing += " (your login is for " + latest.URL + ", and goes to no other address)"
+		}
+		return nil, errors.New(missing + ": run `countersign login`, or set COUNTERSIGN_API_KEY")
 	case time.Now().After(kept.ExpiresAt):
 		return nil, fmt.Errorf("your sign-in to %s has expired: run `countersign login`", kept.URL)
 	}
