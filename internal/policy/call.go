@@ -5,7 +5,6 @@ import (
 
 	"github.com/countersign-desk/countersign/internal/audit"
 	"github.com/countersign-desk/countersign/internal/fault"
-	"github.com/countersign-desk/countersign/internal/rewrite"
 )
 
 // MaxNamed is the limit on the records, and on the lineage ids, that one call names.
@@ -74,6 +73,7 @@ func ParseCall(hook audit.Hook, input []byte, agent, requestedBy string) (Call, 
 		c.Failed = failure != nil && failure != false && failure != ""
 	case audit.PreOutput:
 		c.channel, c.recipients, c.LineageIDs = in.id("target_channel"), in.recipients(), in.ids("lineage_ids")
+		c.records = in.records()
 	case audit.SecretAccess:
 		c.Secret = in.id("secret_name")
 	case audit.AgentInvocation:
@@ -84,20 +84,6 @@ func ParseCall(hook audit.Hook, input []byte, agent, requestedBy string) (Call, 
 	}
 	in.refuseMisnamedData()
 	return c, in.err
-}
-
-// response returns what the tool answered or the context holds. Many tools answer with JSON in a string.
-func (c Call) response() any {
-	if !c.Reads() {
-		return nil
-	}
-	value := c.fields[payloadField(c.Hook)]
-	if text, ok := value.(string); ok && rewrite.HoldsJSON(text) {
-		if inner, err := decode([]byte(text)); err == nil {
-			return inner
-		}
-	}
-	return value
 }
 
 // Reads reports whether the call brings data into the session.

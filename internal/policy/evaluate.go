@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/countersign-desk/countersign/internal/audit"
@@ -164,7 +165,9 @@ func (p *Policy) failed(v *Verdict, kind, id string, err error) {
 }
 
 // cause words an evaluation error for the record; such errors can quote the input.
-func (p *Policy) cause(err error) string { return cut(p.MaskText(err.Error()), 200) }
+func (p *Policy) cause(err error) string {
+	return cut(p.MaskText(strings.Replace(err.Error(), "no such overload", "a value is not of the type that the condition needs", 1)), 200)
+}
 
 // applyFallback decides a call that no rule of the file settles.
 func (p *Policy) applyFallback(v *Verdict, hook audit.Hook) {

@@ -252,6 +252,14 @@ func TestParseCallPointsToTheFault(t *testing.T) {
 	}
 }
 
+func TestRecordsComeFromAnMCPResultAndFromWhatItWraps(t *testing.T) {
+	p := compiled(t, "records: {order: response.id, trace: response._meta.trace}")
+	c := parsed(t, audit.PostToolResponse, `{"tool_name":"t","response":{"structuredContent":{"id":"o-1"},"_meta":{"trace":"t-1"}}}`)
+	if got := fmt.Sprint(p.Evaluate(c, Session{}).Records); got != "[{order o-1} {trace t-1}]" {
+		t.Errorf("got %s", got)
+	}
+}
+
 func BenchmarkFiftyRules(b *testing.B) {
 	source := "records: {customer: args.user_id, booking: args.booking_id}\nrules:\n  - {id: reads, when: 'tool.startsWith(\"get_\")', effect: allow}\n"
 	for i := range 49 {

@@ -15,7 +15,6 @@ import (
 	"cel.dev/cel-go/common/types/ref"
 	"cel.dev/cel-go/ext"
 	"github.com/goccy/go-yaml/ast"
-	"golang.org/x/text/unicode/norm"
 
 	"github.com/countersign-desk/countersign/internal/audit"
 )
@@ -104,10 +103,8 @@ func (r *reader) expression(node ast.Node, env *cel.Env, isCondition bool) *expr
 		r.fail(node, "the condition gives a %s, not true or false", checked.OutputType())
 		return nil
 	}
-	if !norm.NFC.IsNormalString(source) && len(r.unfit) < maxProblems {
-		problem := r.place(node)
-		problem.Message = `this has an accent as a separate character, so it would not match the usual spelling; type it again, or write it as \u0301 and the like`
-		r.unfit = append(r.unfit, problem)
+	if slip := slipIn(source, checked.NativeRep()); slip != "" {
+		r.findUnfit(node, slip)
 	}
 	options := []cel.ProgramOption{cel.EvalOptions(cel.OptOptimize)}
 	// Metering costs more than a typical condition, so only those that need it get it.
@@ -120,7 +117,7 @@ func (r *reader) expression(node ast.Node, env *cel.Env, isCondition bool) *expr
 		return nil
 	}
 	tree := checked.NativeRep()
-	e := &expression{source: source, program: program, glance: glanceAt(tree.Expr()), needsServer: needsServer(tree), hooks: hooksTested(tree)}
+	e := &expression{source: source, program: program, glance: glanceAt(tree.Expr()), needsServer: needsServer(tree), hooks: textsTested(tree, "hook")}
 	for _, ident := range celast.MatchDescendants(celast.NavigateAST(tree), celast.KindMatcher(celast.IdentKind)) {
 		if e.variables = append(e.variables, ident.AsIdent()); ident.AsIdent() == "facts" && env == ruleEnv() {
 			name := memberRead(ident)
@@ -143,12 +140,12 @@ func memberRead(e celast.NavigableExpr) string {
 	return use.AsSelect().FieldName()
 }
 
-// hooksTested returns the literals in each hook == … and hook in […].
-func hooksTested(tree *celast.AST) (names []string) {
-	isHook := func(e celast.Expr) bool { return e.AsIdent() == "hook" }
+// textsTested returns the literals in each variable == … and variable in […].
+func textsTested(tree *celast.AST, variable string) (names []string) {
+	isVariable := func(e celast.Expr) bool { return e.AsIdent() == variable }
 	for _, e := range celast.MatchDescendants(celast.NavigateAST(tree), celast.KindMatcher(celast.CallKind)) {
 		call := e.AsCall()
-		if op := call.FunctionName(); (op == operators.Equals || op == operators.In) && slices.ContainsFunc(call.Args(), isHook) {
+		if op := call.FunctionName(); (op == operators.Equals || op == operators.In) && slices.ContainsFunc(call.Args(), isVariable) {
 			for _, literal := range literals(call.Args()) {
 				names = append(names, fmt.Sprint(literal.AsLiteral().Value()))
 			}

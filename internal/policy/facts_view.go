@@ -72,6 +72,9 @@ func (t *factTable) find(key string) (fact.Fact, bool) {
 		return f, false
 	}
 	if unknown != "" {
+		if t.source.server == "" && s.call.Server != "" {
+			unknown += " (the fact names no server, so MCP calls do not count)"
+		}
 		s.facts.missing = fmt.Errorf("%s %s %s", t.source.name, cut(key, 64), unknown)
 		return f, false
 	}

@@ -20,6 +20,9 @@ func (o *Output) Level() audit.Level { return min(o.channelLevel, o.recipientLev
 
 // newOutput classifies a destination. An addressed output with no recipient could go anywhere.
 func (p *Policy) newOutput(channel string, recipients []string, addressed bool) *Output {
+	if listed, ok := p.channels.exact[lowerASCII(channel)]; ok {
+		channel = listed.pattern // so that one search finds all that went there
+	}
 	out := &Output{Channel: channel, channelLevel: p.channelLevel(channel), recipientLevel: audit.Restricted}
 	for _, text := range recipients {
 		if strings.Contains(text, `"`) {

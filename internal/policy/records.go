@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 
+	"cel.dev/cel-go/common/types"
+
 	"github.com/countersign-desk/countersign/internal/audit"
 )
 
@@ -25,7 +27,12 @@ func RecordIDs(records []Record, more ...string) []string {
 }
 
 // RecordsNamed is how many records the caller said that a response or content holds.
-func (c Call) RecordsNamed() int { return len(c.records) }
+func (c Call) RecordsNamed() int {
+	if !c.Reads() {
+		return 0
+	}
+	return len(c.records)
+}
 
 // extractor is one expression of the policy's records section.
 type extractor struct {
@@ -63,7 +70,19 @@ func digitsAsText(value any) any {
 
 // recordsOf returns the records that the caller named and those that policy finds, without repeats.
 func (p *Policy) recordsOf(s *scope) []Record {
-	records := slices.Clone(s.call.records)
+	records := p.extract(slices.Clone(s.call.records), s)
+	if s.wrapped { // the rest of the result can name records too
+		s.set("response", types.DefaultTypeAdapter.NativeToValue(s.call.response()))
+		records = p.extract(records, s)
+	}
+	for i := range records {
+		records[i].ID = p.MaskID(records[i].ID)
+	}
+	slices.SortFunc(records, func(a, b Record) int { return cmp.Or(cmp.Compare(a.ID, b.ID), cmp.Compare(b.Type, a.Type)) })
+	return slices.Compact(records)
+}
+
+func (p *Policy) extract(records []Record, s *scope) []Record {
 	for _, e := range p.extractors {
 		value, err := e.ids.eval(s)
 		if err != nil {
@@ -76,9 +95,5 @@ func (p *Policy) recordsOf(s *scope) []Record {
 			}
 		}
 	}
-	for i := range records {
-		records[i].ID = p.MaskID(records[i].ID)
-	}
-	slices.SortFunc(records, func(a, b Record) int { return cmp.Or(cmp.Compare(a.ID, b.ID), cmp.Compare(b.Type, a.Type)) })
-	return slices.Compact(records)
+	return records
 }

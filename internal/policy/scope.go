@@ -32,6 +32,7 @@ type scope struct {
 	reading  *reading // set to note the values that it reads
 
 	readFacts, readTime bool
+	wrapped             bool // an expression has read a response that came in an MCP result
 }
 
 func (p *Policy) newScope(c Call, s Session) *scope {

@@ -24,7 +24,7 @@ var variables = []variable{
 	{"now", cel.TimestampType, (*scope).now},
 	{"does", cel.ListType(cel.StringType), (*scope).does},
 	{"steps", cel.ListType(objectType), (*scope).steps},
-	{"response", nil, func(s *scope) any { return s.call.response() }},
+	{"response", nil, (*scope).response},
 	{"item", nil, func(*scope) any { return nil }},
 	{"facts", nil, (*scope).factTables},
 }

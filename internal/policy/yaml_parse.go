@@ -2,6 +2,7 @@ package policy
 
 import (
 	"errors"
+	"regexp"
 	"strings"
 
 	"github.com/goccy/go-yaml"
@@ -31,6 +32,9 @@ func (r *reader) parse(source []byte) (root ast.Node) {
 		if located, ok := errors.AsType[yaml.Error](err); ok && located.GetToken() != nil {
 			at := located.GetToken().Position
 			problem = Problem{Line: at.Line, Column: at.Column, Message: "not valid YAML: " + located.GetMessage()}
+			if at.Line <= len(r.lines) {
+				problem.Message += quotingHint(r.lines[max(at.Line-1, 0)])
+			}
 		}
 		r.problems = append(r.problems, problem)
 		return nil
@@ -49,6 +53,16 @@ func (r *reader) parse(source []byte) (root ast.Node) {
 		}
 	}
 	return root
+}
+
+// startsAsYAML finds a value that YAML takes for a tag, or for quoted text with more after it.
+var startsAsYAML = regexp.MustCompile(`^[\s-]*\w+:\s+(!|("[^"]*"|'[^']*')\s*[^\s#'])`)
+
+func quotingHint(line string) string {
+	if !startsAsYAML.MatchString(line) {
+		return ""
+	}
+	return "; a condition that starts with ! or a quote needs other quotes around the whole of it"
 }
 
 // shallow refuses deep nesting and long keys, on which the parser spends quadratic memory.

@@ -141,6 +141,9 @@ func (r *reader) text(node ast.Node) string {
 		r.fail(node, "a value is missing here")
 		return ""
 	}
+	if strings.Contains(text, "\b") {
+		r.findUnfit(node, `between double quotes, YAML reads \b as a backspace; use single quotes`)
+	}
 	return text
 }
 

@@ -1,0 +1,39 @@
+package policy
+
+import (
+	"fmt"
+	"strings"
+
+	celast "cel.dev/cel-go/common/ast"
+	"cel.dev/cel-go/common/types"
+	"github.com/goccy/go-yaml/ast"
+	"golang.org/x/text/unicode/norm"
+)
+
+// slipIn says why an expression that compiles would not match what its author meant, or returns "".
+func slipIn(source string, tree *celast.AST) string {
+	if !norm.NFC.IsNormalString(source) {
+		return `this has an accent as a separate character, so it would not match the usual spelling; type it again, or write it as \u0301 and the like`
+	}
+	for _, tool := range textsTested(tree, "tool") {
+		if strings.Contains(tool, "*") {
+			return fmt.Sprintf(`in a condition, the * of %.64q stands only for itself; use tool.startsWith("…") or tool.matches("…")`, tool)
+		}
+	}
+	for _, call := range celast.MatchDescendants(celast.NavigateAST(tree), celast.FunctionMatcher("matches")) {
+		for _, literal := range literals(call.AsCall().Args()) {
+			if pattern, _ := literal.AsLiteral().(types.String); strings.Contains(string(pattern), "\b") {
+				return `in a CEL string, \b is a backspace; for the edge of a word, put r before the pattern's opening quote`
+			}
+		}
+	}
+	return ""
+}
+
+// findUnfit notes what keeps a file from being published. One that already has been stays in force.
+func (r *reader) findUnfit(node ast.Node, why string) {
+	problem := r.place(node)
+	if problem.Message = why; len(r.unfit) < maxProblems {
+		r.unfit = append(r.unfit, problem)
+	}
+}
