@@ -31,11 +31,17 @@ type Scope struct {
 	To        time.Time `json:"to,omitzero"` // not included
 }
 
-// Names reads a list with one name on each line. It drops blank lines and repeats.
+// Names reads a list with one name on each line. It drops blank lines and repeats,
+// and the space around a name unless that stands within double quotes.
 func Names(lines string) []string {
+	const space = " \t\u00a0\ufeff"
 	var names []string
 	for _, line := range strings.FieldsFunc(lines, func(r rune) bool { return r == '\n' || r == '\r' }) {
-		if name := strings.Trim(line, " \t\u00a0\ufeff"); name != "" {
+		name := strings.Trim(line, space)
+		if inner := strings.TrimSuffix(strings.TrimPrefix(name, `"`), `"`); name == `"`+inner+`"` && strings.Trim(inner, space) != inner {
+			name = inner
+		}
+		if name != "" {
 			names = append(names, name)
 		}
 	}

@@ -12,6 +12,9 @@ func TestNamesReadsAPastedList(t *testing.T) {
 	if got := Names("\ufeffu-2\r\n\r\n  u 1\t\nu-2\r"); !slices.Equal(got, []string{"u 1", "u-2"}) {
 		t.Errorf("got %q", got)
 	}
+	if got := Names(`"u-3 "` + "\n" + `"u-4"`); !slices.Equal(got, []string{`"u-4"`, "u-3 "}) {
+		t.Errorf("in quotes: got %q", got)
+	}
 }
 
 func TestCheckPointsAtTheFieldAtFault(t *testing.T) {
