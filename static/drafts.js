@@ -16,10 +16,11 @@ function isKept(field) {
 
 /**
  * @param {HTMLFormElement} form Its own fields can hide its properties, as one named "action" does.
+ * @param {string | null} [elsewhere] Where a button sends it instead.
  * @returns {string}
  */
-function formKey(form) {
-  return `${prefix}${new URL(form.getAttribute("action") ?? "", location.href).pathname} `;
+function formKey(form, elsewhere) {
+  return `${prefix}${new URL(elsewhere ?? form.getAttribute("action") ?? "", location.href).pathname} `;
 }
 
 /** @param {string} start */
@@ -69,5 +70,5 @@ document.addEventListener("input", ({ target }) => isKept(target) && save(target
 document.addEventListener("submit", ({ target, submitter }) => {
   if (target.getAttribute("method") !== "post" || submitter?.formMethod === "dialog") return;
   if (target.getAttribute("action") === "/auth/logout") forget("draft ");
-  else if (!submitter?.hasAttribute("formaction")) sessionStorage.setItem("form sent", formKey(target));
+  else sessionStorage.setItem("form sent", formKey(target, submitter?.getAttribute("formaction")));
 });
