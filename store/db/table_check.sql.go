@@ -192,6 +192,7 @@ func (q *Queries) SessionsDelegatedTo(ctx context.Context, first int64, beforeId
 const sessionsUsed = `-- name: SessionsUsed :many
 SELECT agent_id::text, session_id::text, max(idx)::bigint AS last_idx FROM entries
 WHERE idx >= $1::bigint AND idx < $2::bigint AND kind IN ('audit', 'claim') AND source_type = 'gate' AND session_id IS NOT NULL
+  AND (marks IS NULL OR NOT marks && '{at_claim,as_edited}')
 GROUP BY 1, 2
 `
 
@@ -201,6 +202,7 @@ type SessionsUsedRow struct {
 	LastIdx   int64
 }
 
+// The audit record of a claim changes nothing in its session.
 func (q *Queries) SessionsUsed(ctx context.Context, first int64, beforeIdx int64) ([]SessionsUsedRow, error) {
 	rows, err := q.db.Query(ctx, sessionsUsed, first, beforeIdx)
 	if err != nil {

@@ -9,8 +9,10 @@ SELECT steps.request_id::text AS id, steps.last_idx::bigint AS last_idx, r.state
 FROM steps LEFT JOIN requests r ON r.id = steps.request_id ORDER BY steps.request_id;
 
 -- name: SessionsUsed :many
+-- The audit record of a claim changes nothing in its session.
 SELECT agent_id::text, session_id::text, max(idx)::bigint AS last_idx FROM entries
 WHERE idx >= @first::bigint AND idx < @before_idx::bigint AND kind IN ('audit', 'claim') AND source_type = 'gate' AND session_id IS NOT NULL
+  AND (marks IS NULL OR NOT marks && '{at_claim,as_edited}')
 GROUP BY 1, 2;
 
 -- name: SessionsDelegatedTo :many
