@@ -15,7 +15,7 @@ const longPoll = 25 * time.Second
 
 // Ask puts a call to the gate and returns its answer, whatever the decision.
 func (c *Client) Ask(ctx context.Context, call Call) (Answer, error) {
-	call.CanConfirm = call.CanConfirm || c.Confirm != nil
+	call.CanConfirm, call.Rejoin = call.CanConfirm || c.Confirm != nil, true
 	return post[Answer](ctx, c, "/v1/gate", call)
 }
 

@@ -16,6 +16,7 @@ type Call struct {
 	Correlation  Correlation     `json:"correlation,omitzero"`
 	AcceptsEdits bool            `json:"accepts_edits,omitzero"`
 	CanConfirm   bool            `json:"can_confirm,omitzero"` // the caller will ask its user when the decision is CONFIRM
+	Rejoin       bool            `json:"rejoin,omitzero"`      // a repeat learns of an edit or a question that came while nobody waited; Ask sets it
 }
 
 // Attachment is something that the agent wants a reviewer to read.

@@ -63,7 +63,7 @@ func Apply(ctx context.Context, databaseURL string) error {
 func applyMissing(ctx context.Context, pool *pgxpool.Pool) error {
 	database := stdlib.OpenDBFromPool(pool)
 	defer func() { _ = database.Close() }()
-	provider, err := goose.NewProvider(goose.DialectPostgres, database, FS, goose.WithDisableGlobalRegistry(true), goose.WithGoMigrations(rederive(), findHandovers()))
+	provider, err := goose.NewProvider(goose.DialectPostgres, database, FS, goose.WithDisableGlobalRegistry(true), goose.WithGoMigrations(inGo()...))
 	if err != nil {
 		return err
 	}

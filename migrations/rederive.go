@@ -3,7 +3,7 @@ package migrations
 import (
 	"context"
 	"database/sql"
-	"slices"
+	"reflect"
 
 	"github.com/go-json-experiment/json"
 	"github.com/jackc/pgx/v5/pgtype"
@@ -13,15 +13,14 @@ import (
 	"github.com/countersign-desk/countersign/internal/ledger"
 )
 
-// rederive makes what the first release stored findable as if it were stored today. It is
-// written in Go because PostgreSQL cannot parse all the JSON that a record may hold.
-func rederive() *goose.Migration {
-	return goose.NewGoMigration(231, &goose.GoFunc{RunTx: func(ctx context.Context, tx *sql.Tx) error {
-		if err := rederiveColumns(ctx, tx); err != nil {
-			return err
-		}
-		return addMarkTerms(ctx, tx)
-	}}, nil)
+// inGo lists the migrations that make what the first release stored findable as if it were
+// stored today. They are written in Go because PostgreSQL cannot parse all the JSON that a record may hold.
+func inGo() []*goose.Migration {
+	return []*goose.Migration{
+		goose.NewGoMigration(231, &goose.GoFunc{RunTx: addMarkTerms}, nil),
+		goose.NewGoMigration(251, &goose.GoFunc{RunTx: findHandovers}, nil),
+		goose.NewGoMigration(254, &goose.GoFunc{RunTx: rederiveColumns}, nil),
+	}
 }
 
 // foundBy is the search columns that the first release left empty for some entries.
@@ -31,16 +30,22 @@ type foundBy struct {
 	Channel   string   `json:"channel,omitempty"`
 	DecidedBy string   `json:"decided_by,omitempty"`
 	RecordIDs []string `json:"record_ids,omitempty"`
+
+	TaintBefore string `json:"taint_before,omitempty"`
+	TaintAfter  string `json:"taint_after,omitempty"`
 }
 
 func rederiveColumns(ctx context.Context, tx *sql.Tx) error {
 	const (
-		read = `SELECT idx, kind, body, coalesce(tool, ''), coalesce(channel, ''), coalesce(decided_by, ''), record_ids FROM entries
-			WHERE idx > $1 AND body IS NOT NULL AND (source_type = 'ingest' OR kind = 'unpermitted') ORDER BY idx LIMIT 10000`
-		write = `UPDATE entries e SET tool = f.tool, channel = f.channel, decided_by = f.decided_by, record_ids = f.record_ids
-			FROM json_to_recordset($1::text::json) f (idx bigint, tool text, channel text, decided_by text, record_ids text[]) WHERE e.idx = f.idx`
-		// The index and the holds have gone by the old columns.
-		followAgain = `TRUNCATE search_runs, search_blocks; UPDATE holds SET reached_idx = 0`
+		read = `SELECT idx, kind, body, coalesce(tool, ''), coalesce(channel, ''), coalesce(decided_by, ''), record_ids,
+				coalesce(taint_before, ''), coalesce(taint_after, '')
+			FROM entries WHERE idx > $1 AND body IS NOT NULL AND (source_type = 'ingest' OR kind IN ('unpermitted', 'claim')) ORDER BY idx LIMIT 10000`
+		write = `UPDATE entries e SET (tool, channel, decided_by, record_ids, taint_before, taint_after) =
+				(f.tool, f.channel, f.decided_by, f.record_ids, f.taint_before, f.taint_after)
+			FROM json_populate_recordset(NULL::entries, $1::text::json) f WHERE e.idx = f.idx`
+		// The index, the holds and the dashboard have gone by the old columns.
+		followAgain = `TRUNCATE search_runs, search_blocks; UPDATE holds SET reached_idx = 0;
+			DELETE FROM tallies; UPDATE cursors SET next_idx = 0 WHERE name = 'dashboard'`
 	)
 	if _, err := tx.ExecContext(ctx, `ALTER TABLE entries DISABLE TRIGGER purge_only, DISABLE TRIGGER purge_recorded`); err != nil {
 		return err
@@ -50,13 +55,13 @@ func rederiveColumns(ctx context.Context, tx *sql.Tx) error {
 		var was foundBy
 		var kind ledger.Kind
 		var body []byte
-		err := rows.Scan(&was.Index, &kind, &body, &was.Tool, &was.Channel, &was.DecidedBy, types.SQLScanner(&was.RecordIDs))
+		err := rows.Scan(&was.Index, &kind, &body, &was.Tool, &was.Channel, &was.DecidedBy, types.SQLScanner(&was.RecordIDs), &was.TaintBefore, &was.TaintAfter)
 		record, source := ledger.Split(body)
 		c := ledger.ColumnsOf(kind, source, record)
-		if c.Tool == was.Tool && c.Channel == was.Channel && c.DecidedBy == was.DecidedBy && slices.Equal(c.RecordIDs, was.RecordIDs) {
-			return was.Index, nil, err
+		if now := (foundBy{was.Index, c.Tool, c.Channel, c.DecidedBy, c.RecordIDs, c.TaintBefore, c.TaintAfter}); !reflect.DeepEqual(now, was) {
+			return was.Index, now, err
 		}
-		return was.Index, foundBy{was.Index, c.Tool, c.Channel, c.DecidedBy, c.RecordIDs}, err
+		return was.Index, nil, err
 	})
 	if err == nil && changed {
 		_, err = tx.ExecContext(ctx, followAgain)

@@ -109,8 +109,9 @@ func (f figures) ranking(measure tally.Measure, filter search.Filter, field sear
 }
 
 func (f figures) transitions() (bars []Figure) {
+	moving := f.records().With(search.Kind, string(ledger.KindAudit), string(ledger.KindClaim))
 	for _, row := range f.Rows(tally.Transitions) {
-		filter := f.records().With(search.TaintBefore, row.Subject).With(search.Taint, row.Detail)
+		filter := moving.With(search.TaintBefore, row.Subject).With(search.Taint, row.Detail)
 		bars = append(bars, Figure{Sentence(row.Subject) + " → " + Sentence(row.Detail), row.Count, filter.URL()})
 	}
 	return bars

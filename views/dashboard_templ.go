@@ -325,7 +325,7 @@ func Dashboard(page DashboardPage) templ.Component {
 					}()
 				}
 				ctx = templ.InitializeContext(ctx)
-				templ_7745c5c3_Err = BarChart("Limits and claims", "Result", Warn, f.marked(audit.WithinLimit, audit.LimitExceeded, audit.AtClaim)).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = BarChart("Limits and claims", "Result", Warn, f.marked(audit.WithinLimit, audit.LimitExceeded, audit.AtClaim, audit.AsEdited)).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}

@@ -85,8 +85,9 @@ func (l RecordList) heading() (title, about string) {
 // asksTooMuch reports whether the filter wants of other entries what only audit records have.
 func (l RecordList) asksTooMuch() bool {
 	kinds, filled := l.Filter.Values[search.Kind], func(field search.Field) bool { return len(l.Filter.Values[field]) > 0 }
-	return !slices.Contains(kinds, string(ledger.KindAudit)) && !slices.Contains(kinds, search.AnyKind) &&
-		slices.ContainsFunc([]search.Field{search.Decision, search.Hook, search.Rule, search.DecidedBy, search.Taint, search.TaintBefore}, filled)
+	lacks := func(kind ledger.Kind) bool { return len(kinds) > 0 && !slices.Contains(kinds, string(kind)) }
+	return lacks(ledger.KindAudit) && (slices.ContainsFunc([]search.Field{search.Decision, search.Hook, search.Rule, search.DecidedBy}, filled) ||
+		lacks(ledger.KindClaim) && (filled(search.Taint) || filled(search.TaintBefore)))
 }
 
 func (l RecordList) noun() string {
@@ -148,13 +149,21 @@ func (l RecordList) form(zone *time.Location) Form {
 	return withLocalTimes(l.Form, zone)
 }
 
-// withLocalTimes spells from and to as a datetime-local control needs them.
+// withLocalTimes spells from and to as a datetime-local control needs them, and names their zone.
+// That is UTC if the viewer's clocks show one of the times twice, and it would be read as the other.
 func withLocalTimes(form Form, zone *time.Location) Form {
+	const layout = "2006-01-02T15:04:05.999"
 	values := url.Values{}
 	maps.Copy(values, form.Values)
+	values.Set("zone", zone.String())
 	for _, name := range []string{"from", "to"} {
-		if t, err := audit.ParseTime(values.Get(name)); err == nil {
-			values.Set(name, t.In(zone).Format("2006-01-02T15:04:05.999"))
+		t, err := audit.ParseTime(values.Get(name))
+		if err != nil {
+			continue
+		}
+		values.Set(name, t.In(zone).Format(layout))
+		if again, _ := time.ParseInLocation(layout, values.Get(name), zone); t.Sub(again).Abs() > time.Second && zone != time.UTC {
+			return withLocalTimes(form, time.UTC)
 		}
 	}
 	form.Values = values
@@ -195,10 +204,6 @@ func rowOf(entry ledger.Entry) entryRow {
 	row := entryRow{Index: entry.Index, Kind: leaf.Kind, RecordedAt: leaf.RecordedAt.Time}
 	row.Record, row.Source = ledger.Split(entry.Body)
 	row.Columns = ledger.ColumnsOf(row.Kind, row.Source, row.Record)
-	if row.Kind == ledger.KindClaim { // a claim raises taint too
-		row.TaintBefore = canon.Text(canon.Member(row.Record, "taint_before"))
-		row.TaintAfter = canon.Text(canon.Member(row.Record, "taint_after"))
-	}
 	row.Time = cmp.Or(row.OccurredAt, row.RecordedAt)
 	return row
 }
@@ -210,6 +215,11 @@ func (r entryRow) ranAnyway() bool { return r.Fate != nil && r.Fate.RanAnyway() 
 // allowsReading reports whether the entry lets a model read a response, which says nothing of whether its call was permitted.
 func (r entryRow) allowsReading() bool {
 	return audit.Hook(r.HookType) == audit.PostToolResponse && audit.Decision(r.Decision) == audit.Allow
+}
+
+// reportsError reports whether the gate was told that a call had failed. It then keeps a digest of the error.
+func (r entryRow) reportsError() bool {
+	return audit.Hook(r.HookType) == audit.PostToolResponse && canon.Member(r.Record, "input", "error", "digest") != nil
 }
 
 var hookTitles = map[audit.Hook]string{
@@ -292,7 +302,7 @@ func (r entryRow) gist() string {
 		gist += " by " + by
 	}
 	if comment := text("comment"); comment != "" && !r.imported() {
-		gist += ": " + comment
+		gist += ": " + strings.ReplaceAll(comment, "\n", " ")
 	}
 	if len(gist) > most {
 		return strings.ToValidUTF8(gist[:most], "") + "…"

@@ -26,6 +26,9 @@ func (a *API) Request(c echo.Context) error {
 	}
 	wait := time.Duration(min(seconds, maxWaitSeconds) * float64(time.Second))
 	r, err := a.Store.Approvals.AwaitRequest(c.Request().Context(), key(c), c.Param("id"), wait)
+	if err == nil {
+		a.Store.Approvals.NoteTold(c.Request().Context(), key(c), r)
+	}
 	return a.writeRequest(c, r, err)
 }
 

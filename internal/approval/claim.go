@@ -90,10 +90,9 @@ func Report(r Request, failed bool, now time.Time) Request {
 	return r.after(Step{What: Ran, Failed: failed}, now)
 }
 
-// Joinable reports whether the same action, asked again, belongs to this request.
-// An edited one stands for another action than was asked.
+// Joinable reports whether the same action, asked again, can belong to this request.
 func (r Request) Joinable(now time.Time) bool {
-	return len(r.Edits) == 0 && (r.PendingAt(now) || r.checkClaimable(now) == nil)
+	return r.PendingAt(now) || r.checkClaimable(now) == nil
 }
 
 // Rebuffs reports whether a person's no still answers a repeat of the action.

@@ -85,6 +85,10 @@ type Action struct {
 	AcceptsEdits bool        `json:"accepts_edits,omitzero"`
 	Answers      string      `json:"answers,omitempty"` // of a response: the action that it answers
 
+	// What its input was written from, which a later reset of the session does not undo.
+	Taint     audit.Level `json:"taint,omitzero"`
+	LineageID string      `json:"lineage_id,omitempty"`
+
 	Groups []string `json:"groups,omitempty"` // of a verified requester
 	Like   Likeness `json:"like,omitzero"`    // where its rules have standing
 

@@ -49,6 +49,9 @@ func RowOf(e ledger.Entry) Row {
 		row.Reason = cmp.Or(text(record, "comment"), text(record, "reason"), text(record, "reason_code"))
 		row.Reviewer = cmp.Or(text(record, "by", "name"), text(record, "by", "id"))
 	}
+	if row.Tool == "" && row.RequestID != "" {
+		row.Tool = text(record, "name") // the steps of a request name its action
+	}
 	row.Reason = shorten(row.Reason, reasonBytes)
 	return row
 }

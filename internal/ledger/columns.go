@@ -61,6 +61,9 @@ func ColumnsOf(kind Kind, source identity.Actor, record []byte) Columns {
 	case KindUnpermitted:
 		c.readIDs(record)
 		c.Tool, c.Channel = column(canon.Member(record, "name")), column(canon.Member(record, "channel"))
+	case KindClaim:
+		c.readIDs(record)
+		c.TaintBefore, c.TaintAfter = column(canon.Member(record, "taint_before")), column(canon.Member(record, "taint_after"))
 	case KindBallot:
 		c.readIDs(record)
 		c.readBallot(record)

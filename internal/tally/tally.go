@@ -89,7 +89,7 @@ func (t Tally) Months() (months []time.Time) {
 	return months
 }
 
-// Records is some audit records that are alike.
+// Records is some audit records that are alike, or some claims, which have no decision.
 type Records struct {
 	At                      time.Time
 	Finest                  Grain
@@ -100,17 +100,16 @@ type Records struct {
 	Count                   int64
 }
 
-// AddRecords counts audit records.
+// AddRecords counts them.
 func (t Tally) AddRecords(r Records) {
 	when, sum := moment{r.At, r.Finest}, Sum{Count: r.Count}
-	t.add(when, Decisions, string(r.Decision), "", sum)
 	if r.TaintBefore != r.TaintAfter && r.TaintBefore != "" && r.TaintAfter != "" {
 		t.add(when, Transitions, r.TaintBefore, r.TaintAfter, sum)
 	}
 	for _, mark := range r.Marks {
 		t.add(when, Marks, mark, "", sum)
 	}
-	for measure, subject := range map[Measure]string{BlockedByRule: r.Rule, BlockedByAgent: r.Agent, BlockedByChannel: r.Channel} {
+	for measure, subject := range map[Measure]string{Decisions: string(r.Decision), BlockedByRule: r.Rule, BlockedByAgent: r.Agent, BlockedByChannel: r.Channel} {
 		if subject != "" {
 			t.add(when, measure, subject, "", sum)
 		}

@@ -58,6 +58,7 @@ components:
         correlation: {$ref: "#/components/schemas/Correlation"}
         accepts_edits: {type: boolean, description: "The agent runs what the claim returns, so a reviewer may edit."}
         can_confirm: {type: boolean, description: "The caller asks its own user when the decision is CONFIRM. Without it, confirm means require_approval."}
+        rejoin: {type: boolean, description: "A repeat also joins a request that has been edited, or sent back with a question that the agent has not been given."}
     Answer:
       type: object
       required: [action_id, decision, reason, rules_evaluated, taint_before, taint_after, index]
@@ -287,7 +288,7 @@ components:
         failed: *flag
     Mark:
       type: string
-      enum: [checks_passed, check_failed, check_unknown, waived, within_limit, limit_exceeded, standing_approval, observed, at_claim, passkey]
+      enum: [checks_passed, check_failed, check_unknown, waived, within_limit, limit_exceeded, standing_approval, observed, at_claim, as_edited, passkey]
     NewExport:
       type: object
       required: [format]

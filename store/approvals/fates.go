@@ -10,6 +10,7 @@ import (
 
 	"github.com/countersign-desk/countersign/internal/approval"
 	"github.com/countersign-desk/countersign/internal/audit"
+	"github.com/countersign-desk/countersign/internal/canon"
 	"github.com/countersign-desk/countersign/internal/identity"
 	"github.com/countersign-desk/countersign/internal/ledger"
 	"github.com/countersign-desk/countersign/store/database"
@@ -31,7 +32,8 @@ func (s *Store) Fates(ctx context.Context, indexes []int64) (map[int64]approval.
 	}
 	fates := make(map[int64]approval.Fate, len(calls))
 	for _, row := range calls {
-		call := approval.Call{Decision: audit.Decision(row.Decision), Reported: ran[row.Idx]}
+		call := approval.Call{Decision: audit.Decision(row.Decision)}
+		call.Failed, call.Reported = ran[row.Idx]
 		// The first release named, in a held response's record, the request of the call that it answers.
 		if r := requests[row.RequestID]; r != nil && (row.Hook == "" || row.Hook == string(r.Action.Hook)) {
 			call.Request = r
@@ -87,7 +89,7 @@ func (s *Store) requestsOf(ctx context.Context, calls []db.CallsAtRow) (map[stri
 	return byID, nil
 }
 
-// ranAnyway returns the indexes of those of calls, which ascend, whose result was reported without permission.
+// ranAnyway returns the indexes of those of calls, which ascend, whose result was reported without permission, and whether that was an error.
 func (s *Store) ranAnyway(ctx context.Context, calls []db.CallsAtRow) (map[int64]bool, error) {
 	if len(calls) == 0 {
 		return nil, nil
@@ -96,8 +98,9 @@ func (s *Store) ranAnyway(ctx context.Context, calls []db.CallsAtRow) (map[int64
 	bodies, err := s.db.Q.UnpermittedAfter(ctx, calls[0].Idx, slices.Compact(sessions))
 	ran := map[int64]bool{}
 	for _, body := range bodies {
-		if index, ok := ledger.EntryNamedBy(ledger.KindUnpermitted, ledger.RecordOf(body)); ok {
-			ran[index] = true
+		record := ledger.RecordOf(body)
+		if index, ok := ledger.EntryNamedBy(ledger.KindUnpermitted, record); ok {
+			ran[index] = canon.Member(record, "failed") != nil
 		}
 	}
 	return ran, err

@@ -111,13 +111,14 @@ func tallyOf(ctx context.Context, conn db.DBTX, from, to int64, only []int64) (t
 
 var tallyScan = []string{"kind", "marks", "decision", "taint_before", "taint_after", "decided_by", "agent_id", "channel"}
 
-// tallyRecords counts the audit records among rows. It first gathers those that are alike, which most are.
+// tallyRecords counts the audit records among rows, and the claims, which move taint too.
+// It first gathers those that are alike, which most are.
 func tallyRecords(ctx context.Context, rows writer.RowSource) (tally.Tally, error) {
 	alike := map[string]*tally.Records{}
 	var key []byte
 	err := rows(ctx, tallyScan, func(row writer.Row) {
 		kind, marks, texts := row.Named()[0], row.Named()[1], row.Named()[2:]
-		if string(kind) != string(ledger.KindAudit) {
+		if string(kind) != string(ledger.KindAudit) && string(kind) != string(ledger.KindClaim) {
 			return
 		}
 		if string(texts[0]) != string(audit.Block) {

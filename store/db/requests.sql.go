@@ -107,3 +107,23 @@ func (q *Queries) GetRequests(ctx context.Context, ids []string) ([][]byte, erro
 	}
 	return items, nil
 }
+
+const noteQuestionTold = `-- name: NoteQuestionTold :exec
+INSERT INTO questions_told SELECT idx FROM requests WHERE idx = $1 ON CONFLICT DO NOTHING
+`
+
+func (q *Queries) NoteQuestionTold(ctx context.Context, idx int64) error {
+	_, err := q.db.Exec(ctx, noteQuestionTold, idx)
+	return err
+}
+
+const questionUntold = `-- name: QuestionUntold :one
+SELECT NOT EXISTS (SELECT FROM questions_told WHERE request_idx = $1)
+`
+
+func (q *Queries) QuestionUntold(ctx context.Context, requestIdx int64) (bool, error) {
+	row := q.db.QueryRow(ctx, questionUntold, requestIdx)
+	var not_exists bool
+	err := row.Scan(&not_exists)
+	return not_exists, err
+}

@@ -13,6 +13,7 @@ import (
 	"github.com/countersign-desk/countersign/internal/policy"
 	"github.com/countersign-desk/countersign/store/approvals"
 	"github.com/countersign-desk/countersign/store/replays"
+	"github.com/countersign-desk/countersign/store/sessions"
 	"github.com/countersign-desk/countersign/store/totals"
 	"github.com/countersign-desk/countersign/store/writer"
 )
@@ -46,8 +47,10 @@ func (s *Store) Claim(ctx context.Context, key identity.Key, id string, input []
 		if c.first != nil {
 			judged = b.forRetry(c.first)
 		}
+		// An agent that presents the input still holds it, whatever resets have come between.
+		judged.session.Taint = max(judged.session.Taint, r.Action.Taint)
 		s.planClaim(c, key, input, judged)
-		c.block = s.planBlock(c, judged)
+		c.block, c.edited = s.planBlock(c, judged), s.planEdited(c, judged)
 		c.charges = totals.Of(s.writer.DigestKey(), c.verdict)
 		reads := []writer.Read{c.reads(), approvals.ByID.Read(id), c.replay.Read(), c.charges.Read()}
 		return writer.Op{Reads: reads, Apply: func(tx *writer.Tx) (err error) {
@@ -87,6 +90,7 @@ type claim struct {
 	verdict   policy.Verdict
 	forbidden error
 	block     *gatePlan // its record, if it is blocked
+	edited    *gatePlan // the record of what would run, if a reviewer changed that
 	content   policy.Content
 	answer    claimAnswer
 }
@@ -177,15 +181,25 @@ func (s *Store) applyClaim(tx *writer.Tx, c *claim, b snapshot) (refusal, err er
 		return approvals.Refuse(tx, approvals.Attempt{What: "claim", Source: source}, r, refusal), nil
 	}
 
-	flow := dataFlow{c.actor, b, c.verdict, c.content, r.Action.ID, r.ID, policy.RecordIDs(c.verdict.Records, r.Action.RecordIDs...), false}
+	flow := dataFlow{
+		actor: c.actor, snapshot: b, verdict: c.verdict, content: c.content, actionID: r.Action.ID, requestID: r.ID,
+		recordIDs: policy.RecordIDs(c.verdict.Records, r.Action.RecordIDs...),
+	}
 	flow.verdict.Decision = audit.Allow
-	index, lineageID := tx.Next(), flow.newLineageID()
+	if asked := r.Action.LineageID; asked != "" && sessions.ByKey.In(tx)[c.sessionKey].ResetAt > 0 {
+		flow.carries = []string{asked} // no inferred link crosses a reset
+	}
+	index, lineageID := tx.Next(), flow.lineageID()
 	s.approvals.Put(tx, next, source, func(record *approvals.StepRecord) {
 		record.TaintBefore, record.TaintAfter = b.session.Taint.String(), c.verdict.TaintGranted.String()
 		record.PolicyVersion, record.LineageID = tx.Settings.PolicyVersion, lineageID
 		record.Counted = c.charges.Counted(tx)
 	})
 	s.recordLineage(tx, lineageID, flow)
+	if c.edited != nil {
+		flow.verdict, flow.traced = c.edited.verdict, &lineageID
+		c.edited.record(tx, flow, audit.AsEdited)
+	}
 	c.goAhead(tx, b, c.verdict, index)
 	c.charges.Add(tx, index)
 	c.learn(tx, c.verdict, r.Action.ID, true, index)

@@ -45,6 +45,9 @@ func (s *Store) Ask(ctx context.Context, key identity.Key, in Call) (answer clie
 			return err
 		}}, nil
 	})
+	if err == nil && a.resumes != nil && answer.Request != nil && answer.Request.ID == a.resumes.ID {
+		s.approvals.NoteTold(ctx, key, a.resumes)
+	}
 	return answer, err
 }
 
@@ -172,6 +175,7 @@ func (s *Store) applyCall(tx *writer.Tx, p *gatePlan) (answer client.Answer, err
 	}
 	if request != nil {
 		if p.request != nil && request.ID == p.request.ID {
+			request.Action.LineageID = lineageID
 			*request = s.approvals.Open(tx, *request, p.request.evidence, p.source())
 		}
 		answer.Request = new(request.ForAgent())

@@ -3,6 +3,7 @@ package gate
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/countersign-desk/countersign/internal/audit"
@@ -38,7 +39,8 @@ type dataFlow struct {
 	content             policy.Content
 	actionID, requestID string
 	recordIDs           []string
-	traced              bool // it has its lineage already
+	traced              *string  // the id of its lineage, if it has that already, or "" for one that is not at hand
+	carries             []string // lineage that it derives from, beside what its session has read
 }
 
 // kind is the kind of lineage that the call leaves, or "" when it moves no data.
@@ -57,9 +59,12 @@ func (m dataFlow) kind() lineage.Kind {
 	return ""
 }
 
-// newLineageID returns the id for the call's lineage, or "" when it leaves none.
-func (m dataFlow) newLineageID() string {
-	if m.kind() == "" || m.traced {
+// lineageID returns the id for the call's lineage, or "" when it leaves none.
+func (m dataFlow) lineageID() string {
+	switch {
+	case m.traced != nil:
+		return *m.traced
+	case m.kind() == "":
 		return ""
 	}
 	return database.NewShortID(graph.IDPrefix)
@@ -95,7 +100,7 @@ func (m dataFlow) record(id string, own sessions.State, now canon.Time) lineage.
 	if len(v.Records) > 0 {
 		r.Origin.RecordID, r.Origin.RecordType = v.Records[0].ID, v.Records[0].Type
 	}
-	step := lineage.Transformation{Type: string(r.Kind), Timestamp: now, AgentID: m.key.Agent, InputLineageIDs: m.call.LineageIDs}
+	step := lineage.Transformation{Type: string(r.Kind), Timestamp: now, AgentID: m.key.Agent, InputLineageIDs: slices.Concat(m.call.LineageIDs, m.carries)}
 	switch r.Kind {
 	case lineage.Read:
 		r.Origin.SourceType, r.InferredFrom = "tool", m.snapshot.heardFrom
@@ -106,7 +111,7 @@ func (m dataFlow) record(id string, own sessions.State, now canon.Time) lineage.
 	case lineage.Output:
 		r.Destination = lineage.Destination{Channel: v.Output.Channel, Recipients: v.Output.Recipients}
 		step.Description = "Output to " + v.Output.Channel
-		if len(step.InputLineageIDs) > 0 {
+		if len(m.call.LineageIDs) > 0 {
 			r.InferredFrom = lineage.Session{}
 		}
 	case lineage.Delegation:

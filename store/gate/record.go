@@ -90,7 +90,7 @@ func (p *gatePlan) draftRecord(flow dataFlow, counted []totals.Counted, marks []
 			PolicyVersion: set.PolicyVersion, DecidedBy: v.Rule, Flagged: v.Flagged, NotEnforced: v.NotEnforced,
 			Masked: p.stored.Masked, Counted: counted,
 			Owner: identity.Handle(set.Agents[p.key.Agent].Owner), RecordIDs: flow.recordIDs,
-			RequestID: flow.requestID, LineageID: flow.newLineageID(), RecordsReturned: p.call.RecordsNamed(),
+			RequestID: flow.requestID, LineageID: flow.lineageID(), RecordsReturned: p.call.RecordsNamed(),
 			CanConfirm: p.call.CanConfirm, Personal: p.call.Personal, WouldHave: v.WouldHave,
 			StandingApproval: p.shortcut.standing, Ballots: p.shortcut.ballots,
 			FailedChecks: v.FailedChecks(), Marks: append(v.Marks(), marks...),

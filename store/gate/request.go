@@ -23,14 +23,15 @@ type plannedRequest struct {
 	evidence approvals.SealedEvidence
 	subject  keyring.Tag
 	history  history
+	untold   bool // it repeats one that was sent back, by an agent that does not know yet
 }
 
 func (s *Store) planRequest(ctx context.Context, p *gatePlan) (*plannedRequest, error) {
 	v, rules := p.verdict, p.snapshot.settings.Policy
 	r := approval.Request{ID: database.NewID("req"), Correlation: p.sent.Correlation, Action: approval.Action{
 		ID: p.actionID, AgentID: p.key.Agent, KeyID: p.key.ID, SessionID: p.sessionID, RequestedBy: p.call.RequestedBy, Hook: p.call.Hook,
-		Holder: p.key.HolderID(),
-		Name:   p.name(), Level: max(p.snapshot.session.Taint, v.Class.Level), RecordIDs: p.recordIDs(),
+		Holder: p.key.HolderID(), Taint: p.snapshot.session.Taint,
+		Name: p.name(), Level: max(p.snapshot.session.Taint, v.Class.Level), RecordIDs: p.recordIDs(),
 		AcceptsEdits: p.sent.AcceptsEdits, Asked: s.inputTag(p.call.Input), Offered: s.inputTag(v.Input(p.call)),
 		Groups: p.call.Groups, Like: s.likeness(p),
 	}}
@@ -66,16 +67,20 @@ func (s *Store) planRequest(ctx context.Context, p *gatePlan) (*plannedRequest, 
 	if document, err = s.gather(ctx, history, document); err != nil {
 		return nil, err
 	}
+	untold := false
 	if p.resumes != nil {
 		shown, err := s.approvals.Evidence(ctx, *p.resumes)
 		if err != nil && !errors.Is(err, approvals.ErrPurged) {
+			return nil, err
+		}
+		if untold, err = s.approvals.IsUntold(ctx, *p.resumes); err != nil {
 			return nil, err
 		}
 		r, document = r.Resuming(*p.resumes), document.Resuming(*p.resumes, shown.Evidence)
 	}
 	r.Brief = document.Brief()
 	_, canonical, err := document.Seal()
-	return &plannedRequest{r, approvals.SealEvidence(p.source(), canonical), s.approvals.SubjectKey(r.Action), history}, err
+	return &plannedRequest{r, approvals.SealEvidence(p.source(), canonical), s.approvals.SubjectKey(r.Action), history, untold}, err
 }
 
 // resumesRightly reports whether the plan carries on from the request that was sent back, if
@@ -108,8 +113,10 @@ func (p *gatePlan) findRequest(tx *writer.Tx) (policy.Verdict, *approval.Request
 		refused = latest // the first release stored no subject keys
 	}
 	switch {
-	case asked && latest.Joinable(tx.Now):
+	case asked && latest.Joinable(tx.Now) && (p.sent.Rejoin || len(latest.Edits) == 0):
 		return p.verdict, &latest
+	case p.sent.Rejoin && p.request.untold && p.resumes != nil:
+		return p.verdict, p.resumes
 	case refused.Rebuffs(tx.Now):
 		return p.snapshot.blocked(p.verdict, p.call, policy.RuleRejected, refused.Rebuff()), &refused
 	case approvals.PendingOfAgent.In(tx)[p.key.Agent] >= approval.MaxPendingPerAgent:

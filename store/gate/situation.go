@@ -126,7 +126,7 @@ func (s *Store) takeShortcut(tx *writer.Tx, p *gatePlan) (policy.Verdict, *appro
 	}
 	r, session := approvals.ByID.In(tx)[id], sessions.ByKey.In(tx)[p.sessionKey]
 	open := approvals.OpenOfSubject.In(tx)[p.shortcut.subject]
-	spokenFor := refused.Decision == approval.Rejected || refused.Revoked || open.PendingAt(tx.Now) || open.Joinable(tx.Now)
+	spokenFor := refused.Decision == approval.Rejected || refused.Revoked || open.Joinable(tx.Now)
 	if spokenFor || !r.StandsIn(session.Taint, session.ResetAt, tx.Now) {
 		p.lessons.spent = append(p.lessons.spent, id)
 		return p.verdict, nil, errStale

@@ -107,14 +107,30 @@ func (a *answeredCall) delegatedTo() sessions.Callee {
 // open call of its tool, preferring one that was not blocked. It returns nil when there is none.
 func (s *Store) findAnswered(ctx context.Context, a *ask) (*answeredCall, error) {
 	found, err := s.findAnsweredStep(ctx, a)
-	if err != nil || found == nil || found.RequestID == "" {
-		return found, err
+	if err != nil || found == nil {
+		return nil, err
 	}
-	requests, err := s.approvals.Requests(ctx, []string{found.RequestID})
-	for _, r := range requests {
-		found.RequestID = cmp.Or(r.AppealID, r.ID) // an appeal carries on the same action
+	return found, s.bringUpToDate(ctx, found)
+}
+
+// bringUpToDate has a call that was held name the request that settled it, and be what was claimed.
+func (s *Store) bringUpToDate(ctx context.Context, call *answeredCall) error {
+	if call.RequestID == "" {
+		return nil
 	}
-	return found, err
+	requests, err := s.approvals.Requests(ctx, []string{call.RequestID})
+	if len(requests) == 0 {
+		return err
+	}
+	switch r := requests[0]; {
+	case r.AppealID != "": // which carries on the same action
+		call.RequestID = r.AppealID
+		return s.bringUpToDate(ctx, call)
+	case len(r.Edits) > 0 && !r.ClaimedAt.IsZero():
+		call.RecordIDs = r.Action.RecordIDs
+		call.Input, _ = approval.ApplyEdits(call.Input, r.Edits) // or none, as for one that was too long to keep
+	}
+	return nil
 }
 
 func (s *Store) findAnsweredStep(ctx context.Context, a *ask) (found *answeredCall, err error) {
@@ -165,8 +181,10 @@ func (s *Store) answeredBy(ctx context.Context, response approval.Action) (*answ
 		return nil, err
 	}
 	var call answeredCall
-	call.step, err = s.readStep(session, rows[0].Call, rows[0].CallSeal)
-	return &call, err
+	if call.step, err = s.readStep(session, rows[0].Call, rows[0].CallSeal); err != nil {
+		return nil, err
+	}
+	return &call, s.bringUpToDate(ctx, &call)
 }
 
 // UnpermittedRecord is the record of an entry that says that an action ran without permission.
@@ -177,6 +195,7 @@ type UnpermittedRecord struct {
 	Channel       string         `json:"channel,omitempty"`
 	CallIndex     int64          `json:"call_index"`
 	ResponseIndex int64          `json:"response_index"`
+	Failed        bool           `json:"failed,omitzero"` // what the agent reported was an error
 }
 
 // recordOutcome notes what a response, recorded at index, says of the call that it answers.
@@ -202,7 +221,7 @@ func (s *Store) recordOutcome(tx *writer.Tx, p *gatePlan, index int64) {
 				RequestID: call.RequestID, AgentID: p.key.Agent, SessionID: p.sessionID, UserID: p.call.RequestedBy,
 				RecordIDs: call.RecordIDs, Name: name,
 			},
-			call.ActionID, call.Decision, call.Channel, call.Index, index,
+			call.ActionID, call.Decision, call.Channel, call.Index, index, p.call.Failed,
 		})
 	}
 }

@@ -35,7 +35,7 @@ func (s *Store) replay(ctx context.Context, draft *policy.Policy, run *policy.Si
 				run.Claim(canon.Text(canon.Member(record, "request_id")), timeAt(record, "at"))
 				continue
 			}
-			if bytes.Contains(canon.Member(record, "metadata", "marks"), []byte(audit.AtClaim)) {
+			if marks := canon.Member(record, "metadata", "marks"); bytes.Contains(marks, []byte(audit.AtClaim)) || bytes.Contains(marks, []byte(audit.AsEdited)) {
 				calls++
 				continue // the call was replayed when it was asked
 			}

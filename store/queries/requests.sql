@@ -17,3 +17,9 @@ SELECT EXISTS (
     WHERE first.id = @id AND later.idx > first.idx AND later.decision NOT IN ('cancelled', 'expired')
       AND (later.subject_key = @subject_key::uuid OR later.action_key = first.action_key)
 );
+
+-- name: QuestionUntold :one
+SELECT NOT EXISTS (SELECT FROM questions_told WHERE request_idx = $1);
+
+-- name: NoteQuestionTold :exec
+INSERT INTO questions_told SELECT idx FROM requests WHERE idx = $1 ON CONFLICT DO NOTHING;

@@ -117,7 +117,7 @@ export class Client {
    * replayed: the same call at the same step gets the same answer, so the same request.
    */
   async ask(call: Call, step: string = randomUUID()): Promise<Answer> {
-    const sent = this.#confirm ? { ...call, can_confirm: true } : call;
+    const sent = { ...call, rejoin: true, ...(this.#confirm && { can_confirm: true }) };
     const body = stringify(sent, call.hook_type === "POST_TOOL_RESPONSE" ? undefined : faithful);
     const idempotencyKey = createHash("sha256").update(`${step}\n${body}`).digest("hex");
     return await this.#api.send("/v1/gate", { body, idempotencyKey });

@@ -2,15 +2,17 @@
 
 import asyncio
 import copy
+import dataclasses
 import hashlib
 import inspect
 import json
 import math
 import os
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping, Set
 from contextlib import suppress
 from datetime import UTC, datetime
+from enum import Enum
 from typing import Any, TypeVar, cast
 from urllib.parse import quote
 from uuid import uuid4
@@ -76,12 +78,15 @@ class Client:
         if on_permit:
             on_permit(permit)
         try:
-            value = tool(**permit["input"]["arguments"])
+            value: Any = tool(**permit["input"]["arguments"])
+            if lazy := inspect.isgenerator(value):
+                value = list(value)  # only now does its body run
         except Exception as error:
             self._report_error(session, name, permit, error)
             raise
-        released = self.report(session, name, permit["action_id"], describe(value))
-        return cast(R, released.get("response")) if released else value
+        if released := self.report(session, name, permit["action_id"], describe(value)):
+            value = released.get("response")
+        return cast(R, (item for item in value) if lazy and isinstance(value, list) else value)
 
     async def run_async(
         self,
@@ -140,7 +145,7 @@ class Client:
         `step` names a point in a run that may be replayed: the same call at the same step gets the same answer.
         """
         try:
-            body = _encode({**call, "can_confirm": True} if self._confirm else call)
+            body = _encode({**call, "rejoin": True, **({"can_confirm": True} if self._confirm else {})})
             key = hashlib.sha256(f"{step or uuid4()}\n{body}".encode()).hexdigest()
             return cast(Answer, self._api.send("/v1/gate", body, key))
         except Exception as error:
@@ -254,7 +259,24 @@ def _encode(value: object) -> str:
 def recordable(value: object) -> Any:
     """A copy of any value that the gate can record."""
     try:
-        text = json.dumps(value, allow_nan=False, ensure_ascii=False, default=str)
-    except (TypeError, ValueError):
+        text = json.dumps(value, allow_nan=False, ensure_ascii=False, default=_as_data)
+    except (TypeError, ValueError, RecursionError):
         return recordable(str(value))
     return json.loads(text.encode(errors="replace"))
+
+
+def _as_data(value: Any) -> object:
+    """An object by its fields, so that policy can read and redact them, unless its text is what it stands for."""
+    if isinstance(value, type | Enum) or callable(value):
+        return str(value)
+    if dataclasses.is_dataclass(value):
+        return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+    if hasattr(value, "model_dump"):  # pydantic
+        return value.model_dump()
+    if isinstance(value, Mapping):
+        return dict(value)
+    if isinstance(value, Set):
+        return list(value)
+    if hasattr(value, "__dict__") and str(value) == object.__repr__(value):
+        return {name: item for name, item in vars(value).items() if not name.startswith("_")} or str(value)
+    return str(value)

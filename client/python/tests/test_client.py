@@ -4,6 +4,8 @@ import asyncio
 import math
 import threading
 import unittest
+from dataclasses import dataclass
+from datetime import date
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from typing import Any
 
@@ -98,6 +100,23 @@ class ClientTest(unittest.TestCase):
             (200, '{"decision":"REDACT","input":{"response":"gone"}}'),
         )
         self.assertEqual((self.pay(client), self.ran), ("gone", ["***"]))
+
+    def test_policy_sees_the_fields_of_an_object_and_what_a_generator_yields(self) -> None:
+        @dataclass
+        class Card:
+            digits: str
+
+        class Customer:
+            def __init__(self) -> None:
+                self.cards, self.since, self._link = [Card("4111")], date(2026, 1, 2), object()
+
+        def rows() -> Any:
+            yield Customer()
+
+        redacted = 200, '{"decision":"REDACT","input":{"response":["hidden"]}}'
+        self.assertEqual(list(self.script(ALLOWED, redacted).run({"session_id": "s"}, "rows", {}, rows)), ["hidden"])
+        self.assertIn('"response": [{"cards": [{"digits": "4111"}], "since": "2026-01-02"}]', self.log[1][1])
+        self.assertIsInstance(next(self.script(ALLOWED).run({"session_id": "s"}, "rows", {}, rows)), Customer)
 
     def test_a_redaction_that_changes_nothing_is_none(self) -> None:
         same = 200, '{"decision":"REDACT","input":{"tool_name":"pay","action_id":"act_1","response":[1]}}'

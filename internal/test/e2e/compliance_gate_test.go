@@ -56,3 +56,26 @@ func TestABlockedSecretThatIsReportedRanWithoutPermission(t *testing.T) {
 		t.Fatalf("%s, and %d entries say that it ran without permission", blocked.Decision, n)
 	}
 }
+
+func TestAnErrorReportedForABlockedCallIsShownAsOne(t *testing.T) {
+	t.Parallel()
+	s, a := startLineage(t)
+	a.read("crm", customerArguments("c-1"))
+	blocked := wantGate(t, a.send("blog"), "BLOCK", "CONFIDENTIAL")
+	response := a.hook("POST_TOOL_RESPONSE", `{"tool_name":"blog","action_id":%q,"response":null,"error":"timed out"}`, blocked.ActionID)
+	if node := tracedNode(t, a.trace("forward?record_id=c-1"), blocked.LineageID); !node.Fate.Failed {
+		t.Errorf("the trace says %+v", node.Fate)
+	}
+	s.SignIn("compliance").Get(views.RecordPath(response.Index)).WantWords("Allow reading Error")
+}
+
+func TestAnOutputIsFoundByItsRecordsAndByItsChannelInAnySpelling(t *testing.T) {
+	t.Parallel()
+	s, a := startLineage(t)
+	for _, channel := range []string{"email", "EMAIL"} {
+		a.hook("PRE_OUTPUT", `{"target_channel":%q,"recipient":"a@corp.example","content":"text","records":["c-9"]}`, channel)
+	}
+	for _, filter := range []string{"channel=email", "record_id=c-9"} {
+		s.SignIn("compliance").Get("/compliance/records?" + filter).WantWords("2 records")
+	}
+}

@@ -26,6 +26,7 @@ observe: {agents: [trial], until: %s}
 limits: [{id: once, when: 'tool == "pay"', within: 24h, max: 1, effect: block}]
 rules:
   - {id: pay, when: 'tool == "pay"', effect: allow}
+  - {id: credits, when: 'tool == "credit"', effect: require_approval, editable: [/amount]}
   - {id: own, when: 'tool == "push"', effect: confirm}
   - {id: mail, when: 'tool == "mail"', effect: require_approval, standing: {up_to: 1h, uses: 3, same: [args.customer]}}
   - id: refunds
@@ -67,6 +68,12 @@ func markedServer(t *testing.T) (*keeping, map[string]int64) {
 
 func TestEachMarkIsFilteredCountedTracedAndExported(t *testing.T) {
 	k, calls := markedServer(t)
+	testkit.Check(t, k.Store.Access.SetStopped(t.Context(), identity.Command(), "support", false))
+	const credit = `{"customer":"c-1","amount":5}`
+	edited := k.agent.Gate(client.Call{SessionID: "s", Input: testkit.ToolInput("credit", credit), AcceptsEdits: true}).Request.ID
+	k.SignIn("senior").ApproveEdited(edited, "/amount", "4").Want(http.StatusSeeOther)
+	calls[audit.AsEdited] = ledgerCheckpoint(t, k.Server).Size + 1 // after the claim's own entry
+	k.agent.Claim(edited, "credit", credit).Want(http.StatusOK)
 	k.importLines(logLine("A sender cannot mark its own", `,"metadata":{"marks":["observed"]}`))
 	officer, trace := k.SignIn("compliance"), hooked{Caller: k.log}.trace("forward?record_id=c-1")
 	for _, mark := range audit.CallMarks {

@@ -82,6 +82,14 @@ func TestAFiltersTimesAreInTheZoneThatItsFormNamed(t *testing.T) {
 		if moved := officer.Get(list+"?from=2025-03-04T10:01:00&zone=Europe/Berlin", "Cookie", "zone=UTC"); moved.Location() != address {
 			t.Errorf("after the viewer chose UTC elsewhere, the form led to %q", moved.Location())
 		}
+		for _, twice := range []string{"2025-10-26T00%3A30%3A00Z", "2025-10-26T01%3A30%3A00Z"} { // both are 02:30 in Berlin
+			page := officer.Get(list+"?from="+twice, "Cookie", "zone=Europe/Berlin")
+			from, zone := shown(t, page, `2025-10-26T\d\d:30:00"`), shown(t, page, `name="zone" value="(UTC|Europe/Berlin)`)
+			again := officer.Get(list + "?from=" + strings.TrimSuffix(from, `"`) + "&zone=" + zone[strings.LastIndexByte(zone, '"')+1:])
+			if again.Location() != list+"?from="+twice {
+				t.Errorf("sending the form for %s again led to %q", twice, again.Location())
+			}
+		}
 		officer.Get(list + "?from=2025-03-04T10:01:00&zone=Berlin").Want(http.StatusBadRequest).WantWords("is not a time zone")
 	}
 	officer.Submit("/compliance/holds", "matter", "M", "from", "2025-03-04T10:01", "zone", "Berlin").Want(http.StatusBadRequest).WantWords("is not a time zone")

@@ -404,7 +404,7 @@ var unsealed = map[string]string{
 	"sealed once a person has confirmed it":          "logins",
 	"derived from the ledger, and checked":           "lineage_nodes search_runs search_blocks search_purged",
 	// Whatever these lead to is read again from a sealed row or an entry, or no call, ballot or claim depends on it.
-	"unable to affect a decision": `request_sets request_topics form_answers lineage_links handovers tallies cursors leases ledger_check goose_db_version witnesses
+	"unable to affect a decision": `questions_told request_sets request_topics form_answers lineage_links handovers tallies cursors leases ledger_check goose_db_version witnesses
 		alerts alert_rules alert_groups mcp_tools destinations set_aside exports export_chunks export_schedules policy_simulations policy_upgrade_due
 		holds hold_sessions hold_nodes retention purge_blocks event_keys quarantine_reviews saved_public_keys removals
 		alert_rule_failures readings outside_events key_uses logout_tokens`,

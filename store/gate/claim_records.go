@@ -27,7 +27,26 @@ func (s *Store) planBlock(c *claim, b snapshot) *gatePlan {
 	}
 	v = b.blocked(v, call, rule, fault.From(c.forbidden).Message)
 	v.RulesEvaluated, v.TaintAfter = list.Union(nil, v.RulesEvaluated...), b.session.Taint
-	asked := &ask{actor: s.newActor(c.key, action.SessionID, call), sent: client.Call{Correlation: c.request.Correlation}, actionID: database.NewShortID("act")}
+	return s.planRecord(c, call, b, v)
+}
+
+// planEdited prepares the audit record of an action as a reviewer changed it. That of the ask
+// has what did not run, so searches, traces, holds and streams would otherwise miss what did.
+func (s *Store) planEdited(c *claim, b snapshot) *gatePlan {
+	if c.forbidden != nil || len(c.request.Edits) == 0 {
+		return nil
+	}
+	v := c.verdict
+	v.Decision, v.Reason, v.WouldHave = audit.Allow, "A reviewer edited the action, and the agent claimed it.", ""
+	v.TaintAfter, b.session.Taint = v.TaintGranted, v.TaintGranted // the claim's own entry has any rise
+	return s.planRecord(c, c.call, b, v)
+}
+
+func (s *Store) planRecord(c *claim, call policy.Call, b snapshot, v policy.Verdict) *gatePlan {
+	asked := &ask{
+		actor: s.newActor(c.key, c.request.Action.SessionID, call),
+		sent:  client.Call{Correlation: c.request.Correlation}, actionID: database.NewShortID("act"),
+	}
 	return &gatePlan{ask: asked, snapshot: b, verdict: v, stored: b.settings.Policy.Store(call, v)}
 }
 
@@ -46,6 +65,8 @@ func (s *Store) recordBlock(tx *writer.Tx, c *claim, b snapshot) {
 		actor: p.actor, snapshot: p.snapshot, verdict: p.verdict, content: p.stored.Content,
 		actionID: c.request.Action.ID, requestID: c.request.ID, recordIDs: c.request.Action.RecordIDs,
 	}
-	flow.traced = flow.kind() == lineage.Read // when the response was first reported
+	if flow.kind() == lineage.Read {
+		flow.traced = new("") // when the response was first reported
+	}
 	s.recordLineage(tx, p.record(tx, flow, audit.AtClaim), flow)
 }
