@@ -2,22 +2,21 @@
 
 import asyncio
 import copy
-import dataclasses
 import hashlib
 import inspect
 import json
 import math
 import os
 import time
-from collections.abc import Awaitable, Callable, Mapping, Set
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from datetime import UTC, datetime
-from enum import Enum
-from typing import Any, TypeVar, cast
+from typing import TypeVar, cast
 from urllib.parse import quote
 from uuid import uuid4
 
 from .api import Api, is_transient
+from .recording import drained, recordable, resumed
 from .refusal import Problem, Refusal, failed, unapproved
 from .wire import Answer, ApprovalRequest, Call, Input, Permit, Session, ToolResult, pending_request, tool_call
 
@@ -73,20 +72,20 @@ class Client:
         """
         if inspect.iscoroutinefunction(tool):
             raise TypeError(f"{name} is a coroutine function: use run_async")
+        if inspect.isasyncgenfunction(tool):
+            raise TypeError(f"{name} yields asynchronously: give run_async a coroutine function that returns a list")
         # The copy keeps the caller from changing the arguments while a reviewer reads them.
         permit = self.authorize(tool_call(session, name, copy.deepcopy(args)), answer)
         if on_permit:
             on_permit(permit)
         try:
-            value: Any = tool(**permit["input"]["arguments"])
-            if lazy := inspect.isgenerator(value):
-                value = list(value)  # only now does its body run
+            returned = tool(**permit["input"]["arguments"])
+            value = drained(returned)
         except Exception as error:
             self._report_error(session, name, permit, error)
             raise
-        if released := self.report(session, name, permit["action_id"], describe(value)):
-            value = released.get("response")
-        return cast(R, (item for item in value) if lazy and isinstance(value, list) else value)
+        released = self.report(session, name, permit["action_id"], describe(value))
+        return resumed(returned, released.get("response") if released else value)
 
     async def run_async(
         self,
@@ -108,14 +107,15 @@ class Client:
         if on_permit:
             on_permit(permit)
         try:
-            value = await tool(**permit["input"]["arguments"])
+            returned = await tool(**permit["input"]["arguments"])
+            value = drained(returned)
         except Exception as error:
             await asyncio.to_thread(self._report_error, session, name, permit, error)
             raise
         if (result := describe(value)) is None:
-            return value
+            return resumed(returned, value)
         released = await asyncio.to_thread(self.report, session, name, permit["action_id"], result)
-        return cast(R, released.get("response")) if released else value
+        return resumed(returned, released.get("response") if released else value)
 
     def authorize(self, call: Call, answer: Answer | None = None, max_wait: float | None = None) -> Permit:
         """Ask, wait for a reviewer if policy wants one, and claim. It serves all eight hooks."""
@@ -254,29 +254,3 @@ def _path(request_id: str) -> str:
 def _encode(value: object) -> str:
     # As escapes, text outside ASCII would reach the server's size limit up to three times as soon.
     return json.dumps(value, allow_nan=False, ensure_ascii=False, sort_keys=True)
-
-
-def recordable(value: object) -> Any:
-    """A copy of any value that the gate can record."""
-    try:
-        text = json.dumps(value, allow_nan=False, ensure_ascii=False, default=_as_data)
-    except (TypeError, ValueError, RecursionError):
-        return recordable(str(value))
-    return json.loads(text.encode(errors="replace"))
-
-
-def _as_data(value: Any) -> object:
-    """An object by its fields, so that policy can read and redact them, unless its text is what it stands for."""
-    if isinstance(value, type | Enum) or callable(value):
-        return str(value)
-    if dataclasses.is_dataclass(value):
-        return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
-    if hasattr(value, "model_dump"):  # pydantic
-        return value.model_dump()
-    if isinstance(value, Mapping):
-        return dict(value)
-    if isinstance(value, Set):
-        return list(value)
-    if hasattr(value, "__dict__") and str(value) == object.__repr__(value):
-        return {name: item for name, item in vars(value).items() if not name.startswith("_")} or str(value)
-    return str(value)

@@ -22,8 +22,9 @@ from langgraph.prebuilt.tool_node import ToolCallRequest
 from langgraph.pregel import Pregel
 from langgraph.types import Command, interrupt
 
-from .client import Client, recordable
+from .client import Client
 from .conversation import conversation
+from .recording import recordable
 from .refusal import Refusal
 from .wire import Answer, ApprovalRequest, Permit, Session, ToolResult, pending_request, tool_call
 

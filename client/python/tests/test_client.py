@@ -4,12 +4,16 @@ import asyncio
 import math
 import threading
 import unittest
+from collections import deque
 from dataclasses import dataclass
 from datetime import date
 from http.server import BaseHTTPRequestHandler, HTTPServer
-from typing import Any
+from types import SimpleNamespace
+from typing import Any, NamedTuple
+from uuid import UUID
 
 from countersign import Client, Refusal, conversation
+from countersign.recording import drained, recordable
 
 Step = tuple[int, str] | None  # None hangs up
 
@@ -117,6 +121,29 @@ class ClientTest(unittest.TestCase):
         self.assertEqual(list(self.script(ALLOWED, redacted).run({"session_id": "s"}, "rows", {}, rows)), ["hidden"])
         self.assertIn('"response": [{"cards": [{"digits": "4111"}], "since": "2026-01-02"}]', self.log[1][1])
         self.assertIsInstance(next(self.script(ALLOWED).run({"session_id": "s"}, "rows", {}, rows)), Customer)
+
+    def test_every_usual_shape_of_result_keeps_its_fields(self) -> None:
+        class Row(NamedTuple):
+            ssn: str
+
+        class Slotted:
+            __slots__ = ("_own", "ssn")
+
+            def __init__(self) -> None:
+                self.ssn = "1"
+
+            def __str__(self) -> str:
+                return "a customer"
+
+        row = {"ssn": "1"}
+        for shape in (Row("1"), Slotted(), SimpleNamespace(ssn="1")):
+            self.assertEqual(recordable(shape), row)
+        for rows in (deque([row]), {7: row}.values(), drained(map(dict, [row]))):
+            self.assertEqual(recordable(rows), [row])
+        odd: dict[Any, Any] = {"ssn": "1", date(2026, 1, 2): float("nan"), "id": UUID(int=0)}
+        odd["self"] = odd
+        want = {"ssn": "1", "2026-01-02": "nan", "id": str(UUID(int=0)), "self": "<the dict around this>"}
+        self.assertEqual(recordable(odd), want)
 
     def test_a_redaction_that_changes_nothing_is_none(self) -> None:
         same = 200, '{"decision":"REDACT","input":{"tool_name":"pay","action_id":"act_1","response":[1]}}'
