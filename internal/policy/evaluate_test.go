@@ -211,6 +211,22 @@ rules:
 	}
 }
 
+func TestARedactedPathIsFoundInEachCopyOfAnMCPResult(t *testing.T) {
+	const person, text = `{"name":"A","ssn":"SECRET"}`, `{"type":"text","text":"{\"name\": \"A\", \"ssn\": \"SECRET\"}"}`
+	for _, path := range []string{"/ssn", "/response/ssn", "/*/ssn", "/result/*/ssn"} {
+		p := compiled(t, "rules: [{id: a, hooks: [POST_TOOL_RESPONSE], effect: redact, paths: ["+path+"]}]")
+		for _, result := range []string{
+			`[` + text + `]`, `{"content":[` + text + `]}`, `{"content":[` + text + `],"structuredContent":` + person + `}`,
+			`{"content":[` + text + `,` + text + `],"structuredContent":{"result":[` + person + `,` + person + `]}}`,
+		} {
+			got := string(p.Evaluate(parsed(t, audit.PostToolResponse, `{"tool_name":"t","response":`+result+`}`), Session{}).Redacted)
+			if want := strings.Count(result, "SECRET"); strings.Count(got, "[REDACTED]") != want || strings.Contains(got, "SECRET") {
+				t.Errorf("%s leaves %s of %s", path, got, result)
+			}
+		}
+	}
+}
+
 func TestDeclaredLevelCountsUnderEitherName(t *testing.T) {
 	p := compiled(t, "")
 	for _, hook := range []audit.Hook{audit.PreContextInjection, audit.PostToolResponse} {

@@ -6,6 +6,7 @@ import (
 	"hash/crc32"
 	"regexp"
 	"slices"
+	"strings"
 	"time"
 
 	"cel.dev/cel-go/common/types"
@@ -57,6 +58,10 @@ func (r *reader) facts(node ast.Node) (all []*factSource) {
 			r.fail(seen["from"], "from is empty, so the fact would never be known")
 		case source.each.reads("item"), source.key.reads("item") && seen["each"] == nil:
 			r.fail(key, "item is an element of each, and only key can read it")
+		case strings.Contains(source.server, "*"):
+			r.findUnfit(seen["server"], "server is one server's exact name, and * stands only for itself")
+		case strings.Contains(source.each.String()+source.key.String(), "response.structuredContent"):
+			r.findUnfit(key, "response is already an MCP result's structured content; leave out .structuredContent")
 		}
 	})
 	return all

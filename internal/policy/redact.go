@@ -3,6 +3,7 @@ package policy
 import (
 	"bytes"
 	"slices"
+	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -39,13 +40,37 @@ func (ru *rule) redactor(c Call) *rewrite.Rewriter {
 			}
 			// A pointer starts at the data, or at the input and names the data first.
 			return slices.ContainsFunc(ru.paths, func(wanted []string) bool {
-				return pointsAt(wanted, path[1:]) || len(wanted) > 0 && wanted[0] == payload && pointsAt(wanted, path)
+				if len(wanted) > 0 && wanted[0] == payload && reaches(c, wanted[1:], path[1:]) {
+					return true
+				}
+				return reaches(c, wanted, path[1:])
 			})
 		},
 		Cover: func([]string, jsontext.Value) (string, bool) { return ru.replacement, true },
 		Text:  byPattern,
 		Name:  byPattern,
 	}
+}
+
+// reaches reports whether a pointer into the call's data names the place at path, or a copy of that place in an MCP result.
+func reaches(c Call, pointer, path []string) bool {
+	if pointsAt(pointer, path) {
+		return true
+	}
+	inner := withinWrapper(path)
+	return c.Reads() && len(inner) > 0 && (pointsAt(pointer, inner) || pointsAt(withinItem(pointer), withinItem(inner)))
+}
+
+// withinItem drops the steps by which one copy can differ from another: a server may structure a
+// list as {"result": […]}, and give each of its items a text.
+func withinItem(path []string) []string {
+	if len(path) > 1 && path[0] == "result" {
+		path = path[1:]
+	}
+	if len(path) > 1 && strings.Trim(path[0], "*0123456789") == "" {
+		path = path[1:]
+	}
+	return path
 }
 
 func pointsAt(pointer, path []string) bool {

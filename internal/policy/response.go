@@ -1,6 +1,10 @@
 package policy
 
-import "github.com/countersign-desk/countersign/internal/rewrite"
+import (
+	"strings"
+
+	"github.com/countersign-desk/countersign/internal/rewrite"
+)
 
 // response returns what the tool answered or the context holds. Many tools answer with JSON in a string.
 func (c Call) response() any {
@@ -43,6 +47,19 @@ func unwrapped(response any) (data any, wrapped bool) {
 		}
 	}
 	return response, false
+}
+
+// withinWrapper returns the rest of a path that leads into what an MCP result wraps, or nil.
+func withinWrapper(path []string) []string {
+	switch {
+	case len(path) > 1 && path[0] == "structuredContent":
+		return path[1:]
+	case len(path) > 3 && path[0] == "content" && path[2] == "text":
+		return path[3:]
+	case len(path) > 2 && path[1] == "text" && strings.Trim(path[0], "0123456789") == "":
+		return path[2:]
+	}
+	return nil
 }
 
 func (s *scope) response() any {

@@ -2,6 +2,7 @@ package policy
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	celast "cel.dev/cel-go/common/ast"
@@ -15,9 +16,11 @@ func slipIn(source string, tree *celast.AST) string {
 	if !norm.NFC.IsNormalString(source) {
 		return `this has an accent as a separate character, so it would not match the usual spelling; type it again, or write it as \u0301 and the like`
 	}
-	for _, tool := range textsTested(tree, "tool") {
-		if strings.Contains(tool, "*") {
-			return fmt.Sprintf(`in a condition, the * of %.64q stands only for itself; use tool.startsWith("…") or tool.matches("…")`, tool)
+	for _, variable := range []string{"tool", "server"} {
+		for _, name := range slices.Concat(textsTested(tree, variable), partsTested(tree, variable)) {
+			if strings.Contains(name, "*") {
+				return fmt.Sprintf(`in a condition, the * of %.64q stands only for itself; use %s.startsWith without it, or %[2]s.matches`, name, variable)
+			}
 		}
 	}
 	for _, call := range celast.MatchDescendants(celast.NavigateAST(tree), celast.FunctionMatcher("matches")) {
@@ -28,6 +31,19 @@ func slipIn(source string, tree *celast.AST) string {
 		}
 	}
 	return ""
+}
+
+// partsTested returns the literals in each variable.startsWith(…), endsWith and contains.
+func partsTested(tree *celast.AST, variable string) (parts []string) {
+	for _, e := range celast.MatchDescendants(celast.NavigateAST(tree), celast.KindMatcher(celast.CallKind)) {
+		call := e.AsCall()
+		if slices.Contains([]string{"startsWith", "endsWith", "contains"}, call.FunctionName()) && call.Target().AsIdent() == variable {
+			for _, literal := range literals(call.Args()) {
+				parts = append(parts, fmt.Sprint(literal.AsLiteral().Value()))
+			}
+		}
+	}
+	return parts
 }
 
 // findUnfit notes what keeps a file from being published. One that already has been stays in force.
