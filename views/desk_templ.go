@@ -771,7 +771,7 @@ func requestMarks(r approval.Request) templ.Component {
 			}
 		}
 		if r.Follows != "" {
-			templ_7745c5c3_Err = Badge(Info, "Answered").Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = Badge(Info, "Asked again").Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}

@@ -95,8 +95,10 @@ func newsOf(ctx context.Context, p *RequestPage, n approval.Neighbour) (words st
 		return who + " rejected the same action", Bad, step
 	case fate.Outcome == approval.Expired, fate.Outcome == approval.Cancelled:
 		return "Nobody decided its request, asked", Neutral, n.History[0]
-	case fate.Ran && !n.RanAnyway:
+	case fate.Ran && !n.RanAnyway && n.Action.ToRun() == p.Action.ToRun():
 		return "The same action has already run. " + who + " approved it", Warn, step
+	case fate.Edited && n.Action.Asked != p.Action.Asked:
+		return who + " edited another action into this one, and approved it", Warn, step
 	case fate.Edited:
 		return who + " edited and approved the same action", Warn, step
 	}

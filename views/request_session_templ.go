@@ -764,6 +764,11 @@ func fateBadges(fate approval.Fate) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
+		case fate.Ran && fate.Claimed && fate.Edited:
+			templ_7745c5c3_Err = Badge(Neutral, "Ran as edited").Render(ctx, templ_7745c5c3_Buffer)
+			if templ_7745c5c3_Err != nil {
+				return templ_7745c5c3_Err
+			}
 		case fate.Ran && fate.Claimed:
 			templ_7745c5c3_Err = Badge(Neutral, "Ran").Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {

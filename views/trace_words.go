@@ -160,7 +160,9 @@ func nodeWords(n *lineage.Node) (what, name string) {
 		what = "Blocked " + string(n.Kind)
 	case n.Decision == audit.RequireApproval:
 		what = "Held " + string(n.Kind)
-		if n.Fate != nil {
+		if n.Fate != nil && n.Fate.Edited {
+			what += ", before an edit"
+		} else if n.Fate != nil {
 			what += ", " + strings.ToLower(Sentence(n.Fate.Outcome))
 		}
 	case n.Decision == audit.Confirm:

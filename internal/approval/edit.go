@@ -27,6 +27,7 @@ type Edit struct {
 // Amendment is a set of edits, with what follows from them.
 type Amendment struct {
 	Edits     []Edit
+	Input     [16]byte             // the keyed digest of the masked input that they give
 	From      string               // the digest of the evidence that was edited
 	Digest    string               // the digest of the evidence with the edits
 	Rules     []policy.Requirement // that the edited action matches
@@ -67,7 +68,7 @@ func (r Request) amended(by identity.Person, b Ballot, now time.Time) (Request, 
 		r.ExpiresAt = sooner
 	}
 	r.Edits, r.EvidenceDigest = slices.Concat(r.Edits, a.Edits), a.Digest
-	r.Brief, r.Action.RecordIDs = a.Brief, a.RecordIDs
+	r.Brief, r.Action.RecordIDs, r.Action.Edited = a.Brief, a.RecordIDs, a.Input
 	return r.after(Step{What: Edited, By: WhoIs(by), Edits: a.Edits, EvidenceDigest: a.Digest}, now), nil
 }
 

@@ -41,11 +41,11 @@ func (r Request) News(others []Request, now time.Time) (news []Neighbour) {
 		latest := other.History[len(other.History)-1]
 		inEvidence := other.Action.AgentID == r.Action.AgentID && other.Action.SessionID == r.Action.SessionID && latest.Index < r.Index &&
 			!r.Brief.ListsFrom.IsZero() && !other.RequestedAt.Before(r.Brief.ListsFrom.Time)
-		if inEvidence && other.Action.Asked != r.Action.Asked {
+		if inEvidence && !other.Action.isLike(r.Action) {
 			continue
 		}
 		if other.PendingAt(now) || now.Sub(latest.At.Time) < newsFor || latest.Index > r.Index {
-			news = append(news, Neighbour{Request: other, SameAction: other.Action.Asked == r.Action.Asked})
+			news = append(news, Neighbour{Request: other, SameAction: other.Action.isLike(r.Action)})
 		}
 	}
 	return news

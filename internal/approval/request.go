@@ -93,9 +93,18 @@ type Action struct {
 	Like   Likeness `json:"like,omitzero"`    // where its rules have standing
 
 	// Keyed digests, which bind masked values too.
-	Key     [16]byte `json:"key"`     // equal for the asks that may join
-	Asked   [16]byte `json:"asked"`   // the input as it was sent
-	Offered [16]byte `json:"offered"` // the input after redaction
+	Key     [16]byte `json:"key"`             // equal for the asks that may join
+	Asked   [16]byte `json:"asked"`           // the input as it was sent
+	Offered [16]byte `json:"offered"`         // the input after redaction
+	Edited  [16]byte `json:"edited,omitzero"` // of the masked input after any edits
+}
+
+// ToRun is the keyed digest of the input that an approval would let run.
+func (a Action) ToRun() [16]byte { return cmp.Or(a.Edited, a.Asked) }
+
+// isLike reports whether two actions were asked alike, or have been made so.
+func (a Action) isLike(other Action) bool {
+	return a.Asked == other.Asked || a.ToRun() == other.ToRun()
 }
 
 // Need is one rule's demand on the request, and how far it is met.

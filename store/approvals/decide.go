@@ -106,7 +106,9 @@ func (s *Store) PreviewEdits(ctx context.Context, by identity.Person, id string,
 	digest := canon.Digest(canonical)
 	return &Edited{
 		Evidence: Evidence{after, canonical, digest}, Changes: edits,
-		amendment: approval.Amendment{Edits: edits, From: before.Digest, Digest: digest, Rules: rules, Brief: after.Brief(), RecordIDs: after.RecordIDs},
+		amendment: approval.Amendment{
+			Edits: edits, From: before.Digest, Digest: digest, Rules: rules, Brief: after.Brief(), RecordIDs: after.RecordIDs, Input: s.InputTag(input),
+		},
 	}, err
 }
 

@@ -27,7 +27,7 @@ func (s *Store) rejudge(ctx context.Context, rules *policy.Policy, a approval.Ac
 		return judged{}, err
 	}
 	call.Groups, call.Masked = a.Groups, true
-	known := policy.Session{Taint: state.Taint, Chain: state.Chain, Facts: state.Facts, Now: now}
+	known := policy.Session{Taint: max(state.Taint, a.Taint), Chain: state.Chain, Facts: state.Facts, Now: now}
 	v := rules.Evaluate(call, known)
 	if len(v.Charges) > 0 {
 		known.Used, err = totals.Of(s.writer.DigestKey(), v).LastCommitted(ctx, s.writer, now)

@@ -6,6 +6,11 @@ import (
 	"github.com/countersign-desk/countersign/store/writer"
 )
 
+// InputTag binds an approval to an input, masked values and all, without revealing them.
+func (s *Store) InputTag(canonical []byte) keyring.Tag {
+	return s.writer.DigestKey().Tag("input", canonical)
+}
+
 // SubjectKey is equal for the same input in the same session, whoever it is asked for and whatever the rules.
 func (s *Store) SubjectKey(a approval.Action) keyring.Tag {
 	return s.writer.DigestKey().Tag("subject", []byte(a.AgentID), []byte(a.SessionID), []byte(a.Hook), a.Asked[:])

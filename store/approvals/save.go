@@ -77,7 +77,7 @@ func (s *Store) Put(tx *writer.Tx, r approval.Request, by identity.Actor, detail
 		r.Index = tx.Next()
 		changed.countPending(tx, r, +1)
 	}
-	if r.Control == nil && (!existed || !slices.Equal(was.Action.RecordIDs, r.Action.RecordIDs)) {
+	if r.Control == nil && (!existed || len(r.Edits) > len(was.Edits)) {
 		changed.linked = append(changed.linked, r.ID)
 	}
 	r.History = slices.Clone(r.History)

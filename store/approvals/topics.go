@@ -18,7 +18,7 @@ const (
 
 // topicsOf names what r is about: its exact action, in whichever session, and its records.
 func (s *Store) topicsOf(r approval.Request) []keyring.Tag {
-	topics := []keyring.Tag{r.Action.Asked}
+	topics := slices.Compact([]keyring.Tag{r.Action.Asked, r.Action.ToRun()})
 	for _, id := range r.Action.RecordIDs[:min(len(r.Action.RecordIDs), linkedRecords)] {
 		topics = append(topics, s.writer.DigestKey().Tag("record topic", []byte(id)))
 	}

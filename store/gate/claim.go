@@ -30,7 +30,7 @@ func (s *Store) Claim(ctx context.Context, key identity.Key, id string, input []
 	if r.Action.Hook == audit.SessionReset && (len(input) == 0 || string(input) == "null") {
 		input = []byte("{}")
 	}
-	c := &claim{request: r, input: input, asked: s.inputTag(input), replay: replays.New(s.writer.DigestKey(), key, "claim", idempotencyKey, []byte(id), input)}
+	c := &claim{request: r, input: input, asked: s.approvals.InputTag(input), replay: replays.New(s.writer.DigestKey(), key, "claim", idempotencyKey, []byte(id), input)}
 	if c.answers, err = s.answeredBy(ctx, r.Action); err != nil {
 		return client.Claim{}, writer.Unavailable(err)
 	}
@@ -47,9 +47,7 @@ func (s *Store) Claim(ctx context.Context, key identity.Key, id string, input []
 		if c.first != nil {
 			judged = b.forRetry(c.first)
 		}
-		// An agent that presents the input still holds it, whatever resets have come between.
-		judged.session.Taint = max(judged.session.Taint, r.Action.Taint)
-		s.planClaim(c, key, input, judged)
+		s.planClaim(c, key, input, c.holding(judged))
 		c.block, c.edited = s.planBlock(c, judged), s.planEdited(c, judged)
 		c.charges = totals.Of(s.writer.DigestKey(), c.verdict)
 		reads := []writer.Read{c.reads(), approvals.ByID.Read(id), c.replay.Read(), c.charges.Read()}
@@ -101,10 +99,24 @@ type claimAnswer struct {
 	Taint taintChange `json:"taint"`
 }
 
+// holding returns b with at least the taint of the ask: an agent that presents the input still holds it, whatever resets have come between.
+func (c *claim) holding(b snapshot) snapshot {
+	b.session.Taint = max(b.session.Taint, c.request.Action.Taint)
+	return b
+}
+
+// carried is the lineage that the claim's own must name, since no inferred link crosses a reset.
+func (c *claim) carried(tx *writer.Tx) []string {
+	if asked := c.request.Action.LineageID; asked != "" && sessions.ByKey.In(tx)[c.sessionKey].ResetAt > 0 {
+		return []string{asked}
+	}
+	return nil
+}
+
 // planClaim rebuilds what the last approver saw from the caller's input, and asks today's policy about it.
 func (s *Store) planClaim(c *claim, key identity.Key, input []byte, b snapshot) {
 	action := c.request.Action
-	c.actor, c.forbidden = actor{key: key}, approval.ErrInputMismatch
+	c.actor, c.forbidden = actor{key: key, sessionKey: s.sessions.Key(key.Agent, action.SessionID)}, approval.ErrInputMismatch
 	call, err := policy.ParseCall(action.Hook, input, key.Agent, action.RequestedBy)
 	if err != nil || c.asked != action.Asked {
 		return
@@ -118,7 +130,7 @@ func (s *Store) planClaim(c *claim, key identity.Key, input []byte, b snapshot) 
 	}
 	c.forbidden = approval.ErrBlocked.Saying("Policy now redacts this action otherwise than it was approved. Ask again.")
 	run, fits := approval.ApplyEdits(offered, c.request.Edits)
-	if !fits || s.inputTag(offered) != action.Offered {
+	if !fits || s.approvals.InputTag(offered) != action.Offered {
 		return
 	}
 	if call, err = policy.ParseCall(action.Hook, run, key.Agent, action.RequestedBy); err != nil {
@@ -183,12 +195,9 @@ func (s *Store) applyClaim(tx *writer.Tx, c *claim, b snapshot) (refusal, err er
 
 	flow := dataFlow{
 		actor: c.actor, snapshot: b, verdict: c.verdict, content: c.content, actionID: r.Action.ID, requestID: r.ID,
-		recordIDs: policy.RecordIDs(c.verdict.Records, r.Action.RecordIDs...),
+		recordIDs: policy.RecordIDs(c.verdict.Records, r.Action.RecordIDs...), carries: c.carried(tx),
 	}
 	flow.verdict.Decision = audit.Allow
-	if asked := r.Action.LineageID; asked != "" && sessions.ByKey.In(tx)[c.sessionKey].ResetAt > 0 {
-		flow.carries = []string{asked} // no inferred link crosses a reset
-	}
 	index, lineageID := tx.Next(), flow.lineageID()
 	s.approvals.Put(tx, next, source, func(record *approvals.StepRecord) {
 		record.TaintBefore, record.TaintAfter = b.session.Taint.String(), c.verdict.TaintGranted.String()

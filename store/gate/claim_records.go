@@ -18,14 +18,23 @@ func (s *Store) planBlock(c *claim, b snapshot) *gatePlan {
 	if !isBlock(c.forbidden) {
 		return nil
 	}
-	action := c.request.Action
-	call, _ := policy.ParseCall(action.Hook, c.input, c.key.Agent, action.RequestedBy) // input that does not parse is a mismatch
-	call = b.verified(call, c.key)
-	v, rule := b.judge(call, c.answers), policy.RuleApprovalOutdated
-	if c.verdict.Decision == audit.Block { // of the action as it was edited
-		rule = c.verdict.Rule
+	action, held := c.request.Action, c.holding(b)
+	judge := func(input []byte) (policy.Call, policy.Verdict) {
+		call, _ := policy.ParseCall(action.Hook, input, c.key.Agent, action.RequestedBy) // input that does not parse is a mismatch
+		call = held.verified(call, c.key)
+		return call, held.judge(call, c.answers)
 	}
-	v = b.blocked(v, call, rule, fault.From(c.forbidden).Message)
+	call, v := judge(c.input)
+	if edits := c.request.Edits; len(edits) > 0 {
+		if run, fits := approval.ApplyEdits(v.Input(call), edits); fits {
+			call, v = judge(run)
+		}
+	}
+	rule := policy.RuleApprovalOutdated
+	if v.Decision == audit.Block {
+		rule = v.Rule
+	}
+	v = held.blocked(v, call, rule, fault.From(c.forbidden).Message)
 	v.RulesEvaluated, v.TaintAfter = list.Union(nil, v.RulesEvaluated...), b.session.Taint
 	return s.planRecord(c, call, b, v)
 }
@@ -63,7 +72,7 @@ func (s *Store) recordBlock(tx *writer.Tx, c *claim, b snapshot) {
 	}
 	flow := dataFlow{
 		actor: p.actor, snapshot: p.snapshot, verdict: p.verdict, content: p.stored.Content,
-		actionID: c.request.Action.ID, requestID: c.request.ID, recordIDs: c.request.Action.RecordIDs,
+		actionID: c.request.Action.ID, requestID: c.request.ID, recordIDs: c.request.Action.RecordIDs, carries: c.carried(tx),
 	}
 	if flow.kind() == lineage.Read {
 		flow.traced = new("") // when the response was first reported

@@ -32,7 +32,7 @@ func (s *Store) planRequest(ctx context.Context, p *gatePlan) (*plannedRequest, 
 		ID: p.actionID, AgentID: p.key.Agent, KeyID: p.key.ID, SessionID: p.sessionID, RequestedBy: p.call.RequestedBy, Hook: p.call.Hook,
 		Holder: p.key.HolderID(), Taint: p.snapshot.session.Taint,
 		Name: p.name(), Level: max(p.snapshot.session.Taint, v.Class.Level), RecordIDs: p.recordIDs(),
-		AcceptsEdits: p.sent.AcceptsEdits, Asked: s.inputTag(p.call.Input), Offered: s.inputTag(v.Input(p.call)),
+		AcceptsEdits: p.sent.AcceptsEdits, Asked: s.approvals.InputTag(p.call.Input), Offered: s.approvals.InputTag(v.Input(p.call)),
 		Groups: p.call.Groups, Like: s.likeness(p),
 	}}
 	if p.answers != nil {
@@ -98,11 +98,6 @@ func (p *gatePlan) resumesRightly(tx *writer.Tx) bool {
 func (p *gatePlan) answered(tx *writer.Tx, sentBack approval.Request) bool {
 	latest := approvals.LatestOfAction.In(tx)[p.request.Action.Key]
 	return latest.Index > sentBack.Index && (latest.Decision == approval.Approved || latest.Follows != sentBack.ID)
-}
-
-// inputTag binds an approval to an input, masked values and all, without revealing them.
-func (s *Store) inputTag(canonical []byte) keyring.Tag {
-	return s.writer.DigestKey().Tag("input", canonical)
 }
 
 // findRequest returns the request that the call joins or opens, or blocks the call.

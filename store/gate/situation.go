@@ -99,7 +99,7 @@ func (s *Store) planShortcut(ctx context.Context, p *gatePlan) (err error) {
 	}
 	spared := p.shortcut.standing != "" || p.verdict.Decision == audit.Confirm || p.verdict.Waived && p.verdict.WouldHave == ""
 	if p.shortcut.taken = spared && p.verdict.Decision.Permits(); p.shortcut.taken {
-		action := approval.Action{AgentID: p.key.Agent, SessionID: p.sessionID, Hook: p.call.Hook, Asked: s.inputTag(p.call.Input)}
+		action := approval.Action{AgentID: p.key.Agent, SessionID: p.sessionID, Hook: p.call.Hook, Asked: s.approvals.InputTag(p.call.Input)}
 		p.shortcut.subject = s.approvals.SubjectKey(action)
 	}
 	return err

@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/countersign-desk/countersign/client"
+	"github.com/countersign-desk/countersign/internal/identity"
 	"github.com/countersign-desk/countersign/internal/test/testkit"
 )
 
@@ -99,5 +100,40 @@ rules: [{id: crm, effect: require_approval, editable: [/customer]}]`)
 
 	officer.Get("/compliance/records?kind=claim&taint_before=PUBLIC&taint=CONFIDENTIAL").WantWords("1 entry")
 	officer.Get("/compliance").WantWords("Public → Confidential")
+	ledgerWantSound(t, s)
+}
+
+func TestAReviewerIsWarnedOfWhatRanAndNotOfWhatWasAsked(t *testing.T) {
+	s, agent := gateStart(t)
+	reviewer, call := s.SignIn("reviewer"), gateCall("refund", `{"amount":500}`)
+	call.AcceptsEdits = true
+	held := agent.Gate(call)
+	reviewer.ApproveEdited(held.Request.ID, "/amount", "50").Want(http.StatusSeeOther)
+	agent.Claim(held.Request.ID, "refund", `{"amount":500}`).Want(http.StatusOK)
+	gateRespond(agent, held.ActionID, "refund", "done")
+	for _, session := range []string{"s", "other"} {
+		for arguments, ran := range map[string]int{`{"amount":50}`: 1, `{"amount":500}`: 0} {
+			page := reviewer.Get("/requests/" + agent.Ask(session, "refund", arguments).Request.ID).Words()
+			wantCounts(t, page, map[string]int{"The same action has already run": ran, "edited and approved the same action": 1 - ran})
+		}
+	}
+}
+
+func TestAnEditedClaimThatIsBlockedAfterAResetIsTracedAsItWouldHaveRun(t *testing.T) {
+	t.Parallel()
+	s, a := startLineage(t)
+	s.Publish(strings.NewReplacer("  post:", "  send: {channel: email, recipient: args.to}\n  post:", "recipients: {", `recipients: {"1": RESTRICTED, "2": RESTRICTED, `).
+		Replace(lineagePolicy) + "  - {id: sends, when: 'tool == \"send\"', effect: require_approval, editable: [/to]}\n")
+	a.read("crm", customerArguments("c-1"))
+	id := a.Gate(client.Call{SessionID: a.session, Input: testkit.ToolInput("send", `{"to":1}`), AcceptsEdits: true}).Request.ID
+	a.hook("SESSION_RESET", `{}`)
+	reviewer, officer := s.SignIn("reviewer"), s.SignIn("compliance")
+	reviewer.Submit("/requests/"+id+"/edit", "value:/to", "3").WantWords("Policy blocks the edited action")
+	reviewer.ApproveEdited(id, "/to", "2").Want(http.StatusSeeOther)
+	testkit.Check(t, s.Store.Access.SetStopped(t.Context(), identity.Command(), "support", true))
+	a.Claim(id, "send", `{"to":1}`).WantProblem(http.StatusConflict, "blocked")
+
+	officer.Get("/compliance/trace?record_id=c-1").WantWords("Held output, before an edit email to 1", "Blocked output email to 2")
+	officer.Get("/compliance/records?mark=at_claim&decided_by=stop_switch&taint=PUBLIC").WantWords("1 record")
 	ledgerWantSound(t, s)
 }
