@@ -2,9 +2,11 @@ package jobs
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/countersign-desk/countersign/internal/sink"
+	"github.com/countersign-desk/countersign/internal/sleep"
 	"github.com/countersign-desk/countersign/store"
 	"github.com/countersign-desk/countersign/store/delivery"
 )
@@ -81,7 +83,7 @@ func (c *channelCourier) compose(ctx context.Context, at delivery.Position, with
 
 // send reports whether m arrived. If its mailbox refuses it, box is owed it; any other failure is the channel's.
 func (c *channelCourier) send(ctx context.Context, m sink.Message, box *mailbox, now time.Time, d *delivery.Round) bool {
-	err := c.channel.Notify(ctx, m)
+	err := c.notify(ctx, m)
 	if err == nil {
 		if d.Delivered = true; m.To != "" {
 			d.Reached = append(d.Reached, m.To)
@@ -95,8 +97,26 @@ func (c *channelCourier) send(ctx context.Context, m sink.Message, box *mailbox,
 		return false
 	}
 	if f.Verdict == sink.Refuse {
-		f.Verdict = sink.Pause // every message has the same form, so the next would be refused too
+		f.Verdict = sink.Pause // it was refused for its form, so the next would be refused too
 	}
 	d.Failure = f
 	return false
+}
+
+// notify sends m. If a room refuses it, it goes again without the names that agents chose, so that none of those can silence the room.
+func (c *channelCourier) notify(ctx context.Context, m sink.Message) error {
+	err := c.channel.Notify(ctx, m)
+	if err == nil || m.To != "" || sink.FailureOf(err).Verdict != sink.Refuse {
+		return err
+	}
+	m.Notices = slices.Clone(m.Notices)
+	for i, n := range m.Notices {
+		if n.Agent != "" {
+			m.Notices[i].Title = "(name left out)"
+		}
+	}
+	if !sleep.For(ctx, time.Second) { // Slack's limit
+		return err
+	}
+	return c.channel.Notify(ctx, m)
 }

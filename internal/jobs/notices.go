@@ -38,7 +38,7 @@ func noticesOf(news delivery.News, channel delivery.Lease, publicURL string) (no
 		if byPerson || slices.ContainsFunc(r.OpenRoles(), carried) {
 			notices = append(notices, n)
 		}
-		if (byPerson || channel.Alerts) && topic != sink.TopicExpiring && len(standing.Short) > 0 {
+		if (byPerson || channel.Alerts) && len(standing.Short) > 0 {
 			// An admin may not read an agent's request, but can grant the role that it lacks.
 			n.Topic, n.URL = sink.TopicStranded, publicURL+"/admin/people"
 			n.Roles, n.For = r.OpenRoles(), addresses(holders(news.People, identity.Admin))

@@ -1,7 +1,9 @@
 package e2e
 
 import (
+	"bytes"
 	"fmt"
+	"io"
 	"maps"
 	"net/http"
 	"regexp"
@@ -93,7 +95,7 @@ func TestMailGoesOnlyToThoseWhoCouldDecide(t *testing.T) {
 		s.agent.Ask("s", "launch", "{}")
 	})
 	want("a senior's request", map[string]string{"senior": "1 new request"}, func() { s.agent.Ask("s", "wire", "{}") })
-	want("time running out", map[string]string{"senior": "1 request about to expire"}, func() {
+	want("time running out", map[string]string{"senior": "1 request about to expire", "admin": "1 request that nobody can decide"}, func() {
 		s.Advance(25 * time.Minute)
 		s.wantMessage(relay, "about to expire")
 	})
@@ -198,6 +200,35 @@ func TestABurstBecomesAFewMessagesThatLeakNothingAndPingNobody(t *testing.T) {
 	if len(links) < 10 || s.size() != size {
 		t.Errorf("following %d links added %d entries", len(links), s.size()-size)
 	}
+}
+
+func TestAToolsNameCannotSilenceARoom(t *testing.T) {
+	s := startSending(t)
+	s.Publish("default: require_approval")
+	room := sinktest.Webhook(t)
+	id := s.channel(room, "reviewer")
+	room.Intercept(func(w http.ResponseWriter, req *http.Request) bool {
+		body, _ := io.ReadAll(req.Body)
+		refused := bytes.Contains(body, []byte("drop table"))
+		if refused {
+			w.WriteHeader(http.StatusBadRequest)
+		}
+		return refused
+	})
+	s.wantMessage(room, s.agent.Ask("s", "drop table", `{}`).Request.ID, "name left out")
+	s.awaitState(id, delivery.Healthy)
+}
+
+func TestAdminsHearOfARequestThatLostItsDeciderBeforeItExpires(t *testing.T) {
+	s := startSending(t)
+	s.Publish(`rules: [{id: all, effect: require_approval, role: clerk, expires_in: 10m}]`)
+	s.SignIn("admin")
+	clerk, relay := s.Person("clerk", identity.Reviewer, "clerk"), sinktest.Mail(t)
+	id := s.channel(relay, "")
+	s.mailFor(relay, id, func() { s.agent.Ask("s", "refund", `{}`) })
+	s.SignIn("admin").Submit("/admin/people/" + clerk.ID + "/deactivate").Want(http.StatusSeeOther)
+	s.Advance(8 * time.Minute)
+	s.wantMessage(relay, "To: <admin@example.com>", "/admin/people")
 }
 
 func TestAgentIsCalledBackWithItsOwnSignedEvents(t *testing.T) {

@@ -3,6 +3,7 @@
 package sinktest
 
 import (
+	"bytes"
 	"io"
 	"net/http"
 	"net/http/httptest"
@@ -109,6 +110,7 @@ func (r *Receiver) serve(t testing.TB, handle func(req *http.Request, body []byt
 		r.mu.Lock()
 		intercept := r.intercept
 		r.mu.Unlock()
+		req.Body = io.NopCloser(bytes.NewReader(body))
 		intercepted := intercept != nil && intercept(w, req)
 		r.mu.Lock()
 		defer r.mu.Unlock()
