@@ -28,6 +28,8 @@ var checkLooks = map[policy.Result]struct {
 	policy.Pass:    {stepLook{Good, "check"}, "Passed"},
 }
 
+var limitWords = map[policy.Result]string{policy.Fail: "Over", policy.Pass: "Within"}
+
 // checksCard lists the checks and limits, failures first.
 func checksCard(s policy.Situation) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
@@ -89,7 +91,7 @@ func checksCard(s policy.Situation) templ.Component {
 		for _, result := range []policy.Result{policy.Fail, policy.Unknown, policy.Pass} {
 			for _, limit := range s.Limits {
 				if limit.Exceeded && result == policy.Fail || !limit.Exceeded && result == policy.Pass {
-					templ_7745c5c3_Err = checkRow(result, "Limit "+limit.ID, limitInWords(limit), nil).Render(ctx, templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = checkRow(result, limitWords[result], "Limit "+limit.ID, limitInWords(limit), nil).Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
@@ -102,7 +104,7 @@ func checksCard(s policy.Situation) templ.Component {
 						return templ_7745c5c3_Err
 					}
 				} else if check.Result == result {
-					templ_7745c5c3_Err = checkRow(result, check.Label, check.Detail, check.Values).Render(ctx, templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = checkRow(result, checkLooks[result].word, check.Label, check.Detail, check.Values).Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
@@ -121,7 +123,7 @@ func limitInWords(limit policy.LimitUse) string {
 	return limit.Used + " of " + limit.Max + " used in " + Duration(time.Duration(limit.Within)) + " for " + limit.Per + ". This adds " + limit.Amount + "."
 }
 
-func checkResult(result policy.Result) templ.Component {
+func checkResult(result policy.Result, word string) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -151,9 +153,9 @@ func checkResult(result policy.Result) templ.Component {
 			return templ_7745c5c3_Err
 		}
 		var templ_7745c5c3_Var5 string
-		templ_7745c5c3_Var5, templ_7745c5c3_Err = templ.JoinStringErrs(checkLooks[result].word + " ")
+		templ_7745c5c3_Var5, templ_7745c5c3_Err = templ.JoinStringErrs(word + " ")
 		if templ_7745c5c3_Err != nil {
-			return templ.Error{Err: templ_7745c5c3_Err, FileName: `views/request_checks.templ`, Line: 52, Col: 33}
+			return templ.Error{Err: templ_7745c5c3_Err, FileName: `views/request_checks.templ`, Line: 54, Col: 14}
 		}
 		_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var5))
 		if templ_7745c5c3_Err != nil {
@@ -167,7 +169,7 @@ func checkResult(result policy.Result) templ.Component {
 	})
 }
 
-func checkRow(result policy.Result, label, detail string, values []policy.Value) templ.Component {
+func checkRow(result policy.Result, word, label, detail string, values []policy.Value) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -224,7 +226,7 @@ func checkRow(result policy.Result, label, detail string, values []policy.Value)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
-		templ_7745c5c3_Err = checkResult(result).Render(ctx, templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = checkResult(result, word).Render(ctx, templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
@@ -291,7 +293,7 @@ func passedCheck(check policy.Check) templ.Component {
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
-		templ_7745c5c3_Err = checkResult(policy.Pass).Render(ctx, templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = checkResult(policy.Pass, checkLooks[policy.Pass].word).Render(ctx, templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
@@ -310,7 +312,7 @@ func passedCheck(check policy.Check) templ.Component {
 		var templ_7745c5c3_Var10 string
 		templ_7745c5c3_Var10, templ_7745c5c3_Err = templ.JoinStringErrs(glanceAt(values))
 		if templ_7745c5c3_Err != nil {
-			return templ.Error{Err: templ_7745c5c3_Err, FileName: `views/request_checks.templ`, Line: 86, Col: 81}
+			return templ.Error{Err: templ_7745c5c3_Err, FileName: `views/request_checks.templ`, Line: 88, Col: 81}
 		}
 		_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var10))
 		if templ_7745c5c3_Err != nil {

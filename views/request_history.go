@@ -25,6 +25,9 @@ func (p *RequestPage) timeline() []approval.Step {
 	for _, r := range p.Refusals {
 		if !slices.ContainsFunc(slips, func(slip *fault.Error) bool { return slip.Code == r.Code }) {
 			steps = append(steps, approval.Step{What: refused + r.What, By: r.By, At: canon.At(r.At), Index: r.Index, ReasonCode: r.Code})
+			if r.Code == approval.ErrBlocked.Code {
+				steps[len(steps)-1].Comment = r.Reason
+			}
 		}
 	}
 	if p.RanAnyway != nil {
@@ -51,7 +54,7 @@ func stepTitle(ctx context.Context, r approval.Request, s approval.Step) string 
 			return who + " appealed a rejection"
 		}
 		if r.Follows != "" {
-			return who + " answered and asked again"
+			return who + " asked again, after a question"
 		}
 		return who + " asked"
 	case approval.Approved, approval.Rejected:
@@ -141,14 +144,22 @@ func (p *RequestPage) runStatus() string {
 		return "That rests with the appeal. " + runStatusOf(p.Appeal.Fate(p.Now))
 	case p.Repeat != nil:
 		return "That rests with the agent’s new request. " + runStatusOf(p.Repeat.Fate(p.Now))
+	case p.ClaimedAt.IsZero() && !p.Revoked && slices.ContainsFunc(p.Refusals, isBlockedClaim):
+		return "No. It was blocked when the agent came to collect the approval."
 	}
 	return runStatusOf(p.Fate(p.Now))
+}
+
+func isBlockedClaim(r desk.Refusal) bool {
+	return r.What == "claim" && r.Code == approval.ErrBlocked.Code
 }
 
 func runStatusOf(fate approval.Fate) string {
 	switch {
 	case fate.Outcome == approval.Pending:
 		return "Not yet: the request is still pending."
+	case fate.InDoubt:
+		return "Unknown. It may have run in the history that a restore or a rollback lost."
 	case fate.Outcome == approval.Revoked:
 		return "No. The approval was revoked before the agent collected it."
 	case fate.Outcome != approval.Approved:

@@ -83,6 +83,8 @@ func newsOf(ctx context.Context, p *RequestPage, n approval.Neighbour) (words st
 		who = whoIs(ctx, step.By, "You")
 	}
 	switch {
+	case fate.InDoubt:
+		return "The same action may already have run. Its request was ended, since history had been lost,", Bad, step
 	case fate.Outcome == approval.Pending && n.Index > p.Index:
 		return "The same action was asked again", Neutral, n.History[0]
 	case fate.Outcome == approval.Pending:

@@ -779,6 +779,11 @@ func fateBadges(fate approval.Fate) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
+		case fate.InDoubt:
+			templ_7745c5c3_Err = Badge(Warn, "May have run").Render(ctx, templ_7745c5c3_Buffer)
+			if templ_7745c5c3_Err != nil {
+				return templ_7745c5c3_Err
+			}
 		case fate.Lapsed:
 			templ_7745c5c3_Err = Badge(Neutral, "Never collected").Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {

@@ -62,11 +62,7 @@ func (r Request) amended(by identity.Person, b Ballot, now time.Time) (Request, 
 		}
 	}
 	r.Needs = r.unmetNeeds()
-	r = r.needing(a.Rules).failing(a.Rules)
-	// A rule that the edit brings in counts its time from now, and can only shorten the request's.
-	if sooner := canon.At(now.Add(r.lifetime())); sooner.Before(r.ExpiresAt.Time) {
-		r.ExpiresAt = sooner
-	}
+	r = r.AlsoUnder(a.Rules, now).failing(a.Rules)
 	r.Edits, r.EvidenceDigest = slices.Concat(r.Edits, a.Edits), a.Digest
 	r.Brief, r.Action.RecordIDs, r.Action.Edited = a.Brief, a.RecordIDs, a.Input
 	return r.after(Step{What: Edited, By: WhoIs(by), Edits: a.Edits, EvidenceDigest: a.Digest}, now), nil

@@ -47,6 +47,12 @@ func (r Request) escalatedBy(by identity.Person, role string) Request {
 	return r.released(by.ID).withAbleAssignee()
 }
 
+// EscalationStands reports whether a person passed the request up, and nobody there has decided it.
+// An agent cannot be rid of that by cancelling, or waiting, and asking again.
+func (r Request) EscalationStands() bool {
+	return r.EscalatedTo != "" && r.AppealOf == "" && r.Status != Decided
+}
+
 // MayRefuse reports whether p may reject the request or send it back. Once a
 // colleague has escalated it, that is for the role that they chose, until it has approved.
 func (r Request) MayRefuse(p identity.Person) bool {

@@ -27,6 +27,7 @@ type Fate struct {
 	Ran      bool   `json:"ran,omitzero"`       // the agent reported a result
 	Failed   bool   `json:"failed,omitzero"`    // and that was an error
 	RanEarly bool   `json:"ran_early,omitzero"` // it was claimed, but had already run without permission
+	InDoubt  bool   `json:"in_doubt,omitzero"`  // a restore or a rollback ended it, and it may have run in what was lost
 }
 
 // Call is what is on record of one call to the gate.
@@ -69,7 +70,7 @@ func (r Request) Fate(now time.Time) Fate {
 	ran, reported := r.Last(Ran)
 	f := Fate{
 		Outcome: cmp.Or(r.Decision, Pending), Appealed: r.AppealOf != "", Edited: len(r.Edits) > 0,
-		Claimed: !r.ClaimedAt.IsZero(), Ran: reported, Failed: ran.Failed,
+		Claimed: !r.ClaimedAt.IsZero(), Ran: reported, Failed: ran.Failed, InDoubt: r.Settled().HistoryLost,
 		Passkey: slices.ContainsFunc(r.CountedBallots(), func(s Step) bool { return s.Passkey != nil }),
 	}
 	switch {
@@ -105,7 +106,7 @@ func (r Request) Settled() Step {
 // Words returns the outcome, and then what else there is to say.
 func (f Fate) Words() []string {
 	return append([]string{f.Outcome}, those(
-		[]string{"on_appeal", "edited", "passkey", "claimed", "lapsed", "ran", "ran_anyway", "failed"},
-		f.Appealed, f.Edited, f.Passkey, f.Claimed, f.Lapsed, f.Ran && !f.RanAnyway(), f.RanAnyway(), f.Failed,
+		[]string{"on_appeal", "edited", "passkey", "claimed", "lapsed", "ran", "ran_anyway", "failed", "in_doubt"},
+		f.Appealed, f.Edited, f.Passkey, f.Claimed, f.Lapsed, f.Ran && !f.RanAnyway(), f.RanAnyway(), f.Failed, f.InDoubt,
 	)...)
 }

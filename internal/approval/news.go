@@ -53,9 +53,12 @@ func (r Request) News(others []Request, now time.Time) (news []Neighbour) {
 
 // Warning names what a reviewer must know of the neighbour before deciding, or is empty.
 func (n Neighbour) Warning(now time.Time) string {
-	outcome := n.Fate(now).Outcome
+	fate := n.Fate(now)
+	outcome := fate.Outcome
 	if n.RanAnyway {
 		outcome = "ran_anyway"
+	} else if fate.InDoubt {
+		outcome = "in_doubt"
 	}
 	if !n.SameAction || outcome == Expired || outcome == Cancelled {
 		return ""

@@ -36,22 +36,27 @@ func (r Request) reasonFor(b Ballot) string {
 	return lastSendBackCode
 }
 
-// Resuming returns r, which is about to be opened, as the repeat of one that was sent back.
+// Resuming returns r, which is about to be opened, as the repeat of one that was sent back, or whose escalation stands.
 // Escalations stay, and approvals do not: they were given on other evidence.
 func (r Request) Resuming(earlier Request) Request {
-	r.Follows, r.SendBacks, r.AppealOf = earlier.ID, earlier.SendBacks+1, earlier.AppealOf
+	if r.Follows, r.SendBacks, r.AppealOf = earlier.Follows, earlier.SendBacks, earlier.AppealOf; earlier.IsSentBack() {
+		r.Follows, r.SendBacks = earlier.ID, earlier.SendBacks+1
+	}
 	r.Needs, r.Barred, r.EscalatedTo = earlier.unmetNeeds(), earlier.Barred, earlier.EscalatedTo
 	r.Makers = slices.Compact(slices.Sorted(slices.Values(slices.Concat(r.Makers, earlier.Makers))))
 	r.Correlation.ParentEventID = earlier.EventID
 	return r
 }
 
-// Round is an earlier request for the same action that was sent back.
+// Round is an earlier request for the same action that was sent back, or escalated and not decided.
 type Round struct {
 	RequestID string        `json:"request_id"`
-	Ballots   []RoundBallot `json:"ballots"`          // the last one asks the question
+	Ballots   []RoundBallot `json:"ballots"`
 	Answer    string        `json:"answer,omitempty"` // the agent's own words
 }
+
+// Asks reports whether the round ended with a question.
+func (r Round) Asks() bool { return len(r.Ballots) > 0 && r.Ballots[len(r.Ballots)-1].What == Rejected }
 
 // RoundBallot is a ballot of a Round. It names no person, since the agent can read its evidence.
 type RoundBallot struct {
@@ -61,16 +66,21 @@ type RoundBallot struct {
 	Comment string     `json:"comment,omitempty"`
 }
 
-// Resuming returns e with the rounds so far. earlier is the request that was sent back, and shown is that one's evidence.
+// Resuming returns e with the rounds so far. earlier is the request that it carries on from, and shown is that one's evidence.
 func (e Evidence) Resuming(earlier Request, shown Evidence) Evidence {
 	e.Rounds, e.Appeal = slices.Clip(shown.Rounds), shown.Appeal
-	round := Round{RequestID: earlier.ID, Answer: e.answerSince(shown)}
+	round := Round{RequestID: earlier.ID}
 	for _, s := range earlier.History {
 		if s.IsBallot() || s.What == Escalated {
 			round.Ballots = append(round.Ballots, RoundBallot{s.What, s.At, s.Role, s.Comment})
 		}
 	}
-	e.Rounds = append(e.Rounds, round)
+	if round.Asks() {
+		round.Answer = e.answerSince(shown)
+	}
+	if round.Ballots != nil || e.Rounds == nil {
+		e.Rounds = append(e.Rounds, round)
+	}
 	return e
 }
 

@@ -131,6 +131,15 @@ func Open(r Request, rules []policy.Requirement, now time.Time) Request {
 	return r.after(Step{What: Opened}, now)
 }
 
+// AlsoUnder brings an open request under more rules. They count their time from now, and can only shorten its own.
+func (r Request) AlsoUnder(rules []policy.Requirement, now time.Time) Request {
+	r = r.needing(rules)
+	if sooner := canon.At(now.Add(r.lifetime())); sooner.Before(r.ExpiresAt.Time) {
+		r.ExpiresAt = sooner
+	}
+	return r
+}
+
 // needing adds those of rules that the request is not yet under.
 func (r Request) needing(rules []policy.Requirement) Request {
 	r.Needs = slices.Clone(r.Needs)

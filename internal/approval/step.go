@@ -46,6 +46,9 @@ type Step struct {
 	To     *Who   `json:"to,omitzero"`     // the assignee
 	Edits  []Edit `json:"edits,omitempty"` // of an edit
 	Failed bool   `json:"failed,omitzero"` // the action ran and reported an error
+
+	// HistoryLost marks an end that a restore or a rollback imposed. In what was lost, the action may have run.
+	HistoryLost bool `json:"history_lost,omitzero"`
 }
 
 // IsBallot reports whether the step is a person's approval, rejection or escalation.

@@ -285,6 +285,7 @@ components:
         lapsed: *flag
         ran: *flag
         ran_early: *flag
+        in_doubt: *flag
         failed: *flag
     Mark:
       type: string

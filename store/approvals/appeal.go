@@ -3,10 +3,12 @@ package approvals
 import (
 	"cmp"
 	"context"
+	"slices"
 
 	"github.com/countersign-desk/countersign/internal/approval"
 	"github.com/countersign-desk/countersign/internal/identity"
 	"github.com/countersign-desk/countersign/internal/list"
+	"github.com/countersign-desk/countersign/internal/policy"
 	"github.com/countersign-desk/countersign/store/database"
 	"github.com/countersign-desk/countersign/store/sessions"
 	"github.com/countersign-desk/countersign/store/writer"
@@ -40,12 +42,14 @@ type appeal struct {
 	id, grounds string
 	makers      []string // beside those of the rejected request
 	evidence    []byte   // nil when the request was not appealable
+	brief       approval.Brief
+	limits      []policy.Requirement // that it has come to exceed
 	opened      approval.Request
 }
 
 // prepareAppeal makes the new evidence outside the lock. A rejected request's own never changes.
 func (s *Store) prepareAppeal(ctx context.Context, id, grounds string, makers []sessions.Maker) (*appeal, error) {
-	r, err := s.Request(ctx, id)
+	r, now, err := s.requestNow(ctx, id)
 	if err != nil {
 		return nil, err
 	}
@@ -69,6 +73,15 @@ func (s *Store) prepareAppeal(ctx context.Context, id, grounds string, makers []
 	document.Appeal = &approval.ShownAppeal{
 		RequestID: r.ID, ReasonCode: rejection.ReasonCode, Rejection: rejection.Comment, Grounds: a.grounds,
 	}
+	if r.Action.Hook.CallsTool() && document.Action != nil { // totals move, and the claim will be held to them
+		today, err := s.rejudge(ctx, set.Policy, r.Action, document.Action.Input, now)
+		if err != nil {
+			return nil, err
+		}
+		a.limits = slices.DeleteFunc(today.Requirements, func(rule policy.Requirement) bool { return !rule.Limit })
+		document.Limits, document.Rules = today.situation.Limits, withRules(document.Rules, a.limits)
+	}
+	a.brief = document.Brief()
 	_, a.evidence, err = document.Seal()
 	return a, err
 }
@@ -89,6 +102,8 @@ func (s *Store) openAppeal(
 	if again, err := tx.Q.AskedAgain(ctx, r.ID, s.SubjectKey(r.Action)); again || err != nil {
 		return r, cmp.Or[error](err, approval.ErrSuperseded)
 	}
+	second = second.AlsoUnder(a.limits, tx.Now)
+	second.Brief.Over = a.brief.Over
 	first, second.Makers = s.Put(tx.Tx, first, source), list.Union(second.Makers, a.makers...)
 	a.opened = s.Open(tx.Tx, second, SealEvidence(source, a.evidence), source)
 	return first, nil

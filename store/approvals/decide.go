@@ -2,7 +2,6 @@ package approvals
 
 import (
 	"context"
-	"slices"
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -97,11 +96,7 @@ func (s *Store) PreviewEdits(ctx context.Context, by identity.Person, id string,
 	after, rules := before.Edited(input, edits), verdict.Requirements
 	after.RecordIDs = policy.RecordIDs(verdict.Records)
 	after.Situation = verdict.shownAfter(before.Situation)
-	for _, rule := range rules {
-		if !slices.ContainsFunc(after.Rules, func(have policy.Requirement) bool { return have.Rule == rule.Rule }) {
-			after.Rules = append(slices.Clip(after.Rules), rule)
-		}
-	}
+	after.Rules = withRules(after.Rules, rules)
 	after, canonical, err := after.Seal()
 	digest := canon.Digest(canonical)
 	return &Edited{

@@ -16,5 +16,8 @@ func (s *Store) NoteTold(ctx context.Context, key identity.Key, r *approval.Requ
 
 // IsUntold reports whether the agent has yet to be given the question that r was sent back with.
 func (s *Store) IsUntold(ctx context.Context, r approval.Request) (bool, error) {
+	if !r.IsSentBack() {
+		return false, nil
+	}
 	return s.db.Q.QuestionUntold(ctx, r.Index)
 }

@@ -52,3 +52,13 @@ func (j judged) shownAfter(before policy.Situation) policy.Situation {
 	}
 	return after
 }
+
+// withRules returns the rules of an evidence document with those of more that it lacks.
+func withRules(rules, more []policy.Requirement) []policy.Requirement {
+	for _, rule := range more {
+		if !slices.ContainsFunc(rules, func(have policy.Requirement) bool { return have.Rule == rule.Rule }) {
+			rules = append(slices.Clip(rules), rule)
+		}
+	}
+	return rules
+}

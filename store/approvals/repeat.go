@@ -24,6 +24,9 @@ func (s *Store) noteForRepeats(tx *writer.Tx, r approval.Request) {
 	if open := OpenOfSubject.In(tx); len(r.Action.Like.Tags) > 0 && r.Index >= open[s.SubjectKey(r.Action)].Index {
 		open[s.SubjectKey(r.Action)] = r
 	}
+	if escalated := EscalatedOfSubject.In(tx); r.EscalatedTo != "" && r.Index >= escalated[s.SubjectKey(r.Action)].Index {
+		escalated[s.SubjectKey(r.Action)] = r
+	}
 	if r.Decision != approval.Rejected && !r.Revoked && (r.AppealOf == "" || r.Decision != approval.Approved) {
 		return
 	}

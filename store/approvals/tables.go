@@ -35,6 +35,8 @@ var (
 	// RefusalOfSubject is the last request for each SubjectKey that was rejected or revoked, or whose appeal was approved.
 	// Its Rebuffs says whether a repeat is blocked.
 	RefusalOfSubject = latestWhere(`subject_key = key AND (decision = 'rejected' OR revoked OR (appeal AND decision = 'approved'))`)
+	// EscalatedOfSubject is the last request for each SubjectKey that a person escalated, or that kept such an escalation.
+	EscalatedOfSubject = latestWhere(`subject_key = key AND 'passed_up' = ANY (terms)`)
 	// PendingOfAgent is how many requests each agent has pending.
 	PendingOfAgent = writer.Table[string, int64]{Select: `SELECT id, pending FROM agents WHERE id = ANY($1)`, Scan: writer.ScanPair[string, int64]}
 )

@@ -31,7 +31,7 @@ type Case struct {
 
 	// Other requests, of those that the reader may see.
 	News   []approval.Neighbour
-	Rounds []approval.Request // that were sent back before it
+	Rounds []approval.Request // that were sent back or escalated before it
 	Appeal *approval.Request
 	Repeat *approval.Request // that answers its question
 
@@ -137,7 +137,7 @@ func (s *Store) addNeighbours(ctx context.Context, by identity.Person, c *Case) 
 			c.Appeal = &r
 		case r.Follows == c.ID && c.Repeat == nil:
 			c.Repeat = &r
-		case r.IsSentBack() && c.Follows != "":
+		case r.IsSentBack() && c.Follows != "", r.EscalationStands():
 			c.Rounds = append(c.Rounds, r)
 		}
 	}

@@ -126,7 +126,7 @@ type ask struct {
 	cited    audit.Level       // of an output that names its inputs
 	first    *taintChange      // of a retry that has to be judged again
 	answers  *answeredCall     // of a response whose call we know
-	resumes  *approval.Request // that was sent back with a question, and that it repeats
+	resumes  *approval.Request // that it repeats, and that was sent back or escalated
 	lessons  lessons
 }
 

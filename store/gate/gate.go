@@ -98,7 +98,7 @@ func (p *gatePlan) reads() []writer.Read {
 	reads := append([]writer.Read{p.actor.reads(), p.replay.Read(), p.charges.Read()}, p.shortcut.reads()...)
 	if p.request != nil {
 		reads = append(reads, approvals.LatestOfAction.Read(p.request.Action.Key), approvals.PendingOfAgent.Read(p.key.Agent),
-			approvals.RefusalOfSubject.Read(p.request.subject))
+			approvals.RefusalOfSubject.Read(p.request.subject), approvals.EscalatedOfSubject.Read(p.request.subject))
 	}
 	if p.answers != nil {
 		reads = append(reads, sessions.StepIsOpen.Read(p.answers.ActionID))

@@ -23,7 +23,9 @@ type plannedRequest struct {
 	evidence approvals.SealedEvidence
 	subject  keyring.Tag
 	history  history
-	untold   bool // it repeats one that was sent back, by an agent that does not know yet
+
+	resumedAt int64 // the last entry of the request that it carries on from, if any
+	untold    bool  // it repeats one that was sent back, by an agent that does not know yet
 }
 
 func (s *Store) planRequest(ctx context.Context, p *gatePlan) (*plannedRequest, error) {
@@ -67,31 +69,38 @@ func (s *Store) planRequest(ctx context.Context, p *gatePlan) (*plannedRequest, 
 	if document, err = s.gather(ctx, history, document); err != nil {
 		return nil, err
 	}
-	untold := false
+	planned := &plannedRequest{subject: s.approvals.SubjectKey(r.Action), history: history}
 	if p.resumes != nil {
 		shown, err := s.approvals.Evidence(ctx, *p.resumes)
 		if err != nil && !errors.Is(err, approvals.ErrPurged) {
 			return nil, err
 		}
-		if untold, err = s.approvals.IsUntold(ctx, *p.resumes); err != nil {
+		if planned.untold, err = s.approvals.IsUntold(ctx, *p.resumes); err != nil {
 			return nil, err
 		}
+		planned.resumedAt = approvals.LastEntry(*p.resumes)
 		r, document = r.Resuming(*p.resumes), document.Resuming(*p.resumes, shown.Evidence)
 	}
 	r.Brief = document.Brief()
 	_, canonical, err := document.Seal()
-	return &plannedRequest{r, approvals.SealEvidence(p.source(), canonical), s.approvals.SubjectKey(r.Action), history, untold}, err
+	planned.Request, planned.evidence = r, approvals.SealEvidence(p.source(), canonical)
+	return planned, err
 }
 
-// resumesRightly reports whether the plan carries on from the request that was sent back, if
-// there is one under the lock. If not, the next plan will.
+// resumesRightly reports whether the plan carries on from the request that was sent back or
+// escalated, if there is one under the lock. If not, the next plan will.
 func (p *gatePlan) resumesRightly(tx *writer.Tx) bool {
-	refused := approvals.RefusalOfSubject.In(tx)[p.request.subject]
-	if p.resumes = nil; refused.IsSentBack() && !p.answered(tx, refused) {
+	refused, escalated := approvals.RefusalOfSubject.In(tx)[p.request.subject], approvals.EscalatedOfSubject.In(tx)[p.request.subject]
+	switch {
+	case escalated.EscalationStands() && escalated.Index > refused.Index:
+		p.resumes = &escalated
+	case refused.IsSentBack() && !p.answered(tx, refused):
 		p.resumes = &refused
-		return p.request.Follows == refused.ID
+	default:
+		p.resumes = nil
+		return p.request.resumedAt == 0
 	}
-	return p.request.Follows == ""
+	return p.request.resumedAt == approvals.LastEntry(*p.resumes)
 }
 
 // answered reports whether the repeat of a request that was sent back has been approved, which ends the matter.
@@ -110,7 +119,7 @@ func (p *gatePlan) findRequest(tx *writer.Tx) (policy.Verdict, *approval.Request
 	switch {
 	case asked && latest.Joinable(tx.Now) && (p.sent.Rejoin || len(latest.Edits) == 0):
 		return p.verdict, &latest
-	case p.sent.Rejoin && p.request.untold && p.resumes != nil:
+	case p.sent.Rejoin && p.request.untold:
 		return p.verdict, p.resumes
 	case refused.Rebuffs(tx.Now):
 		return p.snapshot.blocked(p.verdict, p.call, policy.RuleRejected, refused.Rebuff()), &refused

@@ -97,7 +97,7 @@ func (s *Store) planShortcut(ctx context.Context, p *gatePlan) (err error) {
 	if p.shortcut.standing != "" {
 		p.verdict = p.verdict.Covered(p.shortcut.standing)
 	}
-	spared := p.shortcut.standing != "" || p.verdict.Decision == audit.Confirm || p.verdict.Waived && p.verdict.WouldHave == ""
+	spared := p.shortcut.standing != "" || p.verdict.Decision == audit.Confirm || p.verdict.Waived || p.verdict.WouldHave != ""
 	if p.shortcut.taken = spared && p.verdict.Decision.Permits(); p.shortcut.taken {
 		action := approval.Action{AgentID: p.key.Agent, SessionID: p.sessionID, Hook: p.call.Hook, Asked: s.approvals.InputTag(p.call.Input)}
 		p.shortcut.subject = s.approvals.SubjectKey(action)
@@ -108,7 +108,10 @@ func (s *Store) planShortcut(ctx context.Context, p *gatePlan) (err error) {
 func (c shortcut) reads() []writer.Read {
 	switch {
 	case c.standing != "":
-		return []writer.Read{approvals.RefusalOfSubject.Read(c.subject), approvals.OpenOfSubject.Read(c.subject), approvals.ByID.Read(c.standing)}
+		return []writer.Read{
+			approvals.RefusalOfSubject.Read(c.subject), approvals.OpenOfSubject.Read(c.subject), approvals.EscalatedOfSubject.Read(c.subject),
+			approvals.ByID.Read(c.standing),
+		}
 	case c.taken:
 		return []writer.Read{approvals.RefusalOfSubject.Read(c.subject)}
 	}
@@ -125,8 +128,8 @@ func (s *Store) takeShortcut(tx *writer.Tx, p *gatePlan) (policy.Verdict, *appro
 		return p.verdict, nil, nil
 	}
 	r, session := approvals.ByID.In(tx)[id], sessions.ByKey.In(tx)[p.sessionKey]
-	open := approvals.OpenOfSubject.In(tx)[p.shortcut.subject]
-	spokenFor := refused.Decision == approval.Rejected || refused.Revoked || open.Joinable(tx.Now)
+	open, escalated := approvals.OpenOfSubject.In(tx)[p.shortcut.subject], approvals.EscalatedOfSubject.In(tx)[p.shortcut.subject]
+	spokenFor := refused.Decision == approval.Rejected || refused.Revoked || open.Joinable(tx.Now) || escalated.EscalationStands()
 	if spokenFor || !r.StandsIn(session.Taint, session.ResetAt, tx.Now) {
 		p.lessons.spent = append(p.lessons.spent, id)
 		return p.verdict, nil, errStale

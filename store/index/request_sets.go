@@ -55,7 +55,7 @@ func TermsOfRequest(r *approval.Request) []string {
 		{TermPending, pending}, {TermEnded, !pending}, {"outcome:" + r.Decision, !pending},
 		{"control", r.Control != nil}, {approval.Revoked, r.Revoked}, {approval.SentBack, r.IsSentBack()},
 		{"overridable", r.Overridable()}, {"overridden", r.Overridden()}, {"claimed", !r.ClaimedAt.IsZero()},
-		{"escalated", pending && len(roles) > 1}, {"assigned:" + AssigneeOf(r), pending && r.AssignedTo != nil},
+		{"passed_up", r.EscalatedTo != ""}, {"escalated", pending && len(roles) > 1}, {"assigned:" + AssigneeOf(r), pending && r.AssignedTo != nil},
 		{"took:" + tally.WaitOf(r.DecidedAt.Sub(r.RequestedAt.Time)).Label, r.Status == approval.Decided},
 	} {
 		if t.applies {

@@ -48,7 +48,10 @@ func (s *Store) endLive(ctx context.Context, tx *writer.SQLTx, why string, recor
 		} else if revoked, err := approval.Revoke(r, nil, why, tx.Now); err == nil {
 			live[i] = revoked
 			ended.Revoked++
+		} else {
+			continue
 		}
+		live[i].History[len(r.History)].HistoryLost = true
 	}
 	record(ended)
 	for _, r := range live {

@@ -65,6 +65,7 @@ func TestAfterARestoreNoApprovalIsClaimedTwiceAndAnOlderBackupIsNoticed(t *testi
 	wantExit(t, restored, 0, "The ledger is sound")
 	moved := s.Replica(func(c *app.Config) { c.Storage = elsewhere })
 	agent.On(moved).Claim(approved, "refund", early).WantProblem(http.StatusConflict, "revoked")
+	moved.SignIn("reviewer").Get("/requests/" + approved + "/receipt").WantWords("Unknown. It may have run")
 	moved.SignIn("reviewer").ApproveEvidence(pending, digest).Want(http.StatusConflict)
 	agent.On(moved).Claim(pending, "refund", late).Want(http.StatusConflict)
 	for _, arguments := range []string{early, late} { // a restore is nobody's refusal

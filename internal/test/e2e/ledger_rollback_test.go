@@ -61,6 +61,7 @@ func TestLedgerARollbackHaltsEveryServerUntilItIsAcknowledged(t *testing.T) {
 	if answer := agent.On(unaware).Ask("s", "refund", `{"n":3}`); answer.Request == nil {
 		t.Errorf("after resuming: %+v", answer)
 	}
+	s.SignIn("reviewer").Get("/requests/" + agent.Ask("again", "refund", `{"n":2}`).Request.ID).WantWords("The same action may already have run")
 	ledgerWantSound(t, s)
 	if result := s.Exec("ledger", "acknowledge-rollback"); result.Status != 1 || !strings.Contains(result.Stderr, "not halted") {
 		t.Errorf("acknowledging twice: %+v", result)
