@@ -161,7 +161,7 @@ func nodeWords(n *lineage.Node) (what, name string) {
 	case n.Decision == audit.RequireApproval:
 		what = "Held " + string(n.Kind)
 		if n.Fate != nil && n.Fate.Edited {
-			what += ", before an edit"
+			what += ", as asked"
 		} else if n.Fate != nil {
 			what += ", " + strings.ToLower(Sentence(n.Fate.Outcome))
 		}

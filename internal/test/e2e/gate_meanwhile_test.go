@@ -135,7 +135,7 @@ func TestAnEditedClaimThatIsBlockedAfterAResetIsTracedAsItWouldHaveRun(t *testin
 	testkit.Check(t, s.Store.Access.SetStopped(t.Context(), identity.Command(), "support", true))
 	a.Claim(id, "send", `{"to":1}`).WantProblem(http.StatusConflict, "blocked")
 
-	officer.Get("/compliance/trace?record_id=c-1").WantWords("Held output, before an edit email to 1", "Blocked output email to 2")
+	officer.Get("/compliance/trace?record_id=c-1").WantWords("Held output, as asked email to 1", "Blocked output email to 2")
 	officer.Get("/compliance/records?mark=at_claim&decided_by=stop_switch&taint=PUBLIC").WantWords("1 record")
 	ledgerWantSound(t, s)
 }
