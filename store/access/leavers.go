@@ -74,11 +74,13 @@ func deactivate(ctx context.Context, tx *writer.SQLTx, by identity.Actor, id str
 
 var reactivate = approvals.Declare(approvals.Control[struct{}]{
 	Name: "reactivate_person",
-	State: func(_ context.Context, tx *writer.SQLTx, id string) (any, error) {
+	State: func(ctx context.Context, tx *writer.SQLTx, id string) (any, error) {
 		if !tx.Settings.Deactivated[id] {
 			return nil, fault.Conflict("already_active", "They are not deactivated.")
 		}
-		return "deactivated", nil
+		p, err := people.Get(ctx, tx.Q, id)
+		p.Inactive = false
+		return describe(p.Under(tx.Settings.Grants)), err // the roles that the second admin is shown
 	},
 	Apply: func(ctx context.Context, tx *writer.SQLTx, by identity.Actor, id string, _ struct{}) error {
 		recordAccess(tx, by, accessChange{Change: authority.Reactivated, UserID: id})

@@ -131,3 +131,14 @@ func TestAProposalOfAnUnknownKindIsVoidAtTheNextStart(t *testing.T) {
 	s.Restart()
 	second.Get("/requests/" + id).WantWords("This change is void")
 }
+
+func TestAReactivationIsVoidOnceItWouldGiveOtherRoles(t *testing.T) {
+	t.Parallel()
+	s := testkit.Start(t, testkit.NoJobs)
+	first, second, leaver := s.SignIn("admin"), s.Person("second", "admin"), s.SignIn("reviewer")
+	first.Submit(deactivation(leaver)).Want(http.StatusSeeOther)
+	reactivation := proposal(t, first, "/admin/people/"+leaver.ID+"/reactivate")
+	digest := second.EvidenceDigest(reactivation)
+	second.Approve(proposal(t, first, "/admin/people/grants", "role", "admin", "kind", "subject", "value", "reviewer")).Want(http.StatusSeeOther)
+	second.ApproveEvidence(reactivation, digest).Want(http.StatusConflict)
+}
