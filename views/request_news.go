@@ -82,9 +82,12 @@ func newsOf(ctx context.Context, p *RequestPage, n approval.Neighbour) (words st
 	if step.By != nil {
 		who = whoIs(ctx, step.By, "You")
 	}
+	escalation, _ := n.Last(approval.Escalated)
 	switch {
 	case fate.InDoubt:
 		return "The same action may already have run. Its request was ended, since history had been lost,", Bad, step
+	case fate.Outcome == approval.Pending && escalation.By != nil:
+		return whoIs(ctx, escalation.By, "You") + " escalated the same action to " + Visible(escalation.Role) + ", where it waits,", Warn, escalation
 	case fate.Outcome == approval.Pending && n.Index > p.Index:
 		return "The same action was asked again", Neutral, n.History[0]
 	case fate.Outcome == approval.Pending:

@@ -47,10 +47,10 @@ func (r Request) escalatedBy(by identity.Person, role string) Request {
 	return r.released(by.ID).withAbleAssignee()
 }
 
-// EscalationStands reports whether a person passed the request up, and nobody there has decided it.
+// EscalationStands reports whether a person passed the request up, and nobody there has decided it as it was asked.
 // An agent cannot be rid of that by cancelling, or waiting, and asking again.
 func (r Request) EscalationStands() bool {
-	return r.EscalatedTo != "" && r.AppealOf == "" && r.Status != Decided
+	return r.EscalatedTo != "" && r.AppealOf == "" && (r.Status != Decided || r.Decision == Approved && len(r.Edits) > 0)
 }
 
 // MayRefuse reports whether p may reject the request or send it back. Once a

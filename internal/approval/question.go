@@ -64,15 +64,17 @@ type RoundBallot struct {
 	At      canon.Time `json:"at"`
 	Role    string     `json:"role"`
 	Comment string     `json:"comment,omitempty"`
+	OnEdit  bool       `json:"on_edit,omitzero"` // it was cast on the action as someone had edited it
 }
 
 // Resuming returns e with the rounds so far. earlier is the request that it carries on from, and shown is that one's evidence.
 func (e Evidence) Resuming(earlier Request, shown Evidence) Evidence {
 	e.Rounds, e.Appeal = slices.Clip(shown.Rounds), shown.Appeal
 	round := Round{RequestID: earlier.ID}
+	edited := false
 	for _, s := range earlier.History {
-		if s.IsBallot() || s.What == Escalated {
-			round.Ballots = append(round.Ballots, RoundBallot{s.What, s.At, s.Role, s.Comment})
+		if edited = edited || s.What == Edited; s.IsBallot() || s.What == Escalated {
+			round.Ballots = append(round.Ballots, RoundBallot{s.What, s.At, s.Role, s.Comment, edited})
 		}
 	}
 	if round.Asks() {

@@ -15,7 +15,7 @@ var (
 	ErrEnded         = fault.Conflict("not_pending", "This request has already ended.")
 	ErrExpired       = fault.Conflict("expired", "This request has expired.")
 	ErrEvidenceMoved = fault.Conflict("evidence_changed", "The evidence has changed since you opened the page. Read it again before you decide.")
-	ErrCounted       = fault.Conflict("already_counted", "Your part is done. This request now waits for someone else.")
+	ErrCounted       = fault.Conflict("already_counted", "Your part is done, by you or by a colleague. This request now waits for someone else.")
 	ErrVoid          = fault.Conflict("void", voidPrefix+"what it would change has changed since it was proposed.")
 	ErrProposerGone  = fault.Conflict("void", voidPrefix+"whoever proposed it has lost the right to.")
 	ErrReplaced      = fault.Conflict("void", voidPrefix+"the same key has proposed another since.")

@@ -72,7 +72,7 @@ func (c *check) run(sc *scope) (o outcome, applies bool) {
 
 // applyAsking applies a matching rule that would put a question to someone, unless its checks answer it.
 func (v *Verdict) applyAsking(ru *rule, sc *scope) {
-	needs, passed, waived := ru.requirement, 0, ru.waivable
+	needs, passed, waived := ru.requirement, 0, ru.waivable && !sc.session.Escalated
 	for _, c := range ru.checks {
 		o, applies := c.run(sc)
 		if waived = waived && !o.personal; !applies {

@@ -31,6 +31,8 @@ type Session struct {
 	Facts fact.Set
 	// Used is the totals that the call counts against. One that is missing is 0.
 	Used map[Account]limit.Amount
+	// Escalated says that a reviewer has passed this very action up, so that neither its checks nor its user can settle it.
+	Escalated bool
 
 	unobserved bool // a policy's own tests are of its rules
 	blind      bool // in a replay: a fact that is missing may have been known
@@ -95,7 +97,7 @@ func (p *Policy) Evaluate(c Call, s Session) Verdict {
 	}
 	p.applyLimits(&v, sc)
 	// The gate never hears the user's answer, so it cannot clear a taint on the strength of it.
-	if v.effect == confirm && (!c.CanConfirm || c.Hook == audit.SessionReset) {
+	if v.effect == confirm && (!c.CanConfirm || s.Escalated || c.Hook == audit.SessionReset) {
 		v.effect = requireApproval
 	}
 	if v.effect == requireApproval {

@@ -27,11 +27,12 @@ type lessons struct {
 	used  map[policy.Account]limit.Amount
 	spent []string // requests whose standing approval did not cover it after all
 
+	escalated bool // a reviewer has passed the same action up
 	forgetful bool // this server's memory of the session was out of date
 }
 
 func (l *lessons) teach(b snapshot) snapshot {
-	if b.now, b.used = l.now, l.used; b.now.IsZero() {
+	if b.now, b.used, b.escalated = l.now, l.used, l.escalated; b.now.IsZero() {
 		b.now = time.Now()
 	}
 	return b
@@ -106,16 +107,14 @@ func (s *Store) planShortcut(ctx context.Context, p *gatePlan) (err error) {
 }
 
 func (c shortcut) reads() []writer.Read {
-	switch {
-	case c.standing != "":
-		return []writer.Read{
-			approvals.RefusalOfSubject.Read(c.subject), approvals.OpenOfSubject.Read(c.subject), approvals.EscalatedOfSubject.Read(c.subject),
-			approvals.ByID.Read(c.standing),
-		}
-	case c.taken:
-		return []writer.Read{approvals.RefusalOfSubject.Read(c.subject)}
+	if !c.taken {
+		return nil
 	}
-	return nil
+	reads := []writer.Read{approvals.RefusalOfSubject.Read(c.subject), approvals.EscalatedOfSubject.Read(c.subject)}
+	if c.standing != "" {
+		reads = append(reads, approvals.OpenOfSubject.Read(c.subject), approvals.ByID.Read(c.standing))
+	}
+	return reads
 }
 
 // takeShortcut returns the verdict once it is known, under the lock, what people have said of the same action.
@@ -124,11 +123,16 @@ func (s *Store) takeShortcut(tx *writer.Tx, p *gatePlan) (policy.Verdict, *appro
 	if id == "" && refused.Rebuffs(tx.Now) {
 		return p.snapshot.blocked(p.verdict, p.call, policy.RuleRejected, refused.Rebuff()), &refused, nil
 	}
+	escalated := approvals.EscalatedOfSubject.In(tx)[p.shortcut.subject]
+	if id == "" && !p.lessons.escalated && (escalated.EscalationStands() || escalated.IsSentBack()) {
+		p.lessons.escalated = true
+		return p.verdict, nil, errStale
+	}
 	if id == "" {
 		return p.verdict, nil, nil
 	}
 	r, session := approvals.ByID.In(tx)[id], sessions.ByKey.In(tx)[p.sessionKey]
-	open, escalated := approvals.OpenOfSubject.In(tx)[p.shortcut.subject], approvals.EscalatedOfSubject.In(tx)[p.shortcut.subject]
+	open := approvals.OpenOfSubject.In(tx)[p.shortcut.subject]
 	spokenFor := refused.Decision == approval.Rejected || refused.Revoked || open.Joinable(tx.Now) || escalated.EscalationStands()
 	if spokenFor || !r.StandsIn(session.Taint, session.ResetAt, tx.Now) {
 		p.lessons.spent = append(p.lessons.spent, id)

@@ -28,8 +28,9 @@ type snapshot struct {
 	session  sessions.State
 	cited    audit.Level // for an output: the level of the lineage that it names
 
-	now  time.Time
-	used map[policy.Account]limit.Amount
+	now       time.Time
+	used      map[policy.Account]limit.Amount
+	escalated bool
 	// For a response: the highest taint among the session's callees, and the one that it is taken to come from.
 	calleeTaint audit.Level
 	heardFrom   lineage.Session
@@ -134,7 +135,7 @@ const maxOpenDelegations = 256
 func (b snapshot) known(answered *answeredCall) policy.Session {
 	return policy.Session{
 		Taint: b.session.Taint, Chain: b.session.Chain, Depth: b.session.Depth, Facts: b.session.Facts, Now: b.now, Used: b.used,
-		Arguments: answered.arguments(), Server: answered.server(), CalleeTaint: b.calleeTaint, Cited: b.cited,
+		Arguments: answered.arguments(), Server: answered.server(), CalleeTaint: b.calleeTaint, Cited: b.cited, Escalated: b.escalated,
 	}
 }
 

@@ -5,7 +5,6 @@ import (
 	"net/http"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/countersign-desk/countersign/client"
 	"github.com/countersign-desk/countersign/internal/identity"
@@ -138,46 +137,6 @@ func TestAnEditedClaimThatIsBlockedAfterAResetIsTracedAsItWouldHaveRun(t *testin
 	officer.Get("/compliance/trace?record_id=c-1").WantWords("Held output, as asked email to 1", "Blocked output email to 2")
 	officer.Get("/compliance/records?mark=at_claim&decided_by=stop_switch&taint=PUBLIC").WantWords("1 record")
 	ledgerWantSound(t, s)
-}
-
-func TestAnEscalationOutlastsItsRequest(t *testing.T) {
-	const policy = `rules: [{id: all, effect: require_approval, escalate_to: senior, expires_in: 1h, standing: {up_to: 4h, uses: 9, same: [tool]}}]`
-	k := startKeeping(t)
-	k.Publish(policy)
-	k.Person("colleague", identity.Reviewer)
-	for session, shed := range map[string]func(id string){
-		"cancelled": func(id string) { k.agent.Post("/v1/requests/"+id+"/cancel", nil).Want(http.StatusOK) },
-		"expired":   func(id string) { k.Advance(61 * time.Minute); k.agent.Get("/v1/requests/" + id) },
-		"changed":   func(string) { k.Publish(strings.Replace(policy, "1h", "50m", 1)) },
-	} {
-		k.Publish(policy + "\n# " + session)
-		ask := func(n int) client.Answer { return k.agent.Ask(session, "refund", fmt.Sprintf(`{"n":%d}`, n)) }
-		first := ask(1).Request.ID
-		k.SignIn("reviewer").Decide(first, "escalate", "comment", "Above me.").Want(http.StatusSeeOther)
-		shed(first)
-		reviewer, colleague, senior := k.SignIn("reviewer"), k.SignIn("colleague"), k.SignIn("senior")
-		approveWith(colleague, ask(2).Request.ID, "standing_for", "4h", "standing_uses", "9").Want(http.StatusSeeOther)
-		k.agent.Post("/v1/requests/"+wantGate(t, ask(1), "REQUIRE_APPROVAL", "PUBLIC").Request.ID+"/cancel", nil).Want(http.StatusOK)
-
-		id := ask(1).Request.ID
-		colleague.Get("/requests/"+id).WantWords("You cannot decide this", "Escalated, and asked again", "Above me.")
-		reviewer.Get("/requests/" + id).WantWords("You cannot decide this")
-		senior.Approve(id).Want(http.StatusSeeOther)
-		k.agent.Claim(id, "refund", `{"n":1}`).Want(http.StatusOK)
-		if session != "changed" { // where the first request still waits
-			wantGate(t, ask(1), "ALLOW", "INTERNAL")
-		}
-	}
-	wantReport(t, k.verify(k.export("bundle", "kind", "any"), nil), "kept every rule", "")
-	ledgerWantSound(t, k.Server)
-}
-
-func TestObservingDoesNotLiftARejection(t *testing.T) {
-	s, agent := gateStart(t)
-	s.SignIn("reviewer").Reject(agent.Ask("s", "refund", `{}`).Request.ID, "No.").Want(http.StatusSeeOther)
-	s.Publish(gatePolicy + "observe: {agents: [support], until: " + time.Now().AddDate(0, 0, 7).Format(time.DateOnly) + "}")
-	wantGate(t, agent.Ask("s", "refund", `{}`), "BLOCK", "PUBLIC")
-	wantGate(t, agent.Ask("s", "refund", `{"n":1}`), "ALLOW", "INTERNAL")
 }
 
 func TestAnAppealAndAReceiptFollowALimitThatFilledMeanwhile(t *testing.T) {

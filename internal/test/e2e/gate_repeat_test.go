@@ -144,3 +144,79 @@ func TestASessionInheritsABoundedNumberOfMakers(t *testing.T) {
 		t.Errorf("for someone who is a maker already: %s", got.Reason)
 	}
 }
+
+func TestAnEscalationOutlastsItsRequest(t *testing.T) {
+	const policy = `rules: [{id: all, effect: require_approval, escalate_to: senior, expires_in: 1h, standing: {up_to: 4h, uses: 9, same: [tool]}}]`
+	k := startKeeping(t)
+	k.Publish(policy)
+	k.Person("colleague", identity.Reviewer)
+	for session, shed := range map[string]func(id string){
+		"cancelled": func(id string) { k.agent.Post("/v1/requests/"+id+"/cancel", nil).Want(http.StatusOK) },
+		"expired":   func(id string) { k.Advance(61 * time.Minute); k.agent.Get("/v1/requests/" + id) },
+		"changed":   func(string) { k.Publish(strings.Replace(policy, "1h", "50m", 1)) },
+	} {
+		k.Publish(policy + "\n# " + session)
+		ask := func(n int) client.Answer { return k.agent.Ask(session, "refund", fmt.Sprintf(`{"n":%d}`, n)) }
+		first := ask(1).Request.ID
+		k.SignIn("reviewer").Decide(first, "escalate", "comment", "Above me.").Want(http.StatusSeeOther)
+		shed(first)
+		reviewer, colleague, senior := k.SignIn("reviewer"), k.SignIn("colleague"), k.SignIn("senior")
+		approveWith(colleague, ask(2).Request.ID, "standing_for", "4h", "standing_uses", "9").Want(http.StatusSeeOther)
+		k.agent.Post("/v1/requests/"+wantGate(t, ask(1), "REQUIRE_APPROVAL", "PUBLIC").Request.ID+"/cancel", nil).Want(http.StatusOK)
+
+		id := ask(1).Request.ID
+		colleague.Get("/requests/"+id).WantWords("You cannot decide this", "Escalated, and asked again", "Above me.")
+		reviewer.Get("/requests/" + id).WantWords("You cannot decide this")
+		senior.Approve(id).Want(http.StatusSeeOther)
+		k.agent.Claim(id, "refund", `{"n":1}`).Want(http.StatusOK)
+		if session != "changed" { // where the first request still waits
+			wantGate(t, ask(1), "ALLOW", "INTERNAL")
+		}
+	}
+	wantReport(t, k.verify(k.export("bundle", "kind", "any"), nil), "kept every rule", "")
+	ledgerWantSound(t, k.Server)
+}
+
+func TestNeitherChecksNorTheUserNorAnEditSettleWhatWasEscalated(t *testing.T) {
+	t.Parallel()
+	s := testkit.Start(t)
+	s.Publish(`
+facts: {order: {from: get, key: args.id, max_age: 1h}}
+rules:
+  - {id: get, when: tool == "get", effect: allow}
+  - {id: push, when: tool == "push", effect: confirm}
+  - {id: pay, when: tool == "pay", effect: require_approval, editable: [/n]}
+  - id: cancel
+    when: tool == "cancel"
+    effect: require_approval
+    allow_when_checks_pass: true
+    checks: [{label: Known, holds: 'facts.order[args.id] == "text"'}]`)
+	a, reviewer, senior := hooked{s.Agent("support"), "s"}, s.SignIn("reviewer"), s.SignIn("senior")
+	call := func(tool string) client.Call {
+		return client.Call{SessionID: "s", Input: testkit.ToolInput(tool, `{"id":7,"n":1}`), AcceptsEdits: true}
+	}
+	twin, ids := a.Ask("s", "pay", `{"id":7,"n":1}`).Request.ID, map[string]string{}
+	for _, tool := range []string{"push", "pay", "cancel"} {
+		ids[tool] = a.Gate(call(tool)).Request.ID
+		reviewer.Decide(ids[tool], "escalate", "role", "senior", "comment", "Above me.").Want(http.StatusSeeOther)
+	}
+	senior.Get("/requests/"+twin).WantWords("escalated the same action to senior", "Above me.")
+	senior.ApproveEdited(ids["pay"], "/n", "2").Want(http.StatusSeeOther)
+	a.Claim(ids["pay"], "pay", `{"id":7,"n":1}`).Want(http.StatusOK)
+	a.read("get", `{"id":7}`)
+	wantGate(t, a.Ask("s", "cancel", `{"id":7}`), "ALLOW", "INTERNAL")
+	for tool := range ids {
+		again := call(tool)
+		again.CanConfirm = true
+		reviewer.Get("/requests/" + wantGate(t, a.Gate(again), "REQUIRE_APPROVAL", "INTERNAL").Request.ID).WantWords("You cannot decide this")
+	}
+	senior.Get("/requests/" + a.Gate(call("pay")).Request.ID).WantWords("Approved an edit, not this")
+}
+
+func TestObservingDoesNotLiftARejection(t *testing.T) {
+	s, agent := gateStart(t)
+	s.SignIn("reviewer").Reject(agent.Ask("s", "refund", `{}`).Request.ID, "No.").Want(http.StatusSeeOther)
+	s.Publish(gatePolicy + "observe: {agents: [support], until: " + time.Now().AddDate(0, 0, 7).Format(time.DateOnly) + "}")
+	wantGate(t, agent.Ask("s", "refund", `{}`), "BLOCK", "PUBLIC")
+	wantGate(t, agent.Ask("s", "refund", `{"n":1}`), "ALLOW", "INTERNAL")
+}
