@@ -560,9 +560,9 @@ func roundsHeading(p *RequestPage) (title, note string) {
 	return "Sent back, and asked again", "The answer is the agent’s own claim"
 }
 
-func roundLabel(ballot approval.RoundBallot, last bool) string {
+func roundLabel(ballot approval.RoundBallot, asks bool) string {
 	switch {
-	case last:
+	case asks:
 		return "Question"
 	case ballot.OnEdit && ballot.What == approval.Approved:
 		return "Approved an edit, not this"

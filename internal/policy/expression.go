@@ -141,11 +141,18 @@ func memberRead(e celast.NavigableExpr) string {
 }
 
 // textsTested returns the literals in each variable == … and variable in […].
-func textsTested(tree *celast.AST, variable string) (names []string) {
+func textsTested(tree *celast.AST, variable string) []string {
 	isVariable := func(e celast.Expr) bool { return e.AsIdent() == variable }
+	return textsPassed(tree, func(call celast.CallExpr) bool {
+		op := call.FunctionName()
+		return (op == operators.Equals || op == operators.In) && slices.ContainsFunc(call.Args(), isVariable)
+	})
+}
+
+// textsPassed returns the literals among the arguments of the calls that are wanted.
+func textsPassed(tree *celast.AST, wanted func(celast.CallExpr) bool) (names []string) {
 	for _, e := range celast.MatchDescendants(celast.NavigateAST(tree), celast.KindMatcher(celast.CallKind)) {
-		call := e.AsCall()
-		if op := call.FunctionName(); (op == operators.Equals || op == operators.In) && slices.ContainsFunc(call.Args(), isVariable) {
+		if call := e.AsCall(); wanted(call) {
 			for _, literal := range literals(call.Args()) {
 				names = append(names, fmt.Sprint(literal.AsLiteral().Value()))
 			}

@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	celast "cel.dev/cel-go/common/ast"
-	"cel.dev/cel-go/common/types"
 	"github.com/goccy/go-yaml/ast"
 	"golang.org/x/text/unicode/norm"
 )
@@ -23,27 +22,19 @@ func slipIn(source string, tree *celast.AST) string {
 			}
 		}
 	}
-	for _, call := range celast.MatchDescendants(celast.NavigateAST(tree), celast.FunctionMatcher("matches")) {
-		for _, literal := range literals(call.AsCall().Args()) {
-			if pattern, _ := literal.AsLiteral().(types.String); strings.Contains(string(pattern), "\b") {
-				return `in a CEL string, \b is a backspace; for the edge of a word, put r before the pattern's opening quote`
-			}
+	for _, pattern := range textsPassed(tree, func(call celast.CallExpr) bool { return call.FunctionName() == "matches" }) {
+		if strings.Contains(pattern, "\b") {
+			return `in a CEL string, \b is a backspace; for the edge of a word, put r before the pattern's opening quote`
 		}
 	}
 	return ""
 }
 
 // partsTested returns the literals in each variable.startsWith(…), endsWith and contains.
-func partsTested(tree *celast.AST, variable string) (parts []string) {
-	for _, e := range celast.MatchDescendants(celast.NavigateAST(tree), celast.KindMatcher(celast.CallKind)) {
-		call := e.AsCall()
-		if slices.Contains([]string{"startsWith", "endsWith", "contains"}, call.FunctionName()) && call.Target().AsIdent() == variable {
-			for _, literal := range literals(call.Args()) {
-				parts = append(parts, fmt.Sprint(literal.AsLiteral().Value()))
-			}
-		}
-	}
-	return parts
+func partsTested(tree *celast.AST, variable string) []string {
+	return textsPassed(tree, func(call celast.CallExpr) bool {
+		return slices.Contains([]string{"startsWith", "endsWith", "contains"}, call.FunctionName()) && call.Target().AsIdent() == variable
+	})
 }
 
 // findUnfit notes what keeps a file from being published. One that already has been stays in force.

@@ -79,8 +79,7 @@ var reactivate = approvals.Declare(approvals.Control[struct{}]{
 			return nil, fault.Conflict("already_active", "They are not deactivated.")
 		}
 		p, err := people.Get(ctx, tx.Q, id)
-		p.Inactive = false
-		return describe(p.Under(tx.Settings.Grants)), err // the roles that the second admin is shown
+		return describeReactivated(p, tx.Settings), err // what the second admin is shown
 	},
 	Apply: func(ctx context.Context, tx *writer.SQLTx, by identity.Actor, id string, _ struct{}) error {
 		recordAccess(tx, by, accessChange{Change: authority.Reactivated, UserID: id})
@@ -101,10 +100,14 @@ func (s *Store) Reactivate(ctx context.Context, by identity.Person, id string) (
 	if err != nil {
 		return "", err
 	}
-	p.Inactive = false
 	return approvals.Propose(ctx, s.approvals, by, reactivate, approvals.Proposal[struct{}]{Target: id, Shown: approval.ShownChange{
-		Title: "Reactivate " + p.Label(), Before: "They have no role, and cannot sign in.", After: describe(p.Under(set.Grants)),
+		Title: "Reactivate " + p.Label(), Before: "They have no role, and cannot sign in.", After: describeReactivated(p, set),
 	}})
+}
+
+func describeReactivated(p identity.Person, set *writer.Settings) string {
+	p.Inactive = false
+	return describe(p.Under(set.Grants))
 }
 
 // describe tells apart people of the same name.

@@ -40,9 +40,9 @@ func (s *Store) AppealAsAgent(ctx context.Context, key identity.Key, id, grounds
 
 type appeal struct {
 	id, grounds string
-	makers      []string // beside those of the rejected request
-	evidence    []byte   // nil when the request was not appealable
-	brief       approval.Brief
+	makers      []string             // beside those of the rejected request
+	evidence    []byte               // nil when the request was not appealable
+	over        []string             // the limits that its evidence shows exceeded
 	limits      []policy.Requirement // that it has come to exceed
 	opened      approval.Request
 }
@@ -81,7 +81,7 @@ func (s *Store) prepareAppeal(ctx context.Context, id, grounds string, makers []
 		a.limits = slices.DeleteFunc(today.Requirements, func(rule policy.Requirement) bool { return !rule.Limit })
 		document.Limits, document.Rules = today.situation.Limits, withRules(document.Rules, a.limits)
 	}
-	a.brief = document.Brief()
+	a.over = document.Brief().Over
 	_, a.evidence, err = document.Seal()
 	return a, err
 }
@@ -103,7 +103,7 @@ func (s *Store) openAppeal(
 		return r, cmp.Or[error](err, approval.ErrSuperseded)
 	}
 	second = second.AlsoUnder(a.limits, tx.Now)
-	second.Brief.Over = a.brief.Over
+	second.Brief.Over = a.over
 	first, second.Makers = s.Put(tx.Tx, first, source), list.Union(second.Makers, a.makers...)
 	a.opened = s.Open(tx.Tx, second, SealEvidence(source, a.evidence), source)
 	return first, nil

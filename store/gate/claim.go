@@ -106,8 +106,8 @@ func (c *claim) holding(b snapshot) snapshot {
 }
 
 // carried is the lineage that the claim's own must name, since no inferred link crosses a reset.
-func (c *claim) carried(tx *writer.Tx) []string {
-	if asked := c.request.Action.LineageID; asked != "" && sessions.ByKey.In(tx)[c.sessionKey].ResetAt > 0 {
+func (c *claim) carried(tx *writer.Tx, session keyring.Tag) []string {
+	if asked := c.request.Action.LineageID; asked != "" && sessions.ByKey.In(tx)[session].ResetAt > 0 {
 		return []string{asked}
 	}
 	return nil
@@ -116,7 +116,7 @@ func (c *claim) carried(tx *writer.Tx) []string {
 // planClaim rebuilds what the last approver saw from the caller's input, and asks today's policy about it.
 func (s *Store) planClaim(c *claim, key identity.Key, input []byte, b snapshot) {
 	action := c.request.Action
-	c.actor, c.forbidden = actor{key: key, sessionKey: s.sessions.Key(key.Agent, action.SessionID)}, approval.ErrInputMismatch
+	c.actor, c.forbidden = actor{key: key}, approval.ErrInputMismatch
 	call, err := policy.ParseCall(action.Hook, input, key.Agent, action.RequestedBy)
 	if err != nil || c.asked != action.Asked {
 		return
@@ -195,7 +195,7 @@ func (s *Store) applyClaim(tx *writer.Tx, c *claim, b snapshot) (refusal, err er
 
 	flow := dataFlow{
 		actor: c.actor, snapshot: b, verdict: c.verdict, content: c.content, actionID: r.Action.ID, requestID: r.ID,
-		recordIDs: policy.RecordIDs(c.verdict.Records, r.Action.RecordIDs...), carries: c.carried(tx),
+		recordIDs: policy.RecordIDs(c.verdict.Records, r.Action.RecordIDs...), carries: c.carried(tx, c.sessionKey),
 	}
 	flow.verdict.Decision = audit.Allow
 	index, lineageID := tx.Next(), flow.lineageID()

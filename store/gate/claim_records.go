@@ -72,7 +72,7 @@ func (s *Store) recordBlock(tx *writer.Tx, c *claim, b snapshot) {
 	}
 	flow := dataFlow{
 		actor: p.actor, snapshot: p.snapshot, verdict: p.verdict, content: p.stored.Content,
-		actionID: c.request.Action.ID, requestID: c.request.ID, recordIDs: c.request.Action.RecordIDs, carries: c.carried(tx),
+		actionID: c.request.Action.ID, requestID: c.request.ID, recordIDs: c.request.Action.RecordIDs, carries: c.carried(tx, p.sessionKey),
 	}
 	if flow.kind() == lineage.Read {
 		flow.traced = new("") // when the response was first reported

@@ -25,7 +25,7 @@ type plannedRequest struct {
 	history  history
 
 	resumedAt int64 // the last entry of the request that it carries on from, if any
-	untold    bool  // it repeats one that was sent back, by an agent that does not know yet
+	untold    bool  // it rejoins one that was sent back, by an agent that does not know yet
 }
 
 func (s *Store) planRequest(ctx context.Context, p *gatePlan) (*plannedRequest, error) {
@@ -75,8 +75,10 @@ func (s *Store) planRequest(ctx context.Context, p *gatePlan) (*plannedRequest, 
 		if err != nil && !errors.Is(err, approvals.ErrPurged) {
 			return nil, err
 		}
-		if planned.untold, err = s.approvals.IsUntold(ctx, *p.resumes); err != nil {
-			return nil, err
+		if p.sent.Rejoin {
+			if planned.untold, err = s.approvals.IsUntold(ctx, *p.resumes); err != nil {
+				return nil, err
+			}
 		}
 		planned.resumedAt = approvals.LastEntry(*p.resumes)
 		r, document = r.Resuming(*p.resumes), document.Resuming(*p.resumes, shown.Evidence)
@@ -119,7 +121,7 @@ func (p *gatePlan) findRequest(tx *writer.Tx) (policy.Verdict, *approval.Request
 	switch {
 	case asked && latest.Joinable(tx.Now) && (p.sent.Rejoin || len(latest.Edits) == 0):
 		return p.verdict, &latest
-	case p.sent.Rejoin && p.request.untold:
+	case p.request.untold:
 		return p.verdict, p.resumes
 	case refused.Rebuffs(tx.Now):
 		return p.snapshot.blocked(p.verdict, p.call, policy.RuleRejected, refused.Rebuff()), &refused
