@@ -95,18 +95,29 @@ func (r Request) Joinable(now time.Time) bool {
 	return r.PendingAt(now) || r.checkClaimable(now) == nil
 }
 
+// Refused reports whether the action, as it was asked, has had a no that no appeal has lifted.
+func (r Request) Refused() bool { return r.Decision == Rejected || r.Revoked || r.upheldInPart() }
+
+// upheldInPart reports whether r is an appeal that was approved only as edited.
+func (r Request) upheldInPart() bool {
+	return r.AppealOf != "" && r.Decision == Approved && len(r.Edits) > 0
+}
+
 // Rebuffs reports whether a person's no still answers a repeat of the action.
 func (r Request) Rebuffs(now time.Time) bool {
 	if revocation, revoked := r.Last(Revoked); revoked {
 		return revocation.By != nil && (now.Before(r.ExpiresAt.Time) || now.Before(r.ClaimBy.Time))
 	}
-	return r.Decision == Rejected && !r.IsSentBack() && now.Before(r.ExpiresAt.Time)
+	return r.Refused() && !r.IsSentBack() && now.Before(r.ExpiresAt.Time)
 }
 
 // Rebuff is what the agent is then told.
 func (r Request) Rebuff() string {
 	if revocation, revoked := r.Last(Revoked); revoked {
 		return "The approval of this action was revoked: " + revocation.Comment
+	}
+	if r.upheldInPart() {
+		return "A reviewer rejected this action, and its appeal was approved only in an edited form."
 	}
 	return "A reviewer rejected this action: " + r.Ending().Comment
 }

@@ -10,6 +10,7 @@ import (
 const (
 	WarnAgentStopped = "agent_stopped"
 	WarnKeyRevoked   = "key_revoked"
+	WarnOvertaken    = "same_action_let_through"
 )
 
 // Neighbour is another request for the same action, or on the same record.
@@ -66,7 +67,7 @@ func (n Neighbour) Warning(now time.Time) string {
 	return "same_action_" + outcome + ": " + n.ID
 }
 
-var warningForm = regexp.MustCompile(`^(` + WarnAgentStopped + `|` + WarnKeyRevoked + `|same_action_[a-z_]{1,16}: [\w-]{1,64})$`)
+var warningForm = regexp.MustCompile(`^(` + WarnAgentStopped + `|` + WarnKeyRevoked + `|` + WarnOvertaken + `|same_action_[a-z_]{1,16}: [\w-]{1,64})$`)
 
 // knownWarnings keeps what a page could have shown. A form can say anything.
 func knownWarnings(sent []string) []string {

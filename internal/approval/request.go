@@ -55,6 +55,7 @@ type Request struct {
 	ClaimBy     canon.Time `json:"claim_by,omitzero"`
 	ClaimedAt   canon.Time `json:"claimed_at,omitzero"`
 	Revoked     bool       `json:"revoked,omitzero"`
+	Overtaken   canon.Time `json:"overtaken,omitzero"` // when the gate last let the same action by without it
 
 	AssignedTo     *Who   `json:"assigned_to,omitzero"`
 	ReassignedFrom *Who   `json:"reassigned_from,omitzero"`

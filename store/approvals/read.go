@@ -25,7 +25,7 @@ import (
 
 // Why a request, or a part of it, cannot be read.
 var (
-	ErrNoRequest  = fault.NotFound("request")
+	ErrNoRequest  = fault.NotFound("request").Saying("There is no such request, or it has been purged under the retention policy.")
 	ErrPurged     = fault.New(http.StatusGone, "purged", "This has been purged under the retention policy.")
 	errCutOff     = ErrPurged.Saying("This was lost when the ledger was cut.")
 	errNoEventYet = fault.Conflict("still_pending", "The request is still pending, so it has no event yet.")

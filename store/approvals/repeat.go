@@ -2,6 +2,7 @@ package approvals
 
 import (
 	"github.com/countersign-desk/countersign/internal/approval"
+	"github.com/countersign-desk/countersign/internal/canon"
 	"github.com/countersign-desk/countersign/internal/keyring"
 	"github.com/countersign-desk/countersign/store/writer"
 )
@@ -16,21 +17,31 @@ func (s *Store) SubjectKey(a approval.Action) keyring.Tag {
 	return s.writer.DigestKey().Tag("subject", []byte(a.AgentID), []byte(a.SessionID), []byte(a.Hook), a.Asked[:])
 }
 
+// Overtake notes on a request from OpenOfSubject, if it can still lead to a run, that its action has been let by without it.
+func (s *Store) Overtake(tx *writer.Tx, open approval.Request) {
+	if latest, read := ByID.In(tx)[open.ID]; read {
+		open = latest
+	}
+	if open.Joinable(tx.Now) {
+		open.Overtaken = canon.At(tx.Now)
+		s.keep(tx, open)
+	}
+}
+
 // noteForRepeats lets the later ops of a commit find r as they would in the database.
 func (s *Store) noteForRepeats(tx *writer.Tx, r approval.Request) {
-	if latest := LatestOfAction.In(tx); r.Index >= latest[r.Action.Key].Index {
-		latest[r.Action.Key] = r
+	note := func(latest map[keyring.Tag]approval.Request, key keyring.Tag) {
+		if r.Index >= latest[key].Index {
+			latest[key] = r
+		}
 	}
-	if open := OpenOfSubject.In(tx); len(r.Action.Like.Tags) > 0 && r.Index >= open[s.SubjectKey(r.Action)].Index {
-		open[s.SubjectKey(r.Action)] = r
+	subject := s.SubjectKey(r.Action)
+	note(LatestOfAction.In(tx), r.Action.Key)
+	note(OpenOfSubject.In(tx), subject)
+	if r.EscalatedTo != "" {
+		note(EscalatedOfSubject.In(tx), subject)
 	}
-	if escalated := EscalatedOfSubject.In(tx); r.EscalatedTo != "" && r.Index >= escalated[s.SubjectKey(r.Action)].Index {
-		escalated[s.SubjectKey(r.Action)] = r
-	}
-	if r.Decision != approval.Rejected && !r.Revoked && (r.AppealOf == "" || r.Decision != approval.Approved) {
-		return
-	}
-	if refusals, key := RefusalOfSubject.In(tx), s.SubjectKey(r.Action); r.Index >= refusals[key].Index {
-		refusals[key] = r
+	if r.Refused() || r.AppealOf != "" && r.Decision == approval.Approved {
+		note(RefusalOfSubject.In(tx), subject)
 	}
 }

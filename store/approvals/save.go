@@ -70,9 +70,6 @@ func (s *Store) Put(tx *writer.Tx, r approval.Request, by identity.Actor, detail
 		return r
 	}
 	changed := s.changes.In(tx)
-	if !slices.Contains(changed.ids, r.ID) {
-		changed.ids = append(changed.ids, r.ID)
-	}
 	if !existed {
 		r.Index = tx.Next()
 		changed.countPending(tx, r, +1)
@@ -104,9 +101,17 @@ func (s *Store) Put(tx *writer.Tx, r approval.Request, by identity.Actor, detail
 		changed.countPending(tx, r, -1)
 		s.announceEnd(tx, r)
 	}
+	s.keep(tx, r)
+	return r
+}
+
+// keep has r saved, and found by the later ops of the commit. It records nothing.
+func (s *Store) keep(tx *writer.Tx, r approval.Request) {
+	if changed := s.changes.In(tx); !slices.Contains(changed.ids, r.ID) {
+		changed.ids = append(changed.ids, r.ID)
+	}
 	ByID.In(tx)[r.ID] = r
 	s.noteForRepeats(tx, r)
-	return r
 }
 
 // KindOfStep is the kind of the entry that records a step.

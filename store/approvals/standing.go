@@ -15,9 +15,6 @@ import (
 	"github.com/countersign-desk/countersign/store/writer"
 )
 
-// OpenOfSubject is the last request for each SubjectKey that is pending, or approved and unclaimed.
-var OpenOfSubject = latestWhere(`subject_key = key AND claimed_at IS NULL AND (status = 'pending' OR decision = 'approved')`)
-
 const inForce = `standing_until > (SELECT db_now())`
 
 // FindStanding returns the id of a request whose standing approval covers a call, as last committed, or "".
@@ -62,10 +59,7 @@ func (s *Store) approversOf(ctx context.Context, q *db.Queries, set *writer.Sett
 
 // UseStanding counts a call against the standing approval of a request that the op has read.
 func (s *Store) UseStanding(tx *writer.Tx, id string) {
-	ByID.In(tx)[id] = approval.UseStanding(ByID.In(tx)[id])
-	if changed := s.changes.In(tx); !slices.Contains(changed.ids, id) {
-		changed.ids = append(changed.ids, id)
-	}
+	s.keep(tx, approval.UseStanding(ByID.In(tx)[id]))
 }
 
 func saveStanding(ctx context.Context, tx *writer.Tx, r approval.Request) {

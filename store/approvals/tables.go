@@ -14,6 +14,7 @@ import (
 	"github.com/countersign-desk/countersign/internal/keyring"
 	"github.com/countersign-desk/countersign/internal/ledger"
 	"github.com/countersign-desk/countersign/store/db"
+	"github.com/countersign-desk/countersign/store/index"
 	"github.com/countersign-desk/countersign/store/writer"
 )
 
@@ -36,7 +37,9 @@ var (
 	// Its Rebuffs says whether a repeat is blocked.
 	RefusalOfSubject = latestWhere(`subject_key = key AND (decision = 'rejected' OR revoked OR (appeal AND decision = 'approved'))`)
 	// EscalatedOfSubject is the last request for each SubjectKey that a person escalated, or that kept such an escalation.
-	EscalatedOfSubject = latestWhere(`subject_key = key AND 'passed_up' = ANY (terms)`)
+	EscalatedOfSubject = latestWhere(`subject_key = key AND '` + index.TermPassedUp + `' = ANY (terms)`)
+	// OpenOfSubject is the last request for each SubjectKey that is pending, or approved and unclaimed.
+	OpenOfSubject = latestWhere(`subject_key = key AND claimed_at IS NULL AND (status = 'pending' OR decision = 'approved')`)
 	// PendingOfAgent is how many requests each agent has pending.
 	PendingOfAgent = writer.Table[string, int64]{Select: `SELECT id, pending FROM agents WHERE id = ANY($1)`, Scan: writer.ScanPair[string, int64]}
 )

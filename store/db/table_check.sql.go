@@ -120,7 +120,7 @@ WITH steps AS (
     WHERE kind IN ('request', 'ballot', 'event', 'claim', 'outcome') AND request_id > $1::text
     GROUP BY request_id ORDER BY request_id LIMIT 1000
 )
-SELECT steps.request_id::text AS id, steps.last_idx::bigint AS last_idx, r.state,
+SELECT steps.request_id::text AS id, steps.last_idx::bigint AS last_idx, r.state, coalesce(r.idx, 0)::bigint AS idx, r.terms,
        (SELECT e.body FROM entries e WHERE r.id IS NULL AND e.idx = steps.first_idx)::bytea AS first_body
 FROM steps LEFT JOIN requests r ON r.id = steps.request_id ORDER BY steps.request_id
 `
@@ -129,6 +129,8 @@ type RequestsInLedgerRow struct {
 	ID        string
 	LastIdx   int64
 	State     []byte
+	Idx       int64
+	Terms     []string
 	FirstBody []byte
 }
 
@@ -145,6 +147,8 @@ func (q *Queries) RequestsInLedger(ctx context.Context, after string) ([]Request
 			&i.ID,
 			&i.LastIdx,
 			&i.State,
+			&i.Idx,
+			&i.Terms,
 			&i.FirstBody,
 		); err != nil {
 			return nil, err

@@ -110,9 +110,11 @@ func (c shortcut) reads() []writer.Read {
 	if !c.taken {
 		return nil
 	}
-	reads := []writer.Read{approvals.RefusalOfSubject.Read(c.subject), approvals.EscalatedOfSubject.Read(c.subject)}
+	reads := []writer.Read{
+		approvals.RefusalOfSubject.Read(c.subject), approvals.EscalatedOfSubject.Read(c.subject), approvals.OpenOfSubject.Read(c.subject),
+	}
 	if c.standing != "" {
-		reads = append(reads, approvals.OpenOfSubject.Read(c.subject), approvals.ByID.Read(c.standing))
+		reads = append(reads, approvals.ByID.Read(c.standing))
 	}
 	return reads
 }
@@ -128,12 +130,13 @@ func (s *Store) takeShortcut(tx *writer.Tx, p *gatePlan) (policy.Verdict, *appro
 		p.lessons.escalated = true
 		return p.verdict, nil, errStale
 	}
+	open := approvals.OpenOfSubject.In(tx)[p.shortcut.subject]
 	if id == "" {
+		s.approvals.Overtake(tx, open)
 		return p.verdict, nil, nil
 	}
 	r, session := approvals.ByID.In(tx)[id], sessions.ByKey.In(tx)[p.sessionKey]
-	open := approvals.OpenOfSubject.In(tx)[p.shortcut.subject]
-	spokenFor := refused.Decision == approval.Rejected || refused.Revoked || open.Joinable(tx.Now) || escalated.EscalationStands()
+	spokenFor := refused.Refused() || open.Joinable(tx.Now) || escalated.EscalationStands()
 	if spokenFor || !r.StandsIn(session.Taint, session.ResetAt, tx.Now) {
 		p.lessons.spent = append(p.lessons.spent, id)
 		return p.verdict, nil, errStale

@@ -19,6 +19,9 @@ const (
 	TermEnded   = "outcome:" + search.Ended
 )
 
+// TermPassedUp marks a request that a person escalated. The gate finds it by that.
+const TermPassedUp = "passed_up"
+
 // KindOfRequest is "control" for an admin's change, and "action" for an agent's.
 func KindOfRequest(r *approval.Request) string {
 	if r.Control != nil {
@@ -55,7 +58,7 @@ func TermsOfRequest(r *approval.Request) []string {
 		{TermPending, pending}, {TermEnded, !pending}, {"outcome:" + r.Decision, !pending},
 		{"control", r.Control != nil}, {approval.Revoked, r.Revoked}, {approval.SentBack, r.IsSentBack()},
 		{"overridable", r.Overridable()}, {"overridden", r.Overridden()}, {"claimed", !r.ClaimedAt.IsZero()},
-		{"passed_up", r.EscalatedTo != ""}, {"escalated", pending && len(roles) > 1}, {"assigned:" + AssigneeOf(r), pending && r.AssignedTo != nil},
+		{TermPassedUp, r.EscalatedTo != ""}, {"escalated", pending && len(roles) > 1}, {"assigned:" + AssigneeOf(r), pending && r.AssignedTo != nil},
 		{"took:" + tally.WaitOf(r.DecidedAt.Sub(r.RequestedAt.Time)).Label, r.Status == approval.Decided},
 	} {
 		if t.applies {

@@ -16,6 +16,7 @@ import (
 	"github.com/countersign-desk/countersign/store/approvals"
 	"github.com/countersign-desk/countersign/store/database"
 	"github.com/countersign-desk/countersign/store/db"
+	"github.com/countersign-desk/countersign/store/index"
 )
 
 // tableCheck compares the tables that the server works from with the entries, which have been found sound.
@@ -60,6 +61,8 @@ func (c *tableCheck) requests(ctx context.Context) error {
 				c.add("requests", row.ID, ledger.Deleted)
 			case unreadable == nil && (row.LastIdx > approvals.LastEntry(r) || c.hasForgottenUses(r)):
 				c.add("requests", row.ID, ledger.PutBack)
+			case unreadable == nil && (row.Idx != r.Index || slices.Contains(row.Terms, index.TermPassedUp) != (r.EscalatedTo != "")):
+				c.add("requests", row.ID, ledger.Forged) // the gate finds it by these, and the seal does not cover them
 			}
 			after = row.ID
 		}

@@ -4,7 +4,7 @@ WITH steps AS (
     WHERE kind IN ('request', 'ballot', 'event', 'claim', 'outcome') AND request_id > @after::text
     GROUP BY request_id ORDER BY request_id LIMIT 1000
 )
-SELECT steps.request_id::text AS id, steps.last_idx::bigint AS last_idx, r.state,
+SELECT steps.request_id::text AS id, steps.last_idx::bigint AS last_idx, r.state, coalesce(r.idx, 0)::bigint AS idx, r.terms,
        (SELECT e.body FROM entries e WHERE r.id IS NULL AND e.idx = steps.first_idx)::bytea AS first_body
 FROM steps LEFT JOIN requests r ON r.id = steps.request_id ORDER BY steps.request_id;
 

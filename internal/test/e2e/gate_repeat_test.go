@@ -51,6 +51,38 @@ func TestAnApprovedAppealLiftsTheRejection(t *testing.T) {
 	}
 }
 
+func TestAnAppealThatIsApprovedAsEditedLeavesTheRejection(t *testing.T) {
+	s, agent := gateStart(t)
+	call := gateCall("refund", `{"amount": 5}`)
+	call.AcceptsEdits = true
+	id := agent.Gate(call).Request.ID
+	s.SignIn("reviewer").Reject(id, "Not owed").Want(http.StatusSeeOther)
+	appeal := agent.Post("/v1/requests/"+id+"/appeal", `{"comment": "It is owed"}`).Want(http.StatusOK).Text("id")
+	s.SignIn("senior").ApproveEdited(appeal, "/amount", "2").Want(http.StatusSeeOther)
+	if call.Rejoin = true; wantGate(t, agent.Gate(call), "REQUIRE_APPROVAL", "PUBLIC").Request.ID != appeal {
+		t.Error("the agent did not rejoin the appeal")
+	}
+	agent.Claim(appeal, "refund", `{"amount": 5}`).Want(http.StatusOK)
+	wantRebuffed(t, agent, "only in an edited form")
+}
+
+func TestARequestSaysThatItsActionWasLetThroughWithoutIt(t *testing.T) {
+	s, agent := gateStart(t)
+	s.Publish(`rules: [{id: all, effect: confirm}]`)
+	const warning = "has since been let through"
+	id, other, reviewer := agent.Ask("s", "push", `{}`).Request.ID, agent.Ask("s", "push", `{"n":1}`).Request.ID, s.SignIn("reviewer")
+	call := gateCall("push", `{}`)
+	call.CanConfirm = true
+	wantGate(t, agent.Gate(call), "CONFIRM", "INTERNAL")
+	reviewer.Get("/requests/"+id).WantWords(warning, "a second time")
+	if strings.Contains(reviewer.Get("/requests/"+other).Want(http.StatusOK).Words(), warning) {
+		t.Error("a request for another action has the warning")
+	}
+	approveWith(reviewer, id, "warning", "same_action_let_through").Want(http.StatusSeeOther)
+	reviewer.Get("/requests/" + id).WantWords("same action let through")
+	ledgerWantSound(t, s)
+}
+
 func TestARevocationBlocksLikeARejection(t *testing.T) {
 	s, agent := gateStart(t)
 	id, reviewer := agent.Ask("s", "refund", `{"amount": 5}`).Request.ID, s.SignIn("reviewer")

@@ -295,6 +295,20 @@ func TestTheDatabaseCannotDecide(t *testing.T) {
 	}
 }
 
+func TestTheCheckNamesARequestThatIsHiddenFromItsRepeat(t *testing.T) {
+	t.Parallel()
+	for _, change := range []string{"terms = array_remove(terms, 'passed_up')", "idx = 0", "subject_key = NULL"} {
+		t.Run(change, func(t *testing.T) {
+			s := newScene(t)
+			s.askRefund()
+			s.reviewer.Decide(s.id, "escalate", "role", "senior", "comment", "Above me.").Want(http.StatusSeeOther)
+			ledgerWantSound(t, s.Server)
+			ledgerTamper(t, s.Server, "UPDATE requests SET "+change)
+			s.wantNamed("requests")
+		})
+	}
+}
+
 func TestTamperingRaisesAnAlert(t *testing.T) {
 	t.Parallel()
 	s := testkit.Start(t)
