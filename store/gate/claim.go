@@ -115,36 +115,34 @@ func (c *claim) carried(tx *writer.Tx, session keyring.Tag) []string {
 
 // planClaim rebuilds what the last approver saw from the caller's input, and asks today's policy about it.
 func (s *Store) planClaim(c *claim, key identity.Key, input []byte, b snapshot) {
-	action := c.request.Action
+	action, edits := c.request.Action, c.request.Edits
+	take := func(input []byte) (parses bool) {
+		call, err := policy.ParseCall(action.Hook, input, key.Agent, action.RequestedBy)
+		if err == nil {
+			c.actor = s.newActor(key, action.SessionID, b.verified(call, key))
+		}
+		return err == nil
+	}
 	c.actor, c.forbidden = actor{key: key}, approval.ErrInputMismatch
-	call, err := policy.ParseCall(action.Hook, input, key.Agent, action.RequestedBy)
-	if err != nil || c.asked != action.Asked {
+	if c.asked != action.Asked || !take(input) {
 		return
 	}
-	c.verdict = b.judge(b.verified(call, key), c.answers)
-	offered := c.verdict.Input(call)
-	if len(c.request.Edits) == 0 || b.settings.Stopped(key.Agent) {
-		if c.forbidden = c.request.Forbids(c.verdict); c.forbidden != nil {
-			return
-		}
+	c.verdict = b.judge(c.call, c.answers)
+	offered := c.verdict.Input(c.call)
+	run, fits := approval.ApplyEdits(offered, edits)
+	fits = fits && (bytes.Equal(run, input) || take(run))
+	if fits && len(edits) > 0 {
+		c.verdict = b.judge(c.call, c.answers)
+		fits = bytes.Equal(c.verdict.Input(c.call), run)
 	}
-	c.forbidden = approval.ErrBlocked.Saying("Policy now redacts this action otherwise than it was approved. Ask again.")
-	run, fits := approval.ApplyEdits(offered, c.request.Edits)
-	if !fits || s.approvals.InputTag(offered) != action.Offered {
-		return
-	}
-	if call, err = policy.ParseCall(action.Hook, run, key.Agent, action.RequestedBy); err != nil {
-		return
-	}
-	if len(c.request.Edits) > 0 {
-		if c.verdict = b.judge(b.verified(call, key), c.answers); !bytes.Equal(c.verdict.Input(call), run) {
-			return
-		}
-	}
-	c.actor, c.forbidden = s.newActor(key, action.SessionID, b.verified(call, key)), c.request.Forbids(c.verdict)
-	c.content = b.settings.Policy.Content(call)
-	if action.Hook == audit.SessionReset && b.session.Taint > action.Level {
+	switch c.forbidden = c.request.Forbids(c.verdict); {
+	case c.forbidden != nil:
+	case !fits || s.approvals.InputTag(offered) != action.Offered:
+		c.forbidden = approval.ErrBlocked.Saying("Policy now redacts this action otherwise than it was approved. Ask again.")
+	case action.Hook == audit.SessionReset && b.session.Taint > action.Level:
 		c.forbidden = approval.ErrBlocked.Saying("The session has read %s data since this reset was asked for. Ask again.", b.session.Taint)
+	default:
+		c.content = b.settings.Policy.Content(c.call)
 	}
 }
 

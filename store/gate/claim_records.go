@@ -18,25 +18,13 @@ func (s *Store) planBlock(c *claim, b snapshot) *gatePlan {
 	if !isBlock(c.forbidden) {
 		return nil
 	}
-	action, held := c.request.Action, c.holding(b)
-	judge := func(input []byte) (policy.Call, policy.Verdict) {
-		call, _ := policy.ParseCall(action.Hook, input, c.key.Agent, action.RequestedBy) // input that does not parse is a mismatch
-		call = held.verified(call, c.key)
-		return call, held.judge(call, c.answers)
-	}
-	call, v := judge(c.input)
-	if edits := c.request.Edits; len(edits) > 0 {
-		if run, fits := approval.ApplyEdits(v.Input(call), edits); fits {
-			call, v = judge(run)
-		}
-	}
 	rule := policy.RuleApprovalOutdated
-	if v.Decision == audit.Block {
-		rule = v.Rule
+	if c.verdict.Decision == audit.Block {
+		rule = c.verdict.Rule
 	}
-	v = held.blocked(v, call, rule, fault.From(c.forbidden).Message)
+	v := c.holding(b).blocked(c.verdict, c.call, rule, fault.From(c.forbidden).Message)
 	v.RulesEvaluated, v.TaintAfter = list.Union(nil, v.RulesEvaluated...), b.session.Taint
-	return s.planRecord(c, call, b, v)
+	return s.planRecord(c, b, v)
 }
 
 // planEdited prepares the audit record of an action as a reviewer changed it. That of the ask
@@ -48,15 +36,12 @@ func (s *Store) planEdited(c *claim, b snapshot) *gatePlan {
 	v := c.verdict
 	v.Decision, v.Reason, v.WouldHave = audit.Allow, "A reviewer edited the action, and the agent claimed it.", ""
 	v.TaintAfter, b.session.Taint = v.TaintGranted, v.TaintGranted // the claim's own entry has any rise
-	return s.planRecord(c, c.call, b, v)
+	return s.planRecord(c, b, v)
 }
 
-func (s *Store) planRecord(c *claim, call policy.Call, b snapshot, v policy.Verdict) *gatePlan {
-	asked := &ask{
-		actor: s.newActor(c.key, c.request.Action.SessionID, call),
-		sent:  client.Call{Correlation: c.request.Correlation}, actionID: database.NewShortID("act"),
-	}
-	return &gatePlan{ask: asked, snapshot: b, verdict: v, stored: b.settings.Policy.Store(call, v)}
+func (s *Store) planRecord(c *claim, b snapshot, v policy.Verdict) *gatePlan {
+	asked := &ask{actor: c.actor, sent: client.Call{Correlation: c.request.Correlation}, actionID: database.NewShortID("act")}
+	return &gatePlan{ask: asked, snapshot: b, verdict: v, stored: b.settings.Policy.Store(c.call, v)}
 }
 
 func isBlock(refusal error) bool {
