@@ -77,9 +77,12 @@ func printAdmins(ctx context.Context, s *store.Store) error {
 	if err := printTable(rows); err != nil {
 		return err
 	}
-	if holds {
+	switch {
+	case holds && len(admins) == 1:
+		fmt.Println("The two-admin rule holds, so the one admin cannot loosen anything. Add another with serve --grant, or run countersign admins lift.")
+	case holds:
 		fmt.Println("The two-admin rule holds.")
-	} else {
+	default:
 		fmt.Println("The two-admin rule does not hold until a second admin signs in.")
 	}
 	return nil

@@ -86,8 +86,8 @@ func settleRestored(ctx context.Context, s *store.Store, made backup.Manifest) e
 	case err != nil:
 		return err
 	default:
-		fmt.Printf("Restored the backup of %s.\nCancelled %d pending requests, revoked %d unclaimed approvals, and signed everyone out.\n",
-			made.At, ended.Cancelled, ended.Revoked)
+		fmt.Printf("Restored the backup of %s.\nCancelled %d pending requests, revoked %d unclaimed approvals, and signed everyone out.\n"+
+			"Purges stay stopped until an admin resumes them under Retention. %s\n", made.At, ended.Cancelled, ended.Revoked, redoWhatWasLost)
 	}
 	return nil
 }

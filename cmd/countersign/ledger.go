@@ -92,6 +92,9 @@ func (c *rotateKeysCommand) Run(ctx context.Context) error {
 	})
 }
 
+const redoWhatWasLost = "First redo the changes that were lost: legal holds, retention, policy, stops, revoked keys, " +
+	"removed grants, deactivated people, passkeys and rotated keys."
+
 type acknowledgeCommand struct {
 	storageFlags
 	Reason       string `env:"-" help:"What happened, for the ledger."`
@@ -106,8 +109,8 @@ func (c *acknowledgeCommand) Run(ctx context.Context) error {
 		}
 		fmt.Printf("The ledger goes on from its first %d entries, under the origin %s.\n"+
 			"Cancelled %d pending requests, revoked %d unclaimed approvals, and signed everyone out.\n"+
-			"Agents and purges stay stopped until an admin resumes them. First redo any revocation, key rotation or legal hold that was lost.\n",
-			done.Kept, done.Origin, done.Cancelled, done.Revoked)
+			"Agents and purges stay stopped until an admin resumes them. %s\n",
+			done.Kept, done.Origin, done.Cancelled, done.Revoked, redoWhatWasLost)
 		for _, altered := range done.Altered {
 			fmt.Printf("The table %s had been tampered with, and is now in force as it is. Check every row of it before you resume.\n", altered.Table)
 		}

@@ -130,7 +130,7 @@ func TestApprovingOverAFailedCheckNeedsACommentAndIsRecorded(t *testing.T) {
 func TestFate(t *testing.T) {
 	pending := Open(Request{}, rules(), noon)
 	approved := cast(t, pending, reviewer, Ballot{Action: Approve})
-	revoked, _ := Revoke(approved, &senior, "Fraud.", noon)
+	revoked, _ := Revoke(approved, senior, "Fraud.", noon)
 	claimed, _ := Claim(approved, [16]byte{}, nil, noon)
 	ran := Report(claimed, true, noon)
 	later := noon.Add(time.Hour)

@@ -3,6 +3,7 @@ package approval
 import (
 	"regexp"
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -10,6 +11,7 @@ import (
 const (
 	WarnAgentStopped = "agent_stopped"
 	WarnKeyRevoked   = "key_revoked"
+	WarnApproverGone = "approver_gone"
 	WarnOvertaken    = "same_action_let_through"
 )
 
@@ -67,7 +69,9 @@ func (n Neighbour) Warning(now time.Time) string {
 	return "same_action_" + outcome + ": " + n.ID
 }
 
-var warningForm = regexp.MustCompile(`^(` + WarnAgentStopped + `|` + WarnKeyRevoked + `|` + WarnOvertaken + `|same_action_[a-z_]{1,16}: [\w-]{1,64})$`)
+var warningForm = regexp.MustCompile(`^(` + strings.Join([]string{
+	WarnAgentStopped, WarnKeyRevoked, WarnApproverGone, WarnOvertaken, `same_action_[a-z_]{1,16}: [\w-]{1,64}`,
+}, "|") + `)$`)
 
 // knownWarnings keeps what a page could have shown. A form can say anything.
 func knownWarnings(sent []string) []string {

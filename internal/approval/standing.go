@@ -146,6 +146,7 @@ func (r Request) Finished() []string {
 type Standing struct {
 	Deciders []identity.Person // of those who have signed in
 	Short    []string          // the roles in which there are too few of them
+	Gone     []Who             // whose approvals count, but who no longer hold the role
 }
 
 // StandingAmong returns which of people the request waits for.
@@ -157,6 +158,11 @@ func (r Request) StandingAmong(people []identity.Person, now time.Time) Standing
 		}
 	}
 	for _, need := range r.Needs {
+		for _, w := range r.goneFrom(need, people) {
+			if !slices.ContainsFunc(s.Gone, func(other Who) bool { return other.ID == w.ID }) {
+				s.Gone = append(s.Gone, w)
+			}
+		}
 		missing := need.Rule.Approvals - len(need.ApprovedBy)
 		for _, p := range s.Deciders {
 			if need.Wants(p) {
@@ -168,4 +174,11 @@ func (r Request) StandingAmong(people []identity.Person, now time.Time) Standing
 		}
 	}
 	return s
+}
+
+// goneFrom returns those of a need's approvers who are not among people with its role.
+func (r Request) goneFrom(n Need, people []identity.Person) []Who {
+	return slices.DeleteFunc(slices.Clone(n.ApprovedBy), func(w Who) bool {
+		return slices.ContainsFunc(people, func(p identity.Person) bool { return p.ID == w.ID && p.Has(n.Role) && p.Has(r.Permission()) })
+	})
 }

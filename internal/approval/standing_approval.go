@@ -131,10 +131,8 @@ func (r Request) Undermined(rules *policy.Policy, people []identity.Person) stri
 		}
 	}
 	for _, n := range r.Needs {
-		for _, w := range n.ApprovedBy {
-			if !slices.ContainsFunc(people, func(p identity.Person) bool { return p.ID == w.ID && p.Has(n.Role) && p.Has(r.Permission()) }) {
-				return "An approver no longer holds the role " + n.Role + "."
-			}
+		if len(r.goneFrom(n, people)) > 0 {
+			return "An approver no longer holds the role " + n.Role + "."
 		}
 	}
 	return ""

@@ -1,12 +1,13 @@
 package approval
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/countersign-desk/countersign/internal/identity"
 )
 
-// Cancel ends a pending request. by is nil for the agent and for the server.
+// Cancel ends a pending request. by is nil for the agent.
 func Cancel(r Request, by *identity.Person, comment string, now time.Time) (Request, error) {
 	step, err := r.makersStep(Cancelled, by, comment, false)
 	if err == nil {
@@ -35,26 +36,31 @@ func (r Request) MayTakeBack(p identity.Person) bool {
 }
 
 // Revoke takes back what is left of an approval: the action if it has not been claimed, and any standing approval.
-// by is nil for the server.
-func Revoke(r Request, by *identity.Person, comment string, now time.Time) (Request, error) {
+func Revoke(r Request, by identity.Person, comment string, now time.Time) (Request, error) {
 	if r.checkClaimable(now) != nil && r.Stands(now) {
-		return EndStanding(r, by, comment, now)
+		return EndStanding(r, &by, comment, now)
 	}
-	step := Step{What: Revoked, Comment: comment}
-	if by != nil {
-		if err := r.MayRevoke(*by, now); err != nil {
-			return r, err
-		}
-		step.By = WhoIs(*by)
-	}
-	if r.checkClaimable(now) != nil {
-		return r, ErrNotRevocable
-	}
-	if err := checkComment(comment, true); err != nil {
+	if err := cmp.Or(r.MayRevoke(by, now), checkComment(comment, true)); err != nil {
 		return r, err
 	}
 	r.Revoked = true
-	return r.withoutStanding().after(step, now), nil
+	return r.withoutStanding().after(Step{What: Revoked, By: WhoIs(by), Comment: comment}, now), nil
+}
+
+// Abandon ends whatever of a request was live when its history was lost, even if its time has run out
+// since: it may have been decided, or have run, meanwhile. It returns the step that it took, or "".
+func Abandon(r Request, why string, lostAt, now time.Time) (_ Request, what string) {
+	switch {
+	case r.Status == Pending:
+		r, what = r.end(Cancelled, Cancelled, now), Cancelled
+	case r.checkClaimable(lostAt) == nil:
+		r.Revoked, what = true, Revoked
+	case r.Stands(now):
+		what = StandingEnded
+	default:
+		return r, ""
+	}
+	return r.withoutStanding().after(Step{What: what, Comment: why, HistoryLost: true}, now), what
 }
 
 // makersStep starts a step that only the agent (nil) or a maker may take.

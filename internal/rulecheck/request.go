@@ -172,7 +172,7 @@ func (c *Checker) takeEvent(p place, record eventRecord) error {
 	}
 	if r.last != p.index-1 {
 		if r.approved && c.mustSign(reviewer, p) {
-			return errors.New("the bundle does not show the signed ballot behind this approval")
+			return errors.New("the bundle does not show the signed ballot behind this approval, so it could be forged. Ask for an export that has the request's ballots too")
 		}
 		return c.follow(r, p.index-1)
 	}

@@ -98,7 +98,7 @@ func (s *Store) changeAs(
 ) (approval.Request, error) {
 	return s.change(ctx, id, func(tx requestTx, r approval.Request) (approval.Request, error) {
 		by := tx.Settings.WithRoles(by)
-		r = WithPresentOwner(tx.Settings, r)
+		r = asItStandsFor(by, tx.Settings, r)
 		next, err := rule(tx, r, by)
 		if r, err = s.settle(tx.Tx, Attempt{what, approval.WhoIs(by), by.Actor()}, r, next, err); err != nil && !r.VisibleTo(by) {
 			return approval.Request{}, err
@@ -149,7 +149,7 @@ func (s *Store) Assign(ctx context.Context, by identity.Person, id, toID, commen
 // Revoke takes back an approval that has not been claimed.
 func (s *Store) Revoke(ctx context.Context, by identity.Person, id, comment string) (approval.Request, error) {
 	return s.changeAs(ctx, by, id, "revoke", func(tx requestTx, r approval.Request, by identity.Person) (approval.Request, error) {
-		return approval.Revoke(r, &by, MaskComment(tx.Tx, comment), tx.Now)
+		return approval.Revoke(r, by, MaskComment(tx.Tx, comment), tx.Now)
 	})
 }
 

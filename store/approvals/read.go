@@ -104,7 +104,19 @@ func (s *Store) shownTo(ctx context.Context, by identity.Person, r approval.Requ
 	if err != nil {
 		return r, err
 	}
-	return WithPresentOwner(set, r), nil
+	return asItStandsFor(by, set, r), nil
+}
+
+// asItStandsFor brings up to date what in a pending request depends on the settings, as far as it bears on p.
+func asItStandsFor(p identity.Person, set *writer.Settings, r approval.Request) approval.Request {
+	if r.IsRemoval() && r.Status == approval.Pending && !r.WouldRemove(p) { // they may have signed in since it was proposed
+		left := slices.DeleteFunc(slices.Clone(set.Grants), func(g identity.Grant) bool { return g.String() == r.Control.Target })
+		if p.Has(identity.Admin) && !p.Under(left).Has(identity.Admin) {
+			r.Control = new(*r.Control)
+			r.Control.Removes = append(slices.Clip(r.Control.Removes), p.ID)
+		}
+	}
+	return WithPresentOwner(set, r)
 }
 
 // WithPresentOwner counts whoever owns the agent today among the makers of a pending request.

@@ -70,7 +70,7 @@ func saveStanding(ctx context.Context, tx *writer.Tx, r approval.Request) {
 	if r.Stands(tx.Now) {
 		until = &r.Standing.Until.Time
 	}
-	_ = tx.Later.SetStanding(ctx, r.ID, until, new(int32(r.Standing.Used))) //nolint:gosec // a rule allows at most 10,000
+	_ = tx.Later.SetStanding(ctx, db.SetStandingParams{ID: r.ID, Until: until, Used: int32(r.Standing.Used), Now: tx.Now}) //nolint:gosec // a rule allows at most 10,000
 }
 
 // RevokeStanding ends a standing approval. Doing so again gives the same answer.

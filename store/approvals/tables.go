@@ -127,7 +127,7 @@ func (s *Store) load(ctx context.Context, tx *writer.SQLTx, condition string, ar
 	return requests, err
 }
 
-// LoadLive returns the requests that can still be decided, claimed or used, for a Change to Put.
-func (s *Store) LoadLive(ctx context.Context, tx *writer.SQLTx) ([]approval.Request, error) {
-	return s.load(ctx, tx, `due_at IS NOT NULL OR (claim_by > (SELECT db_now()) AND claimed_at IS NULL AND NOT revoked) OR `+inForce)
+// LoadLive returns the requests that could still be decided or claimed at a time, or can be used now, for a Change to Put.
+func (s *Store) LoadLive(ctx context.Context, tx *writer.SQLTx, at time.Time) ([]approval.Request, error) {
+	return s.load(ctx, tx, `due_at IS NOT NULL OR (claim_by > $1 AND claimed_at IS NULL AND NOT revoked) OR `+inForce, at)
 }

@@ -161,7 +161,7 @@ func (q *Queries) DeskQueue(ctx context.Context, arg DeskQueueParams) ([]DeskQue
 
 const deskQueueAmong = `-- name: DeskQueueAmong :many
 SELECT r.number, r.idx, r.expires_at, r.assigned_to
-FROM unnest($1::bigint[]) wanted, LATERAL (SELECT id, idx, number, kind, agent_id, session_id, session_key, action_key, tool, rules, status, decision, open_roles, makers, reviewers, barred, terms, assigned_to, overridden, revoked, requested_at, expires_at, due_at, decided_at, claim_by, claimed_at, state, subject_key, appeal, seal, standing_until, standing_used FROM requests WHERE number = wanted OFFSET 0) r
+FROM unnest($1::bigint[]) wanted, LATERAL (SELECT id, idx, number, kind, agent_id, session_id, session_key, action_key, tool, rules, status, decision, open_roles, makers, reviewers, barred, terms, assigned_to, overridden, revoked, requested_at, expires_at, due_at, decided_at, claim_by, claimed_at, state, subject_key, appeal, seal, standing_until, standing_used, standing_used_at FROM requests WHERE number = wanted OFFSET 0) r
 WHERE (r.expires_at, r.idx) > ($2::timestamptz, $3::bigint)
 ORDER BY r.expires_at, r.idx LIMIT $4
 `
@@ -302,7 +302,7 @@ func (q *Queries) DeskRequests(ctx context.Context, numbers []int64) ([][]byte, 
 
 const deskSamples = `-- name: DeskSamples :many
 SELECT DISTINCT ON (kind, rules, open_roles, makers, barred) state
-FROM (SELECT id, idx, number, kind, agent_id, session_id, session_key, action_key, tool, rules, status, decision, open_roles, makers, reviewers, barred, terms, assigned_to, overridden, revoked, requested_at, expires_at, due_at, decided_at, claim_by, claimed_at, state, subject_key, appeal, seal, standing_until, standing_used FROM requests WHERE status = 'pending' AND expires_at > db_now() ORDER BY expires_at, idx LIMIT $1) AS first
+FROM (SELECT id, idx, number, kind, agent_id, session_id, session_key, action_key, tool, rules, status, decision, open_roles, makers, reviewers, barred, terms, assigned_to, overridden, revoked, requested_at, expires_at, due_at, decided_at, claim_by, claimed_at, state, subject_key, appeal, seal, standing_until, standing_used, standing_used_at FROM requests WHERE status = 'pending' AND expires_at > db_now() ORDER BY expires_at, idx LIMIT $1) AS first
 `
 
 // One of each sort among the pending requests that expire first.

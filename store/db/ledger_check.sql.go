@@ -7,6 +7,7 @@ package db
 
 import (
 	"context"
+	"time"
 )
 
 const checkIsDue = `-- name: CheckIsDue :one
@@ -93,6 +94,15 @@ func (q *Queries) ForgetCutTail(ctx context.Context, kept int64, tallyCursor str
 	return err
 }
 
+const haltIfAWitnessIs = `-- name: HaltIfAWitnessIs :exec
+UPDATE ledger_head SET halted = $1 WHERE halted = '' AND EXISTS (SELECT FROM witnesses WHERE state = $2)
+`
+
+func (q *Queries) HaltIfAWitnessIs(ctx context.Context, reason string, state string) error {
+	_, err := q.db.Exec(ctx, haltIfAWitnessIs, reason, state)
+	return err
+}
+
 const keyEntriesFrom = `-- name: KeyEntriesFrom :many
 SELECT body FROM entries WHERE kind = 'key' AND idx >= $1
 `
@@ -126,6 +136,17 @@ func (q *Queries) LastCheck(ctx context.Context) ([]byte, error) {
 	var result []byte
 	err := row.Scan(&result)
 	return result, err
+}
+
+const lastRecordedAt = `-- name: LastRecordedAt :one
+SELECT recorded_at FROM entries ORDER BY idx DESC LIMIT 1
+`
+
+func (q *Queries) LastRecordedAt(ctx context.Context) (time.Time, error) {
+	row := q.db.QueryRow(ctx, lastRecordedAt)
+	var recorded_at time.Time
+	err := row.Scan(&recorded_at)
+	return recorded_at, err
 }
 
 const postponeCheck = `-- name: PostponeCheck :exec

@@ -11,11 +11,25 @@ import (
 )
 
 const setStanding = `-- name: SetStanding :exec
-UPDATE requests SET standing_until = $2, standing_used = $3 WHERE id = $1
+UPDATE requests SET standing_until = $1, standing_used = $2::int,
+    standing_used_at = CASE WHEN $2::int > standing_used OR standing_used IS NULL THEN $3::timestamptz ELSE standing_used_at END
+WHERE id = $4
 `
 
-func (q *Queries) SetStanding(ctx context.Context, iD string, standingUntil *time.Time, standingUsed *int32) error {
-	_, err := q.db.Exec(ctx, setStanding, iD, standingUntil, standingUsed)
+type SetStandingParams struct {
+	Until *time.Time
+	Used  int32
+	Now   time.Time
+	ID    string
+}
+
+func (q *Queries) SetStanding(ctx context.Context, arg SetStandingParams) error {
+	_, err := q.db.Exec(ctx, setStanding,
+		arg.Until,
+		arg.Used,
+		arg.Now,
+		arg.ID,
+	)
 	return err
 }
 

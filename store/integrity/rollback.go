@@ -10,26 +10,35 @@ import (
 	"github.com/countersign-desk/countersign/internal/ledger"
 	"github.com/countersign-desk/countersign/store/dashboard"
 	"github.com/countersign-desk/countersign/store/purge"
+	"github.com/countersign-desk/countersign/store/witnesses"
 	"github.com/countersign-desk/countersign/store/writer"
 )
 
 // AcknowledgeRollback lets a halted ledger go on: see writer.Writer.Restart. It ends the
 // live requests and everyone's sessions, and stops agents and purges until an admin has looked.
 func (s *Store) AcknowledgeRollback(ctx context.Context, reason string, acceptDamage bool) (record writer.Rollback, err error) {
+	// After a restore on a new machine, a witness may be the only one who knows.
+	if err := s.db.Q.HaltIfAWitnessIs(ctx, "a witness has seen another history", witnesses.Contradicted); err != nil {
+		return record, err
+	}
 	err = s.writer.Restart(ctx, acceptDamage, func(tx *writer.SQLTx, found writer.Rollback) error {
 		record = found
 		record.Reason = strings.TrimSpace(reason)
 		if err := forgetCutTail(ctx, tx, record); err != nil {
 			return err
 		}
-		err := s.endLive(ctx, tx, "The ledger was rolled back.", func(ended Ended) {
+		lostAt, err := tx.Q.LastRecordedAt(ctx)
+		if err != nil {
+			return err
+		}
+		err = s.endLive(ctx, tx, "The ledger was rolled back.", lostAt, func(ended Ended) {
 			record.Cancelled, record.Revoked = ended.Cancelled, ended.Revoked
 			tx.Record(ledger.KindRollback, identity.Command(), record)
 		})
 		if err != nil {
 			return err
 		}
-		return errors.Join(tx.Q.SetAgentsStopped(ctx, true), tx.Q.SetPurgesStopped(ctx, true))
+		return tx.Q.SetAgentsStopped(ctx, true)
 	})
 	return record, err
 }

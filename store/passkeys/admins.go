@@ -52,7 +52,7 @@ var approve = approvals.Declare(approvals.Control[struct{}]{
 	},
 	Apply: func(ctx context.Context, tx *writer.SQLTx, by identity.Actor, id string, _ struct{}) error {
 		key, err := find(tx.Settings, id)
-		if err != nil {
+		if err = cmp.Or(err, checkNotAlone(tx.Settings, by, key)); err != nil {
 			return err
 		}
 		key.Fresh = true
@@ -69,12 +69,18 @@ var remove = approvals.Declare(approvals.Control[struct{}]{
 	},
 	Apply: func(ctx context.Context, tx *writer.SQLTx, by identity.Actor, id string, _ struct{}) error {
 		key, err := find(tx.Settings, id)
+		if err == nil && !key.Waiting() {
+			err = checkNotAlone(tx.Settings, by, key)
+		}
 		if err != nil {
 			return err
 		}
 		return save(ctx, tx, by, authority.Removed, key, nil)
 	},
 })
+
+var errOwnPasskey = fault.Forbidden("passkey_required", "No second admin would see this, so your own passkeys change only with a signature, "+
+	"under Your passkeys. If you have lost them, run `countersign admins remove-passkeys` on the server.")
 
 // Approve enrols a passkey that is waiting. It returns the id of a request when a second admin must agree first.
 func (s *Store) Approve(ctx context.Context, by identity.Person, id string) (requestID string, err error) {
@@ -94,6 +100,15 @@ func (s *Store) RemoveAsAdmin(ctx context.Context, by identity.Person, id string
 	}
 	shown := approval.ShownChange{Title: "Remove a passkey of " + whose, Before: what}
 	return approvals.Propose(ctx, s.approvals, by, remove, approvals.Proposal[struct{}]{Target: id, Shown: shown})
+}
+
+// checkNotAlone keeps the stolen session of a sole admin from changing the passkeys that sign for them.
+func checkNotAlone(set *writer.Settings, by identity.Actor, key passkey.Key) error {
+	own := by.Type == identity.ActorPerson && by.ID == key.PersonID
+	if own && !set.Switches.TwoAdmins && slices.ContainsFunc(keysOf(set, by.ID), passkey.Key.InForce) {
+		return errOwnPasskey
+	}
+	return nil
 }
 
 // Describe puts a passkey into words for an admin.

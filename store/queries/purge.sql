@@ -65,11 +65,12 @@ SELECT idx, min(hold_id)::text AS hold_id FROM held_entries WHERE idx = ANY (@id
 
 -- name: NeedsOfRequests :many
 -- A live request needs the earlier ones for the same action too: an appeal shows what it appeals.
-SELECT r.id, r.idx, r.session_id, r.agent_id, last.idx AS last_idx, last.recorded_at AS last_at,
+SELECT r.id, r.idx, r.session_id, r.agent_id, last.idx AS last_idx, greatest(last.recorded_at, r.standing_used_at)::timestamptz AS last_at,
        coalesce((SELECT min(h.hold_id) FROM held_requests h WHERE h.request_id = r.id), '')::text AS hold_id,
        EXISTS (SELECT FROM requests live WHERE live.action_key = r.action_key AND live.idx >= r.idx
                  AND (live.idx = r.idx OR live.kind = 'action')
-                 AND (live.status = 'pending' OR live.claimed_at IS NULL AND live.claim_by > @now::timestamptz)) AS live
+                 AND (live.status = 'pending' OR live.claimed_at IS NULL AND live.claim_by > @now::timestamptz
+                   OR live.standing_until > @now::timestamptz)) AS live
 FROM requests r,
      LATERAL (SELECT e.idx, e.recorded_at FROM entries e WHERE e.request_id = r.id AND of_request(e.kind, e.request_id)
               ORDER BY e.idx DESC LIMIT 1) last

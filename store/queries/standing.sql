@@ -1,5 +1,7 @@
 -- name: SetStanding :exec
-UPDATE requests SET standing_until = $2, standing_used = $3 WHERE id = $1;
+UPDATE requests SET standing_until = @until, standing_used = @used::int,
+    standing_used_at = CASE WHEN @used::int > standing_used OR standing_used IS NULL THEN @now::timestamptz ELSE standing_used_at END
+WHERE id = @id;
 
 -- name: StandingByRule :many
 -- A rule under which none was given in the period is listed too, since an earlier one may have been used in it.

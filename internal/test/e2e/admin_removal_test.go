@@ -49,11 +49,23 @@ func TestAnAdminCannotVetoTheirOwnRemoval(t *testing.T) {
 	// Being the only one left is no way round the rule.
 	s.Restart()
 	proposal(t, first, "/admin/people/grants", someGrant...)
+	first.Get("/requests").WantWords("countersign admins lift")
 	wantExit(t, s.Exec("admins", "lift"), 0, "does not hold")
 	first.Submit("/admin/people/grants", someGrant...).Follow().WantWords("Granted")
 	raiseAlerts(t, s)
 	first.Get("/compliance/alerts").WantWords("The two-admin rule was lifted")
 	ledgerWantSound(t, s)
+}
+
+func TestNorCanOneWhoFirstSignsInAfterItWasProposed(t *testing.T) {
+	t.Parallel()
+	s := testkit.Start(t, testkit.NoJobs)
+	first, grant := s.SignIn("admin"), []string{"role", "admin", "kind", "group", "value", "ops"}
+	first.Submit("/admin/people/grants", grant...).Want(http.StatusSeeOther)
+	s.Person("second", "admin")
+	removal := proposal(t, first, "/admin/people/grants/remove", grant...)
+	s.Person("late", "ops").Reject(removal, "I stay.").Want(http.StatusForbidden).WantWords("cannot reject your own removal")
+	s.Person("both", "ops", "admin").Reject(removal, "They stay.").Want(http.StatusSeeOther)
 }
 
 func TestAThirdAdminCanObjectToARemoval(t *testing.T) {

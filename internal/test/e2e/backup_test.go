@@ -9,10 +9,12 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"filippo.io/age"
 
 	"github.com/countersign-desk/countersign/internal/app"
+	"github.com/countersign-desk/countersign/internal/canon"
 	"github.com/countersign-desk/countersign/internal/keyring"
 	"github.com/countersign-desk/countersign/internal/test/testdb"
 	"github.com/countersign-desk/countersign/internal/test/testkit"
@@ -166,3 +168,25 @@ func TestAnOwnerRestoresBesideAnAdministratorsExtension(t *testing.T) {
 }
 
 func quotedPath(database *url.URL) string { return `"` + strings.TrimPrefix(database.Path, "/") + `"` }
+
+func TestARestoreLongAfterItsBackupLetsNoTimerAct(t *testing.T) {
+	k := startKeeping(t)
+	k.importLines(logLine("r", ""))
+	admin, second := k.SignIn("admin"), k.Person("second", "admin")
+	removal, lapsing := proposal(t, admin, deactivation(second)), k.call("s", "", "refund", "c").Request.ID
+	k.SignIn("reviewer").Approve(lapsing).Want(http.StatusSeeOther)
+	madeAt := canon.At(time.Now())
+	k.days(366)
+
+	ended, err := k.Store.Integrity.SettleRestore(t.Context(), madeAt)
+	if testkit.Check(t, err); ended.Cancelled != 1 || ended.Revoked != 1 {
+		t.Errorf("it ended %+v", ended)
+	}
+	testkit.Check(t, k.Store.Approvals.CarryOutRemovals(t.Context()))
+	k.purge()
+	k.wantKept(0, "kind = 'purge'")
+	k.SignIn("second").Get("/requests/" + removal + "/receipt").WantWords("Nothing was changed")
+	k.SignIn("reviewer").Get("/requests/" + lapsing + "/receipt").WantWords("Unknown. It may have run")
+	wantReport(t, k.verify(k.export("bundle", "kind", "any"), nil), "kept every rule", "")
+	ledgerWantSound(t, k.Server)
+}

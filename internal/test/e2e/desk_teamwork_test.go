@@ -193,3 +193,16 @@ func TestFreshLoginInTheBrowser(t *testing.T) {
 	wantTimeline(t, tab, page, "You approved as reviewer")
 	wantEventFields(t, verifiedEvent(t, s.SignIn("reviewer"), page), "decision", "approved")
 }
+
+func TestTheSecondApproverIsToldThatTheFirstHasLeft(t *testing.T) {
+	s, agent := gateStart(t)
+	s.Publish(`rules: [{id: all, effect: require_approval, approvals: 2}]`)
+	id, first, second := agent.Ask("s", "refund", `{}`).Request.ID, s.SignIn("reviewer"), s.SignIn("senior")
+	first.Approve(id).Want(http.StatusSeeOther)
+	const warning = "has since lost the role"
+	if strings.Contains(second.Get("/requests/"+id).Words(), warning) {
+		t.Error("the page warns of an approver who is still there")
+	}
+	s.SignIn("admin").Submit(deactivation(first)).Want(http.StatusSeeOther)
+	second.Get("/requests/" + id).WantWords(warning)
+}

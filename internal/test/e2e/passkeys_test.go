@@ -233,6 +233,17 @@ func TestAStolenSessionChangesNoPasskeys(t *testing.T) {
 	ledgerWantSound(t, s.Server)
 }
 
+func TestNorDoesThatOfASoleAdmin(t *testing.T) {
+	s := startSigning(t)
+	admin := s.SignIn("admin")
+	own, thiefs := passkeytest.Enrol(t, admin, s.URL), passkeytest.New(t, s.URL)
+	thiefs.Enrol(admin, nil, "ask_admins", "yes").Want(http.StatusSeeOther)
+	admin.Submit("/admin/passkeys/approve", "id", thiefs.ID).Want(http.StatusForbidden).WantWords("only with a signature")
+	admin.Submit("/admin/passkeys/remove", "id", own.ID).Want(http.StatusForbidden)
+	admin.Submit("/admin/passkeys/remove", "id", thiefs.ID).Want(http.StatusSeeOther)
+	wantExit(t, s.Exec("admins", "remove-passkeys", "admin"), 0, "Passkeys removed: 1")
+}
+
 func TestAPersonIsMailedOfEachChangeToTheirPasskeys(t *testing.T) {
 	s, relay := startSending(t), sinktest.Mail(t)
 	s.SignIn("senior")

@@ -185,6 +185,7 @@ func (r *released) wantWhole() {
 		}
 	}
 
+	r.SignIn("admin").Submit("/admin/retention/resume").Want(http.StatusSeeOther)
 	r.days(800)
 	r.purge()
 	r.wantKept(2, "session_id = 'held'")

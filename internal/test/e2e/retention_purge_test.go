@@ -58,7 +58,7 @@ func TestNothingIsPurgedAfterARollbackUntilAnAdminResumes(t *testing.T) {
 	k.wantKept(1, auditEntries)
 
 	admin := k.SignIn("admin")
-	admin.Get("/admin/retention").WantWords("Stopped after a rollback")
+	admin.Get("/admin/retention").WantWords("Stopped after a restore or a rollback")
 	admin.Submit("/admin/retention/resume").Want(http.StatusSeeOther)
 	k.purge()
 	k.wantKept(0, auditEntries)
@@ -137,6 +137,23 @@ func TestPurgeSparesWhatIsStillNeeded(t *testing.T) {
 		t.Error("the history leads on to versions that are gone")
 	}
 	k.agent.Get("/v1/requests/" + request).Want(http.StatusNotFound)
+}
+
+func TestAStandingApprovalIsKeptAsLongAsItsUses(t *testing.T) {
+	k := startKeeping(t)
+	k.Publish(`rules: [{id: all, effect: require_approval, standing: {up_to: 72h, uses: 5, same: [tool]}}]`)
+	k.keepFor(retention.Periods{Entries: 2, Lineage: 2, Sessions: 2})
+	k.days(7)
+	approveWith(k.SignIn("reviewer"), k.call("s", "", "mail", "a").Request.ID, "standing_for", "72h").Want(http.StatusSeeOther)
+	k.Advance(60 * time.Hour)
+	k.purge()
+	wantGate(t, k.call("s", "", "mail", "b"), "ALLOW", "INTERNAL")
+	k.days(1)
+	k.purge()
+	k.wantKept(1, "kind = 'ballot'")
+	k.days(2)
+	k.purge()
+	k.wantKept(0, "session_id IS NOT NULL")
 }
 
 func TestLineageExpiresAt90DaysUnlessARequestCitesIt(t *testing.T) {

@@ -171,4 +171,13 @@ func Play(t *testing.T, peer Peer, others ...Verifier) {
 	s.Restart()
 	want(1, bundle.NotWitnessed, whole(), peer.Key)
 	want(0, "up to entry", s.Log.Export("bundle", "kind", "any", "last_index", "2"), peer.Key)
+
+	// An honest operator, who had restored a backup, owns up and starts again.
+	s.Await(peer, witnesses.Contradicted, "")
+	if result := s.Exec("ledger", "acknowledge-rollback"); result.Status != 0 {
+		t.Fatalf("%+v", result)
+	}
+	s.Await(peer, witnesses.Refusing, "register the ledger")
+	s.Introduce(peer)
+	s.Await(peer, witnesses.Cosigning, "")
 }
