@@ -25,10 +25,11 @@ func (p *Pages) Dashboard(c echo.Context) error {
 	check, checkErr := p.Store.Integrity.LastCheck(ctx)
 	witnesses, witnessesErr := p.Store.Witnesses.Panel(ctx)
 	observation, observationErr := p.Store.Policies.Observation(ctx)
-	if err := errors.Join(dashboardErr, headErr, checkErr, witnessesErr, observationErr); err != nil {
+	schedules, schedulesErr := p.Store.Exports.Schedules(ctx)
+	if err := errors.Join(dashboardErr, headErr, checkErr, witnessesErr, observationErr, schedulesErr); err != nil {
 		return err
 	}
-	health := views.Health{Head: head, Check: check, Witnesses: witnesses, WitnessChanges: map[string]int64{}}
+	health := views.Health{Head: head, Check: check, Schedules: schedules, Witnesses: witnesses, WitnessChanges: map[string]int64{}}
 	for _, w := range witnesses.Witnesses {
 		if health.WitnessChanges[w.Name], err = p.Store.Index.CountEntries(ctx, views.ChangesOfWitness(w.Name)); err != nil {
 			return err

@@ -74,7 +74,7 @@ func (p *Pages) noteEvidenceRead(c echo.Context, r approval.Request) error {
 	if !person(c).Has(identity.Compliance) {
 		return nil
 	}
-	return p.Store.Readings.Note(c.Request().Context(), readings.ByPerson(person(c)), readings.Entry(r.EvidenceIndex), r.EvidenceIndex)
+	return p.Store.Readings.NoteRequest(c.Request().Context(), readings.ByPerson(person(c)), r)
 }
 
 // Receipt shows how a request ended, and the proof.

@@ -10,6 +10,7 @@ import (
 	"github.com/countersign-desk/countersign/internal/fault"
 	"github.com/countersign-desk/countersign/internal/search"
 	"github.com/countersign-desk/countersign/store/index"
+	"github.com/countersign-desk/countersign/store/readings"
 	"github.com/countersign-desk/countersign/views"
 )
 
@@ -35,6 +36,9 @@ func (p *Pages) RequestSearch(c echo.Context) error {
 		enough = math.MaxInt64
 	}
 	found, err := p.Store.Desk.FindRequests(c.Request().Context(), filter, index.Scan{To: before, Backward: true, Limit: recordsPerPage + 1}, enough)
+	if err == nil && len(found.Requests) > 0 {
+		err = p.Store.Readings.Note(c.Request().Context(), readings.ByPerson(person(c)), readings.Requests(filter), found.Requests[0].Index)
+	}
 	if err != nil {
 		return err
 	}

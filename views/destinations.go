@@ -173,5 +173,5 @@ func setAsideNote(p DestinationPage) string {
 	if p.Kind == sink.Email {
 		return "Their mail is tried again for as long as it matters. The others get theirs."
 	}
-	return Count(p.SetAside) + " refused for good. The rest flows on."
+	return Count(p.SetAside) + " refused, and kept until a replay delivers them. The rest flows on."
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/countersign-desk/countersign/internal/canon"
 	"github.com/countersign-desk/countersign/internal/search"
 	"github.com/countersign-desk/countersign/store/index"
+	"github.com/countersign-desk/countersign/store/readings"
 )
 
 const (
@@ -46,6 +47,9 @@ func (a *API) Requests(c echo.Context) error {
 		return err
 	}
 	found, err := a.Store.Desk.FindRequests(c.Request().Context(), filter, index.Scan{From: after + 1, Limit: int(limit) + 1}, 0)
+	if err == nil && len(found.Requests) > 0 {
+		err = a.Store.Readings.Note(c.Request().Context(), reader(c), readings.Requests(filter), found.Requests[0].Index)
+	}
 	if err != nil {
 		return err
 	}

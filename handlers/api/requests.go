@@ -10,6 +10,7 @@ import (
 
 	"github.com/countersign-desk/countersign/internal/approval"
 	"github.com/countersign-desk/countersign/internal/fault"
+	"github.com/countersign-desk/countersign/internal/identity"
 	"github.com/countersign-desk/countersign/store/approvals"
 )
 
@@ -28,6 +29,7 @@ func (a *API) Request(c echo.Context) error {
 	r, err := a.Store.Approvals.AwaitRequest(c.Request().Context(), key(c), c.Param("id"), wait)
 	if err == nil {
 		a.Store.Approvals.NoteTold(c.Request().Context(), key(c), r)
+		err = a.noteReading(c, r)
 	}
 	return a.writeRequest(c, r, err)
 }
@@ -83,13 +85,24 @@ func (a *API) RequestSignature(c echo.Context) error {
 	return writeJSON(c, http.StatusOK, record.Signature)
 }
 
-func (a *API) readableRequest(c echo.Context) (approval.Request, error) {
-	if caller := key(c); caller.ID != "" {
-		return a.Store.Approvals.RequestForKey(c.Request().Context(), caller, c.Param("id"))
+func (a *API) readableRequest(c echo.Context) (r approval.Request, err error) {
+	if by, _ := person(c); key(c).ID == "" {
+		r, _, err = a.Store.Approvals.RequestForPerson(c.Request().Context(), by, c.Param("id"))
+	} else {
+		r, err = a.Store.Approvals.RequestForKey(c.Request().Context(), key(c), c.Param("id"))
 	}
-	by, _ := person(c)
-	r, _, err := a.Store.Approvals.RequestForPerson(c.Request().Context(), by, c.Param("id"))
-	return r, err
+	if err != nil {
+		return r, err
+	}
+	return r, a.noteReading(c, &r)
+}
+
+// noteReading records a look by someone who may see every request. A reviewer's and the agent's own are their work.
+func (a *API) noteReading(c echo.Context, r *approval.Request) error {
+	if by, _ := person(c); !by.Has(identity.Compliance) && (key(c).ID == "" || r.AskedWith(key(c))) {
+		return nil
+	}
+	return a.Store.Readings.NoteRequest(c.Request().Context(), reader(c), *r)
 }
 
 func (a *API) readableEvent(c echo.Context) (approvals.EventRecord, error) {

@@ -8,6 +8,8 @@ import (
 	"cel.dev/cel-go/cel"
 	"github.com/go-json-experiment/json"
 
+	"github.com/countersign-desk/countersign/internal/canon"
+	"github.com/countersign-desk/countersign/internal/identity"
 	"github.com/countersign-desk/countersign/internal/ledger"
 )
 
@@ -20,7 +22,7 @@ type Entry struct {
 	Agent, Session, User, Request, TaintBefore, TaintAfter string
 	Rules                                                  []string
 
-	Body   []byte // needed only by rules that read `record`
+	Body   []byte // needed only of a stall, and by rules that read `record`
 	record map[string]any
 }
 
@@ -67,7 +69,14 @@ type Key = [16]byte
 func (r Rule) KeyOf(e *Entry) Key {
 	values := make([]byte, 0, 128)
 	for _, name := range r.GroupBy {
-		values = append(append(values, textFields[name](e)...), 0) // no column holds NUL
+		value := textFields[name](e)
+		switch {
+		case name == "user":
+			value = identity.Handle(value)
+		case name == "channel" && e.Kind == string(ledger.KindStall): // a stream, a channel and a schedule may share a name
+			value += " " + canon.Text(canon.Member(e.Body, "record", "purpose"))
+		}
+		values = append(append(values, value...), 0) // no column holds NUL
 	}
 	sum := sha256.Sum256(values)
 	return Key(sum[:])

@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"net/url"
 	"path"
+	"regexp"
 	"strings"
 	"time"
 
@@ -95,12 +96,23 @@ func (b *S3) upload(ctx context.Context, client *minio.Client, file File) (locat
 	}
 	switch stored, err := client.PutObject(ctx, b.Bucket, b.key(file.Name), file.Content, file.Size, options); {
 	case err != nil:
-		return "", err
+		return "", inOurWords(err)
 	case stored.VersionID == "":
 		return b.url(file.Name), nil
 	default: // a lock protects one version, and a later upload could hide it
 		return b.url(file.Name) + versionMark + url.QueryEscape(stored.VersionID), nil
 	}
+}
+
+var s3Code = regexp.MustCompile(`^[A-Za-z.]{1,40}$`)
+
+// inOurWords keeps what a server wrote out of the ledger, but for its status and error code.
+func inOurWords(err error) error {
+	answer, answered := errors.AsType[minio.ErrorResponse](err)
+	if !answered {
+		return err
+	}
+	return errors.New(strings.TrimSpace(fmt.Sprintf("the server answered %d %s", answer.StatusCode, s3Code.FindString(answer.Code))))
 }
 
 var errNotLocked = errors.New("the server did not apply the Object Lock")
@@ -116,7 +128,7 @@ func (b *S3) confirmLock(ctx context.Context, client *minio.Client, file File, l
 	case minio.ToErrorResponse(err).StatusCode == http.StatusNotFound:
 		return errNotLocked
 	case err != nil:
-		return fmt.Errorf("it is uploaded, but reading its Object Lock back, which needs s3:GetObjectRetention, failed: %w", err)
+		return fmt.Errorf("it is uploaded, but reading its Object Lock back, which needs s3:GetObjectRetention, failed: %w", inOurWords(err))
 	case mode == nil || until == nil || string(*mode) != b.LockMode || until.Before(file.Made.UTC().AddDate(0, 0, b.LockDays).Add(-time.Minute)):
 		return errNotLocked
 	}

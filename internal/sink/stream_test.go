@@ -165,6 +165,12 @@ func TestSyslogNoticesAReceiverThatHangsUpMidway(t *testing.T) {
 	}
 }
 
+func TestSyslogNoticesAProxyWithNothingBehindIt(t *testing.T) {
+	if done, _, err := deliver(t, sinktest.EmptyProxy(t), entries(3, 0)); done != 0 || err == nil {
+		t.Errorf("done %d, %v", done, err)
+	}
+}
+
 func TestSyslogRefusesAnUnknownCertificate(t *testing.T) {
 	r := sinktest.Syslog(t)
 	r.Config.CA, _ = sinktest.Certificate(t)

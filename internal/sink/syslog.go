@@ -8,6 +8,7 @@ import (
 	"io"
 	"net"
 	"net/url"
+	"os"
 	"slices"
 	"strconv"
 	"time"
@@ -20,6 +21,7 @@ const (
 	syslogInfo         = "<110>1 " // facility 13, "log audit"
 	syslogWarning      = "<108>1 "
 	byteOrderMark      = "\ufeff"
+	syslogGrace        = 50 * time.Millisecond // for a receiver to show that it hangs up unasked
 )
 
 // syslog is RFC 5424 over TLS, framed as RFC 5425 says.
@@ -70,15 +72,33 @@ func (s syslog) send(ctx context.Context, batch []byte) error {
 	}
 	defer raw.Close()
 	defer context.AfterFunc(ctx, func() { _ = raw.Close() })()
-	if err := raw.SetDeadline(time.Now().Add(answerTimeout)); err != nil {
+	began := time.Now()
+	if err := raw.SetDeadline(began.Add(answerTimeout)); err != nil {
 		return err
 	}
 	conn := tls.Client(raw, s.tls)
+	if err := conn.HandshakeContext(ctx); err != nil {
+		return err
+	}
+	grace := syslogGrace + time.Since(began) // a handshake takes a round trip or two
 	if _, err := conn.Write(batch); err != nil {
 		return err
 	}
+	// A proxy with nothing behind it takes the connection, and hangs up first.
+	if err := awaitHangUp(conn, time.Now().Add(grace)); !errors.Is(err, os.ErrDeadlineExceeded) {
+		return cmp.Or[error](err, fail(Retry, "The receiver hung up before we did, so it may not have read everything."))
+	}
 	// Under TLS 1.3 a Java receiver does not answer close_notify, and waits for the end of TCP's stream.
-	if err := cmp.Or(conn.CloseWrite(), raw.(*net.TCPConn).CloseWrite()); err != nil {
+	if err := cmp.Or(conn.CloseWrite(), raw.(*net.TCPConn).CloseWrite(), awaitHangUp(conn, began.Add(answerTimeout))); err != nil {
+		return err
+	}
+	// A receiver that hung up with bytes unread resets the connection, which only TCP shows.
+	_, err = io.Copy(io.Discard, raw)
+	return err
+}
+
+func awaitHangUp(conn *tls.Conn, deadline time.Time) error {
+	if err := conn.SetReadDeadline(deadline); err != nil {
 		return err
 	}
 	if n, err := io.CopyN(io.Discard, conn, 1); n > 0 {
@@ -86,7 +106,5 @@ func (s syslog) send(ctx context.Context, batch []byte) error {
 	} else if !errors.Is(err, io.EOF) {
 		return err
 	}
-	// A receiver that hung up with bytes unread resets the connection, which only TCP shows.
-	_, err = io.Copy(io.Discard, raw)
-	return err
+	return nil
 }

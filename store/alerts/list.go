@@ -1,6 +1,7 @@
 package alerts
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 
@@ -44,24 +45,27 @@ type Detail struct {
 	ChangedRules []policy.ChangedRule // of the alert at an upgrade
 }
 
+func getAlert(ctx context.Context, q *db.Queries, id int64) (Alert, error) {
+	found, err := q.ListAlerts(ctx, id, false, 1)
+	if len(found) == 0 || found[0].Alert.ID != id {
+		return Alert{}, cmp.Or[error](err, fault.NotFound("alert"))
+	}
+	return found[0], nil
+}
+
 // Alert returns one alert.
 func (s *Store) Alert(ctx context.Context, id int64) (d Detail, err error) {
-	found, err := s.Alerts(ctx, false, id, 1)
-	if err != nil {
+	if d.Alert, err = getAlert(ctx, s.db.Q, id); err != nil {
 		return d, err
 	}
-	if len(found) == 0 || found[0].Alert.ID != id {
-		return d, fault.NotFound("alert")
-	}
-	d.Alert = found[0]
-	d.Entries, err = s.db.Q.AlertEntries(ctx, found[0].Alert.Links)
+	d.Entries, err = s.db.Q.AlertEntries(ctx, d.Alert.Alert.Links)
 	if last := len(d.Entries) - 1; last >= 0 {
 		d.Cause, err = s.causeOf(ctx, d.Entries[last])
 	}
 	if len(d.Entries) > 0 && d.Entries[0].Kind == string(ledger.KindChange) && err == nil {
 		d.ChangedRules, err = s.changedRulesAt(ctx, d.Entries[0].Idx)
 	}
-	if index := found[0].Alert.AcknowledgedIdx; index != nil && err == nil {
+	if index := d.Alert.Alert.AcknowledgedIdx; index != nil && err == nil {
 		d.Note, err = s.textAt(ctx, *index, "comment")
 	}
 	return d, err
@@ -112,14 +116,20 @@ func (s *Store) AcknowledgeAlert(ctx context.Context, by identity.Person, id int
 		return err
 	}
 	return s.writer.Change(ctx, func(tx *writer.SQLTx) error {
-		rules, err := tx.Q.AcknowledgeAlert(ctx, db.AcknowledgeAlertParams{ID: id, Person: by.ID, At: tx.Now, Idx: tx.Next()})
+		open, err := tx.Q.AcknowledgeAlert(ctx, db.AcknowledgeAlertParams{ID: id, Person: by.ID, At: tx.Now, Idx: tx.Next()})
 		if err != nil {
 			return err
 		}
-		if len(rules) == 0 {
+		if len(open) == 0 {
 			return fault.Conflict("already_acknowledged", "The alert has already been acknowledged, so your note was not saved.")
 		}
-		tx.Record(ledger.KindAlert, by.Actor(), alertRecord{What: "acknowledged", AlertID: id, Rule: rules[0], Comment: approvals.MaskComment(tx.Tx, comment)})
+		a, err := getAlert(ctx, tx.Q, id)
+		if err != nil {
+			return err
+		}
+		record := recordOf("acknowledged", a)
+		record.Comment = approvals.MaskComment(tx.Tx, comment)
+		tx.Record(ledger.KindAlert, by.Actor(), record)
 		return nil
 	})
 }

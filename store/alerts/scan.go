@@ -21,7 +21,7 @@ SELECT idx, least(occurred_at, recorded_at), kind, coalesce(source_type, ''), co
        coalesce(decision, ''), coalesce(decided_by, ''), coalesce(tool, ''), coalesce(channel, ''),
        coalesce(agent_id, ''), coalesce(session_id, ''), coalesce(user_id, ''), coalesce(request_id, ''),
        coalesce(taint_before, ''), coalesce(taint_after, ''), rules,
-       CASE WHEN $7 OR kind = ANY($8) OR decision = ANY($9) THEN body END
+       CASE WHEN $7 OR kind = 'stall' OR kind = ANY($8) OR decision = ANY($9) THEN body END
 FROM entries
 WHERE idx >= $1 AND idx < $2 AND ($4 OR kind = ANY($5) OR decision = ANY($6))
   AND kind NOT IN ('alert', 'evidence') AND body IS NOT NULL

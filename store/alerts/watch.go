@@ -156,13 +156,19 @@ func saveFindings(ctx context.Context, q *db.Queries, ruleID int64, tracker *ale
 	return nil
 }
 
-// alertRecord is the record of an alert entry.
+// alertRecord is the record of an alert entry. It names the session that raised it, so that a hold on that keeps it.
 type alertRecord struct {
-	What    string  `json:"what"` // raised or acknowledged
-	AlertID int64   `json:"alert_id"`
-	Rule    string  `json:"rule"`
-	Entries []int64 `json:"entries,omitempty"`
-	Comment string  `json:"comment,omitempty"`
+	What      string  `json:"what"` // raised or acknowledged
+	AlertID   int64   `json:"alert_id"`
+	Rule      string  `json:"rule"`
+	AgentID   string  `json:"agent_id,omitempty"`
+	SessionID string  `json:"session_id,omitempty"`
+	Entries   []int64 `json:"entries,omitempty"`
+	Comment   string  `json:"comment,omitempty"`
+}
+
+func recordOf(what string, a Alert) alertRecord {
+	return alertRecord{What: what, AlertID: a.Alert.ID, Rule: a.Alert.RuleName, AgentID: a.Agent, SessionID: a.Session}
 }
 
 // AnnounceAlerts records new alerts in the ledger, from where streams and channels carry them.
@@ -171,10 +177,15 @@ func (s *Store) AnnounceAlerts(ctx context.Context) error {
 		return err
 	}
 	return s.writer.Change(ctx, func(tx *writer.SQLTx) error {
-		alerts, err := tx.Q.UnannouncedAlerts(ctx)
-		for _, a := range alerts {
-			index := tx.Record(ledger.KindAlert, identity.System(), alertRecord{What: "raised", AlertID: a.ID, Rule: a.RuleName, Entries: a.Links})
-			_ = tx.Later.NoteAlertAnnounced(ctx, index, a.ID)
+		ids, err := tx.Q.UnannouncedAlerts(ctx)
+		for _, id := range ids {
+			a, err := getAlert(ctx, tx.Q, id)
+			if err != nil {
+				return err
+			}
+			record := recordOf("raised", a)
+			record.Entries = a.Alert.Links
+			_ = tx.Later.NoteAlertAnnounced(ctx, tx.Record(ledger.KindAlert, identity.System(), record), id)
 		}
 		return err
 	})

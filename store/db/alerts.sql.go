@@ -14,7 +14,7 @@ import (
 
 const acknowledgeAlert = `-- name: AcknowledgeAlert :many
 UPDATE alerts SET acknowledged_by = $1, acknowledged_at = $2::timestamptz, acknowledged_idx = $3::bigint
-WHERE id = $4 AND acknowledged_at IS NULL RETURNING rule_name
+WHERE id = $4 AND acknowledged_at IS NULL RETURNING id
 `
 
 type AcknowledgeAlertParams struct {
@@ -24,7 +24,7 @@ type AcknowledgeAlertParams struct {
 	ID     int64
 }
 
-func (q *Queries) AcknowledgeAlert(ctx context.Context, arg AcknowledgeAlertParams) ([]string, error) {
+func (q *Queries) AcknowledgeAlert(ctx context.Context, arg AcknowledgeAlertParams) ([]int64, error) {
 	rows, err := q.db.Query(ctx, acknowledgeAlert,
 		arg.Person,
 		arg.At,
@@ -35,13 +35,13 @@ func (q *Queries) AcknowledgeAlert(ctx context.Context, arg AcknowledgeAlertPara
 		return nil, err
 	}
 	defer rows.Close()
-	var items []string
+	var items []int64
 	for rows.Next() {
-		var rule_name string
-		if err := rows.Scan(&rule_name); err != nil {
+		var id int64
+		if err := rows.Scan(&id); err != nil {
 			return nil, err
 		}
-		items = append(items, rule_name)
+		items = append(items, id)
 	}
 	if err := rows.Err(); err != nil {
 		return nil, err
@@ -478,35 +478,22 @@ func (q *Queries) SaveAlertGroups(ctx context.Context, arg SaveAlertGroupsParams
 }
 
 const unannouncedAlerts = `-- name: UnannouncedAlerts :many
-SELECT id, rule_id, trigger_idx, rule_name, storm, matches, links, raised_at, idx, acknowledged_by, acknowledged_at, acknowledged_idx FROM alerts WHERE idx IS NULL ORDER BY id LIMIT 200 FOR NO KEY UPDATE SKIP LOCKED
+SELECT id FROM alerts WHERE idx IS NULL ORDER BY id LIMIT 200 FOR NO KEY UPDATE SKIP LOCKED
 `
 
-func (q *Queries) UnannouncedAlerts(ctx context.Context) ([]Alert, error) {
+func (q *Queries) UnannouncedAlerts(ctx context.Context) ([]int64, error) {
 	rows, err := q.db.Query(ctx, unannouncedAlerts)
 	if err != nil {
 		return nil, err
 	}
 	defer rows.Close()
-	var items []Alert
+	var items []int64
 	for rows.Next() {
-		var i Alert
-		if err := rows.Scan(
-			&i.ID,
-			&i.RuleID,
-			&i.TriggerIdx,
-			&i.RuleName,
-			&i.Storm,
-			&i.Matches,
-			&i.Links,
-			&i.RaisedAt,
-			&i.Idx,
-			&i.AcknowledgedBy,
-			&i.AcknowledgedAt,
-			&i.AcknowledgedIdx,
-		); err != nil {
+		var id int64
+		if err := rows.Scan(&id); err != nil {
 			return nil, err
 		}
-		items = append(items, i)
+		items = append(items, id)
 	}
 	if err := rows.Err(); err != nil {
 		return nil, err

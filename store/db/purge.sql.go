@@ -502,6 +502,31 @@ func (q *Queries) RecordedAt(ctx context.Context, idx int64) (time.Time, error) 
 	return recorded_at, err
 }
 
+const refusersBefore = `-- name: RefusersBefore :many
+SELECT name FROM destinations d WHERE EXISTS (SELECT FROM set_aside a WHERE a.destination_id = d.id AND a.idx >= 0 AND a.idx < $1::bigint)
+ORDER BY name
+`
+
+func (q *Queries) RefusersBefore(ctx context.Context, beforeIdx int64) ([]string, error) {
+	rows, err := q.db.Query(ctx, refusersBefore, beforeIdx)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []string
+	for rows.Next() {
+		var name string
+		if err := rows.Scan(&name); err != nil {
+			return nil, err
+		}
+		items = append(items, name)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
 const requestsCiting = `-- name: RequestsCiting :many
 SELECT DISTINCT cited.idx, e.request_id::text AS request_id
 FROM lineage_nodes cited

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/countersign-desk/countersign/internal/identity"
+	"github.com/countersign-desk/countersign/internal/ledger"
 	"github.com/countersign-desk/countersign/internal/search"
 	"github.com/countersign-desk/countersign/store/database"
 	"github.com/countersign-desk/countersign/store/db"
@@ -34,6 +35,9 @@ func namedFilters(h db.HoldNamesRow) []search.Filter {
 // coverFilters select at least the entries that the holds cover other than through a request.
 func coverFilters(holds []db.HoldNamesRow) (filters []search.Filter) {
 	for _, h := range holds {
+		if h.FromAt != nil || h.ToAt != nil { // the index knows it only by the time of its import
+			filters = append(filters, search.Filter{}.With(search.Kind, string(ledger.KindLineage)).With(search.Source, identity.ActorIngest))
+		}
 		if len(h.Reached) >= ManySessions {
 			filters = append(filters, timeOfHold(h))
 			continue

@@ -100,6 +100,7 @@ type Retention struct {
 	Held, InUse int64
 	WaitsFor    string // a follower of the ledger that has yet to get an entry that has expired
 	WaitsFrom   int64
+	Refusers    []string // the destinations that have set such an entry aside
 }
 
 // Retention returns the periods, and how purging stands.
@@ -110,12 +111,14 @@ func (s *Store) Retention(ctx context.Context) (Retention, error) {
 	switches, switchesErr := s.db.Q.SettingsSwitches(ctx)
 	slowest, slowestErr := s.db.Q.SlowestFollower(ctx)
 	expired, expiredErr := s.endOfExpired(ctx, setting.Periods.CutoffsAt(now))
-	if err := errors.Join(settingErr, runErr, totalsErr, switchesErr, slowestErr, expiredErr); err != nil {
+	refusers, refusersErr := s.db.Q.RefusersBefore(ctx, expired)
+	if err := errors.Join(settingErr, runErr, totalsErr, switchesErr, slowestErr, expiredErr, refusersErr); err != nil {
 		return Retention{}, fmt.Errorf("read how purging stands: %w", err)
 	}
 	r := Retention{
 		Setting: setting, Running: run.Running, BlocksDone: run.BlocksDone, BlocksDue: run.BlocksDue,
 		FinishedAt: database.TimeOrZero(cmp.Or(run.FinishedAt, run.SteppedAt)), Removed: run.Removed, Stopped: switches.PurgesStopped, Held: totals.Held, InUse: totals.InUse,
+		Refusers: refusers,
 	}
 	if slowest.Name != "" && slowest.NextIdx < expired {
 		r.WaitsFor, r.WaitsFrom = slowest.Name, slowest.NextIdx

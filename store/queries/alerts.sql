@@ -49,7 +49,7 @@ UPDATE alerts SET matches = matches + @matches, links = (links || @links::bigint
 WHERE rule_id = @rule_id AND trigger_idx = @trigger_idx;
 
 -- name: UnannouncedAlerts :many
-SELECT * FROM alerts WHERE idx IS NULL ORDER BY id LIMIT 200 FOR NO KEY UPDATE SKIP LOCKED;
+SELECT id FROM alerts WHERE idx IS NULL ORDER BY id LIMIT 200 FOR NO KEY UPDATE SKIP LOCKED;
 
 -- name: AnyUnannouncedAlert :one
 SELECT EXISTS (SELECT FROM alerts WHERE idx IS NULL);
@@ -79,7 +79,7 @@ FROM entries WHERE idx = ANY(@idxs::bigint[]) ORDER BY idx;
 
 -- name: AcknowledgeAlert :many
 UPDATE alerts SET acknowledged_by = @person, acknowledged_at = @at::timestamptz, acknowledged_idx = @idx::bigint
-WHERE id = @id AND acknowledged_at IS NULL RETURNING rule_name;
+WHERE id = @id AND acknowledged_at IS NULL RETURNING id;
 
 -- name: ForgetAlerts :exec
 DELETE FROM alerts WHERE idx = ANY(@idxs::bigint[]);

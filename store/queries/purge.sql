@@ -167,3 +167,7 @@ WHERE s.key = kept.key AND e.idx = s.last_idx AND e.body IS NOT NULL;
 
 -- name: CountStaleSessions :one
 SELECT count(*) FROM sessions WHERE session_id IS NOT NULL AND used_at <= $1;
+
+-- name: RefusersBefore :many
+SELECT name FROM destinations d WHERE EXISTS (SELECT FROM set_aside a WHERE a.destination_id = d.id AND a.idx >= 0 AND a.idx < @before_idx::bigint)
+ORDER BY name;

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/countersign-desk/countersign/internal/approval"
 	"github.com/countersign-desk/countersign/internal/canon"
 	"github.com/countersign-desk/countersign/internal/identity"
 	"github.com/countersign-desk/countersign/internal/keyring"
@@ -35,14 +36,14 @@ func New(conns *database.DB, w *writer.Writer) *Store { return &Store{db: conns,
 // Reader is a person or a key.
 type Reader struct {
 	identity.Actor
-	Name string
+	Name, Email string
 }
 
 // ByPerson is p as a reader.
-func ByPerson(p identity.Person) Reader { return Reader{p.Actor(), p.Label()} }
+func ByPerson(p identity.Person) Reader { return Reader{p.Actor(), p.Label(), p.Email} }
 
 // ByKey is k as a reader.
-func ByKey(k identity.Key) Reader { return Reader{k.Actor(identity.ActorAgent), k.Agent} }
+func ByKey(k identity.Key) Reader { return Reader{Actor: k.Actor(identity.ActorAgent), Name: k.Agent} }
 
 // Target is what was looked at.
 type Target struct{ what, name string }
@@ -66,6 +67,9 @@ func Search(f search.Filter) Target {
 	return Target{"search", f.Query().Encode()}
 }
 
+// Requests is the requests that a filter selects.
+func Requests(f search.RequestFilter) Target { return Target{"search", f.URL()} }
+
 // record names its target by a keyed digest and by an entry that was shown, never by an id.
 // So it joins no trace, no hold or request is kept for it, and no id outlives its records here.
 type record struct {
@@ -73,7 +77,8 @@ type record struct {
 	Target string `json:"target"`
 	Entry  int64  `json:"entry"`
 	By     struct {
-		Name string `json:"name"`
+		Name  string `json:"name"`
+		Email string `json:"email,omitempty"`
 	} `json:"by"`
 }
 
@@ -113,11 +118,16 @@ func (s *Store) NoteTrace(ctx context.Context, by Reader, q lineage.Question, t 
 	return nil
 }
 
+// NoteRequest is Note for any part of a request, which counts as its evidence.
+func (s *Store) NoteRequest(ctx context.Context, by Reader, r approval.Request) error {
+	return s.Note(ctx, by, Entry(r.EvidenceIndex), r.EvidenceIndex)
+}
+
 // Note records that by is about to be shown t, which has the entry at index. After an error, nothing
 // may be shown. A halted ledger is no error: people must be able to read it to find out what happened.
 func (s *Store) Note(ctx context.Context, by Reader, t Target, index int64) error {
 	r := record{What: t.what, Target: s.digest(t), Entry: index}
-	r.By.Name = by.Name
+	r.By.Name, r.By.Email = by.Name, by.Email
 	key := s.writer.DigestKey().Tag("reader", []byte(by.Type), []byte(by.ID), []byte(by.KeyID), []byte(r.Target))
 	_, noted, err := lately.Get(ctx, s.writer, key)
 	if noted || err != nil {

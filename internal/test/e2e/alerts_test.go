@@ -12,6 +12,7 @@ import (
 
 	"github.com/countersign-desk/countersign/client"
 	"github.com/countersign-desk/countersign/internal/identity"
+	"github.com/countersign-desk/countersign/internal/ledger"
 	"github.com/countersign-desk/countersign/internal/test/sinktest"
 	"github.com/countersign-desk/countersign/internal/test/testkit"
 	"github.com/countersign-desk/countersign/store/alerts"
@@ -226,6 +227,17 @@ func TestAnAcknowledgedStallDoesNotHideAnotherDestinations(t *testing.T) {
 	s.stream("second", r.Config)
 	testkit.Eventually(t, "the second stall has its own alert", func() bool { return len(s.alerts()) == 2 })
 	s.admin.Get("/compliance/alerts/2").WantWords("Stall second")
+}
+
+func TestAStreamAndAChannelOfOneNameAlertApart(t *testing.T) {
+	s := startSending(t)
+	for _, purpose := range []string{"stream", "channel", "stream"} {
+		_, err := s.Store.Writer.Record(t.Context(), ledger.KindStall, identity.System(), ledger.Stall{Destination: "sec", Purpose: purpose})
+		testkit.Check(t, err)
+	}
+	if n := len(s.alerts()); n != 2 {
+		t.Errorf("there are %d alerts", n)
+	}
 }
 
 func TestARuleThatCannotWorkSaysSoToAnOfficerWhoCanAddAnother(t *testing.T) {

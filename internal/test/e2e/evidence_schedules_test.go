@@ -141,6 +141,10 @@ func TestAScheduleThatCannotReadItsLockAlertsAndUploadsOnce(t *testing.T) {
 		"region", bucket.Place.Region, "bucket", bucket.Place.Bucket, "access_key_id", "id", "secret_key", "s", "session_token", "temporary",
 		"lock_mode", "COMPLIANCE", "lock_days", "30").Want(http.StatusSeeOther)
 	s.awaitAlert("Destination stalled")
+	s.SignIn("compliance").Get("/compliance").WantWords("not reaching 1 destination", "Export schedule")
+	if words := s.admin.Get("/admin/schedules/vault").WantWords("403 AccessDenied").Words(); strings.Contains(words, "Access Denied") {
+		t.Error("the page has the server's own words")
+	}
 
 	bucket.HideLocks.Store(false)
 	testkit.Eventually(t, "the range is delivered", func() bool {

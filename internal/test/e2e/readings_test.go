@@ -77,6 +77,26 @@ func TestAnOfficerWhoOpensARequestReadsItsEvidence(t *testing.T) {
 	officer.Get("/compliance/records?kind=reading").WantWords("Who looked", "1 entry")
 }
 
+func TestSoDoesAKeyThatIsNotItsAgents(t *testing.T) {
+	k := startKeeping(t)
+	path := "/v1/requests/" + k.call("s", "", "refund", "c-1").Request.ID
+	readings := int64(0)
+	for _, part := range []string{"", "/evidence"} {
+		k.agent.Get(path + part).Want(http.StatusOK)
+		k.SignIn("reviewer").Get(path + "/evidence").Want(http.StatusOK)
+		k.wantKept(readings, "kind = 'reading'")
+		k.log.Get(path + part).Want(http.StatusOK)
+		readings++
+		k.wantKept(readings, "kind = 'reading'")
+		k.days(1)
+	}
+	k.log.Get("/v1/requests").Want(http.StatusOK)
+	officer := k.SignIn("compliance")
+	officer.Get("/compliance/requests").Want(http.StatusOK)
+	k.wantKept(readings+2, "kind = 'reading'")
+	officer.Get("/compliance/records?kind=reading&q=Compliance@example.com").WantWords("1 entry")
+}
+
 func TestRecordsCanBeReadWhileTheLedgerIsHalted(t *testing.T) {
 	k := startKeeping(t)
 	call, officer := k.call("s", "maker", "lookup", "c-1"), k.SignIn("compliance")

@@ -56,6 +56,34 @@ func TestNothingOfAHeldSessionGoes(t *testing.T) {
 	}
 }
 
+func TestAHeldSessionKeepsItsAlertAndTheNoteOnIt(t *testing.T) {
+	k := startKeeping(t)
+	for _, session := range []string{"held", "free"} {
+		k.respond(session, "wipe", k.call(session, "", "wipe", "c"), "done")
+		raiseAlerts(t, k.Server)
+	}
+	k.SignIn("compliance").Submit("/compliance/alerts/1/acknowledge", "comment", "Seen to.").Want(http.StatusSeeOther)
+	k.hold("sessions", "held")
+	raiseAlerts(t, k.Server)
+	k.days(800)
+	k.purge()
+	officer := k.SignIn("compliance")
+	officer.Get("/compliance/alerts/1").Want(http.StatusOK).WantWords("Seen to.")
+	officer.Get("/compliance/alerts/2").Want(http.StatusNotFound)
+}
+
+func TestAHoldOnATimeKeepsTheLineageThatWasImportedOfIt(t *testing.T) {
+	k := startKeeping(t)
+	for _, month := range []string{"01", "03"} {
+		k.log.Post("/v1/lineage", `{"lineage_id":"of-`+month+`","origin":{"record_id":"c","accessed_at":"2025-`+month+`-29T10:00:00Z"}}`).Want(http.StatusOK)
+	}
+	k.SignIn("compliance").Get(k.hold("from", "2025-01-01T00:00", "to", "2025-02-01T00:00") + "?count=yes").WantWords("1 entry")
+	k.days(800)
+	k.purge()
+	k.wantKept(1, "lineage_id = 'of-01'")
+	k.wantKept(0, "lineage_id = 'of-03'")
+}
+
 func TestHoldOnAReviewerKeepsTheirRequestsWhole(t *testing.T) {
 	k := startKeeping(t)
 	request := k.story("s", "u", "c", "words")

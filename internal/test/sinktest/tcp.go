@@ -80,6 +80,16 @@ func HalfClosingSyslog(t testing.TB) *Receiver {
 	return syslog(t, func(conn *tls.Conn) { _, _ = io.Copy(io.Discard, conn.NetConn()) })
 }
 
+// EmptyProxy ends TLS, finds nothing behind it, and hangs up in good order.
+func EmptyProxy(t testing.TB) sink.Config {
+	certificate, config := serverTLS(t)
+	return sink.Config{Kind: sink.Syslog, CA: certificate, URL: "tls://" + listen(t, func(raw net.Conn) {
+		if conn := tls.Server(raw, config); conn.Handshake() == nil && conn.CloseWrite() == nil {
+			_, _ = io.Copy(io.Discard, raw)
+		}
+	})}
+}
+
 func syslog(t testing.TB, end func(*tls.Conn)) *Receiver {
 	certificate, config := serverTLS(t)
 	r := &Receiver{Config: sink.Config{Kind: sink.Syslog, CA: certificate}}
