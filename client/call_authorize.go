@@ -15,6 +15,8 @@ type Permit struct {
 	Input     json.RawMessage // what to run
 	Changed   bool            // policy redacted Input, or a reviewer edited it
 	Request   *Request        // the approved request; nil when policy allowed the call
+
+	grant *Message // the ask or the claim that gave it
 }
 
 // Notice is what the model should be told beside the result: that the call was
@@ -35,11 +37,33 @@ func (p Permit) Notice() string {
 // Authorize asks, waits for a reviewer if policy wants one, and claims the
 // approval. It serves all eight hooks. Its error is always a *Refusal.
 func (c *Client) Authorize(ctx context.Context, call Call) (Permit, error) {
-	answer, err := c.Ask(ctx, call)
+	answer, sent, err := c.ask(ctx, call)
 	if err != nil {
 		return Permit{}, failed(err, nil)
 	}
-	return c.Settle(ctx, call, answer)
+	permit, err := c.Settle(ctx, call, answer)
+	if err == nil && permit.grant == nil {
+		permit.grant = sent
+	}
+	return permit, err
+}
+
+// Recheck is for an action that goes on some time after Authorize gave its permit. It returns
+// a *Refusal if the gate would no longer let it, and otherwise spends and records nothing.
+func (c *Client) Recheck(ctx context.Context, permit Permit) error {
+	if permit.grant == nil {
+		return failed(errors.New("the permit is not from Authorize"), nil)
+	}
+	var answer Answer
+	switch err := c.DoJSON(ctx, *permit.grant, &answer); {
+	case err != nil:
+		return failed(err, permit.Request)
+	case answer.Decision == "BLOCK":
+		return &Refusal{Outcome: Blocked, Reason: answer.Reason}
+	case answer.ActionID != permit.ActionID:
+		return &Refusal{Outcome: Expired, Reason: "policy has changed since it was allowed", Request: answer.Request}
+	}
+	return nil
 }
 
 // Settle is the rest of Authorize, for a caller who has used Ask.
@@ -97,7 +121,7 @@ func (c *Client) redeem(ctx context.Context, call Call, request Request) (Permit
 	if request.Decision != "approved" {
 		return Permit{}, ended(request)
 	}
-	claim, err := c.Claim(ctx, request.ID, call.Input)
+	claim, sent, err := c.claim(ctx, request.ID, call.Input)
 	if err != nil {
 		return Permit{}, failed(err, &request)
 	}
@@ -110,5 +134,6 @@ func (c *Client) redeem(ctx context.Context, call Call, request Request) (Permit
 		Input:     claim.Input,
 		Changed:   !sameJSON(claim.Input, call.Input),
 		Request:   &request,
+		grant:     sent,
 	}, nil
 }

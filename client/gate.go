@@ -15,6 +15,11 @@ const longPoll = 25 * time.Second
 
 // Ask puts a call to the gate and returns its answer, whatever the decision.
 func (c *Client) Ask(ctx context.Context, call Call) (Answer, error) {
+	answer, _, err := c.ask(ctx, call)
+	return answer, err
+}
+
+func (c *Client) ask(ctx context.Context, call Call) (Answer, *Message, error) {
 	call.CanConfirm, call.Rejoin = call.CanConfirm || c.Confirm != nil, true
 	return post[Answer](ctx, c, "/v1/gate", call)
 }
@@ -54,6 +59,11 @@ func (c *Client) Wait(ctx context.Context, request Request) (Request, error) {
 // Claim spends an approval and returns what to run. input is that of the call.
 // Only this invocation can repeat the claim, so no other process runs the action too.
 func (c *Client) Claim(ctx context.Context, id string, input json.RawMessage) (Claim, error) {
+	claim, _, err := c.claim(ctx, id, input)
+	return claim, err
+}
+
+func (c *Client) claim(ctx context.Context, id string, input json.RawMessage) (Claim, *Message, error) {
 	return post[Claim](ctx, c, requestPath(id, "/claim"), Claim{Input: input})
 }
 
@@ -66,17 +76,19 @@ func (c *Client) Cancel(ctx context.Context, id string) (Request, error) {
 
 // Appeal asks other people to look at a rejected request, and returns the request that this opens.
 func (c *Client) Appeal(ctx context.Context, id, comment string) (Request, error) {
-	return post[Request](ctx, c, requestPath(id, "/appeal"), map[string]string{"comment": comment})
+	request, _, err := post[Request](ctx, c, requestPath(id, "/appeal"), map[string]string{"comment": comment})
+	return request, err
 }
 
 // post draws a key for this call alone: its retries are one call, and the next call is another.
-func post[T any](ctx context.Context, c *Client, path string, in any) (out T, err error) {
+func post[T any](ctx context.Context, c *Client, path string, in any) (out T, sent *Message, err error) {
 	body, err := encode(in)
 	if err != nil {
-		return out, err
+		return out, nil, err
 	}
-	err = c.DoJSON(ctx, Message{Method: http.MethodPost, Path: path, Body: body, IdempotencyKey: rand.Text()}, &out)
-	return out, err
+	sent = &Message{Method: http.MethodPost, Path: path, Body: body, IdempotencyKey: rand.Text()}
+	err = c.DoJSON(ctx, *sent, &out)
+	return out, sent, err
 }
 
 func requestPath(id, rest string) string { return "/v1/requests/" + url.PathEscape(id) + rest }

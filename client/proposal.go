@@ -15,5 +15,6 @@ type Proposed struct {
 
 // ProposePolicy asks the admins to publish a policy. The key needs the scope propose.
 func (c *Client) ProposePolicy(ctx context.Context, proposal PolicyProposal) (Proposed, error) {
-	return post[Proposed](ctx, c, "/v1/policy/proposals", proposal)
+	proposed, _, err := post[Proposed](ctx, c, "/v1/policy/proposals", proposal)
+	return proposed, err
 }

@@ -24,6 +24,6 @@ type ToolChanges struct {
 
 // DescribeTools has the server raise an alert for each tool whose definition has changed.
 func (c *Client) DescribeTools(ctx context.Context, list ToolList) error {
-	_, err := post[ToolChanges](ctx, c, "/v1/tools", list)
+	_, _, err := post[ToolChanges](ctx, c, "/v1/tools", list)
 	return err
 }

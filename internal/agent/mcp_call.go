@@ -3,6 +3,8 @@ package agent
 import (
 	"cmp"
 	"context"
+	"errors"
+	"fmt"
 	"maps"
 
 	"github.com/go-json-experiment/json"
@@ -34,17 +36,28 @@ func (r *relay) callTool(ctx context.Context, x *exchange) message {
 	if refused := readParams(x.request, &params); refused != nil {
 		return *refused
 	}
+	if refused := r.learnName(ctx, x); refused != nil {
+		return *refused
+	}
 	tool := client.ToolCall{Server: r.serverName(), ToolName: params.Name, Arguments: []byte(params.Arguments)}
 	if kind := params.Arguments.Kind(); kind == 0 || kind == 'n' {
 		tool.Arguments = []byte("{}")
 	}
-	call, goesOn := x.from.rounds.take(roundKey(tool, params.RequestState))
-	if !goesOn {
-		var err error
-		if call, err = r.permit(ctx, x.from, tool); err != nil {
-			return refusal(x.request, err)
-		}
+	key := roundKey(tool, params.RequestState)
+	if call, ran := x.from.results.take(key); ran {
+		call.response.ID = x.request.ID
+		return r.releaseOrHold(ctx, x, key, call)
+	}
+	var err error
+	call, goesOn := x.from.rounds.take(key)
+	if goesOn {
+		err = x.from.gate.Recheck(ctx, call.permit)
+	} else {
+		call, err = r.permit(ctx, x.from, tool)
 		params.InputResponses, params.RequestState = nil, "" // nobody has reviewed them, so the call begins at its beginning
+	}
+	if err != nil {
+		return refusal(x.request, err)
 	}
 	if call.permit.Changed {
 		params.Arguments = call.arguments
@@ -57,16 +70,28 @@ func (r *relay) callTool(ctx context.Context, x *exchange) message {
 	response := r.response(ctx, x)
 	switch task := taskOf(response.Result); {
 	case response.challenge != nil: // the server did nothing, and the client will sign in and call again
-		x.from.rounds.keep(roundKey(tool, params.RequestState), call, roundLifetime)
+		x.from.rounds.keep(roundKey(tool, params.RequestState), call, roundLifetime, maxUnfinished)
 	case textField(response.Result, "resultType") == "input_required" && !hasContent(response.Result):
-		x.from.rounds.keep(roundKey(tool, textField(response.Result, "requestState")), call, roundLifetime)
+		x.from.rounds.keep(roundKey(tool, textField(response.Result, "requestState")), call, roundLifetime, maxUnfinished)
 	case task != "" && !hasContent(response.Result):
-		x.from.tasks.keep(task, permitted{session: call.session, tool: call.tool, permit: call.permit}, taskLifetime)
+		x.from.tasks.keep(task, permitted{session: call.session, tool: call.tool, permit: call.permit}, taskLifetime, maxUnfinished)
 		response.Result = r.releaseTask(ctx, x.from, task, response.Result)
 	default:
-		return release(ctx, x.from, call, x.request, response)
+		call.response = response
+		return r.releaseOrHold(ctx, x, roundKey(tool, ""), call)
 	}
 	return response
+}
+
+// releaseOrHold keeps a result whose reviewer has yet to decide, for the same call to collect.
+func (r *relay) releaseOrHold(ctx context.Context, x *exchange, key string, call permitted) message {
+	reply, err := r.release(ctx, x.from, call, call.response)
+	if why, refused := errors.AsType[*client.Refusal](err); refused && why.Outcome == client.StillWaiting {
+		x.from.results.keep(key, call, roundLifetime, maxHeldResults)
+		err = fmt.Errorf("Countersign: the action ran, and its result waits for a reviewer. "+ //nolint:staticcheck // it is for the model
+			"Call again with the same arguments to collect it; the action will not run again. Request: %s", why.Request.URL)
+	}
+	return orRefusal(x.request, call, reply, err)
 }
 
 func hasContent(result jsontext.Value) bool {
@@ -81,26 +106,50 @@ func (r *relay) permit(ctx context.Context, from caller, tool client.ToolCall) (
 }
 
 // release reports a tool's response, and returns what the client may see of it.
-func release(ctx context.Context, from caller, call permitted, request, response message) message {
+func (r *relay) release(ctx context.Context, from caller, call permitted, response message) (message, error) {
 	released, redacted, err := from.gate.Report(ctx, call.session, resultOf(response, call.tool, call.permit.ActionID))
 	switch {
 	case err != nil:
-		return refusal(request, err)
-	case redacted && response.Error != nil:
-		return failure(request.ID, codeInternal, released.Error)
-	case redacted:
+		return message{}, err
+	case !redacted:
+	case response.Error != nil:
+		response.Error = errorOf(codeInternal, released.Error)
+		if data := jsontext.Value(released.Response); data != nil && data.Kind() != 'n' {
+			response.Error = withField(response.Error, data, "data")
+		}
+	default:
 		response.Result = jsontext.Value(released.Response)
+		// A client throws away a result that breaks its schema, unless it is an error.
+		if structured := field(response.Result, "structuredContent"); !r.fitsOutput(call.tool, structured) {
+			response.Result = withText(withField(withField(response.Result, nil, "structuredContent"), encode(true), "isError"),
+				"Countersign: the action ran, so do not repeat it. Redacted, its result no longer fits its schema: "+string(structured))
+		}
 	}
-	if notice := call.permit.Notice(); notice != "" && response.Error == nil {
-		response.Result = withText(response.Result, notice)
+	return response, nil
+}
+
+// orRefusal is what release returned, as the answer to request, with the permit's notice.
+func orRefusal(request message, call permitted, reply message, withheld error) message {
+	if withheld != nil {
+		reply = refusal(request, withheld)
 	}
-	return response
+	switch notice := call.permit.Notice(); {
+	case notice == "":
+	case reply.Error != nil:
+		reply.Error = withField(reply.Error, encode(textField(reply.Error, "message")+"\n"+notice), "message")
+	default:
+		reply.Result = withText(reply.Result, notice)
+	}
+	return reply
 }
 
 func resultOf(response message, tool, actionID string) client.ToolResult {
 	result := client.ToolResult{ToolName: tool, ActionID: actionID}
 	if response.Error != nil {
 		result.Error = cmp.Or(textField(response.Error, "message"), "The MCP server answered with an error.")
+		if data := field(response.Error, "data"); data != nil {
+			result.Response = wellFormed(data)
+		}
 		return result
 	}
 	result.Response = wellFormed(response.Result)

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"maps"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/countersign-desk/countersign/client"
@@ -16,7 +15,8 @@ const (
 	roundLifetime = 30 * time.Minute
 	taskLifetime  = 7 * 24 * time.Hour
 	// maxUnfinished bounds the rounds, and the tasks, that are remembered for one account.
-	maxUnfinished = 10_000
+	maxUnfinished  = 10_000
+	maxHeldResults = 32
 )
 
 // caller is the sender of one message.
@@ -31,8 +31,8 @@ type caller struct {
 type account struct {
 	session       client.Call
 	rounds, tasks unfinished
+	results       unfinished // that wait for a reviewer
 	server        sharedCommand
-	sessions      atomic.Int32 // how many it has open
 }
 
 // permitted is a call that the gate has let through, and whose result is still to come.
@@ -41,6 +41,7 @@ type permitted struct {
 	tool      string
 	permit    client.Permit
 	arguments []byte
+	response  message // once it has run
 	until     time.Time
 }
 
@@ -49,14 +50,14 @@ type unfinished struct {
 	calls map[string]permitted
 }
 
-func (u *unfinished) keep(key string, call permitted, lifetime time.Duration) {
+func (u *unfinished) keep(key string, call permitted, lifetime time.Duration, most int) {
 	u.mu.Lock()
 	defer u.mu.Unlock()
-	if len(u.calls) >= maxUnfinished {
+	if len(u.calls) >= most {
 		soon := time.Now().Add(lifetime / 2)
 		maps.DeleteFunc(u.calls, func(_ string, kept permitted) bool { return kept.until.Before(soon) })
 	}
-	if u.calls == nil || len(u.calls) >= maxUnfinished {
+	if u.calls == nil || len(u.calls) >= most {
 		u.calls = map[string]permitted{}
 	}
 	call.until = time.Now().Add(lifetime)

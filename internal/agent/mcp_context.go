@@ -21,9 +21,16 @@ func (r *relay) readContext(ctx context.Context, x *exchange) message {
 	if refused := readParams(x.request, &params); refused != nil {
 		return *refused
 	}
+	if refused := r.learnName(ctx, x); refused != nil {
+		return *refused
+	}
 	response := r.response(ctx, x)
-	if response.Error != nil {
+	if response.ours {
 		return response
+	}
+	content := &response.Result
+	if response.Error != nil { // which may quote the data
+		content = &response.Error
 	}
 	source := cmp.Or(params.URI, "resource")
 	if strings.Contains(strings.ToLower(x.request.Method), "prompts") {
@@ -33,14 +40,14 @@ func (r *relay) readContext(ctx context.Context, x *exchange) message {
 	call := x.from.session
 	call.HookType = "PRE_CONTEXT_INJECTION"
 	call.Input = []byte(encode(contextInput{
-		Server: r.serverName(), Source: strings.ToValidUTF8(source[:min(len(source), maxSourceBytes)], ""), Content: wellFormed(response.Result),
+		Server: r.serverName(), Source: strings.ToValidUTF8(source[:min(len(source), maxSourceBytes)], ""), Content: wellFormed(*content),
 	}))
 	permit, err := x.from.gate.Authorize(ctx, call)
 	if err != nil {
 		return message{Version: "2.0", ID: x.request.ID, Error: errorOf(codeInternal, err.Error())}
 	}
 	if permit.Changed {
-		response.Result = field([]byte(permit.Input), "content")
+		*content = field([]byte(permit.Input), "content")
 	}
 	return response
 }

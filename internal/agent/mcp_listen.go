@@ -43,6 +43,7 @@ func (p *Proxy) Listen(address string, certificate *tls.Certificate) (net.Listen
 // ServeStreamable serves clients on listener until ctx ends.
 func (p *Proxy) ServeStreamable(ctx context.Context, listener net.Listener) error {
 	ctx, stop := context.WithCancel(ctx)
+	p.listening = true
 	front := &httpFront{proxy: p, everyone: p.onlyCaller(), stopping: ctx}
 	if p.Team != nil {
 		p.Team.learnSecrets(p.Header)
@@ -95,6 +96,8 @@ func (f *httpFront) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	found, _ := f.sessions.Load(id)
 	session, _ := found.(*httpSession)
 	switch {
+	case f.proxy.Team != nil && r.Method == http.MethodPost && r.URL.Path == "/reset":
+		askForReset(w, r, from)
 	case id != "" && (session == nil || session.owner != from.account):
 		http.Error(w, "The session has ended.", http.StatusNotFound)
 	case r.Method == http.MethodPost:
@@ -123,8 +126,8 @@ func (f *httpFront) post(w http.ResponseWriter, r *http.Request, from caller, se
 	}
 	if session == nil {
 		id, oneRequest := rand.Text(), m.Method != "initialize" // protocol 2026-07-28 has no sessions
-		if !oneRequest && f.proxy.Team != nil && from.sessions.Load() >= maxSessions {
-			http.Error(w, fmt.Sprintf("You have %d sessions open, which is the limit.", maxSessions), http.StatusTooManyRequests)
+		if !oneRequest && f.proxy.Team != nil && !f.makeRoomFor(from) {
+			http.Error(w, fmt.Sprintf("You have %d sessions in use, which is the limit. Close an agent that you no longer need.", maxSessions), http.StatusTooManyRequests)
 			return
 		}
 		if session, err = f.start(id, from, oneRequest); err != nil {
@@ -145,19 +148,34 @@ func (f *httpFront) post(w http.ResponseWriter, r *http.Request, from caller, se
 	w.WriteHeader(http.StatusAccepted)
 }
 
+// makeRoomFor ends the session that has been idle longest, if a caller has all that they may. Clients leave without a word.
+func (f *httpFront) makeRoomFor(from caller) bool {
+	var oldest *httpSession
+	var since time.Time
+	open := 0
+	for _, found := range f.sessions.Range {
+		if s := found.(*httpSession); s.owner == from.account && !s.oneRequest && s.alive.Err() == nil {
+			open++
+			if at := s.idleSince(); !at.IsZero() && (oldest == nil || at.Before(since)) {
+				oldest, since = s, at
+			}
+		}
+	}
+	if open >= maxSessions && oldest != nil {
+		oldest.end()
+	}
+	return open < maxSessions || oldest != nil
+}
+
 func (f *httpFront) start(id string, from caller, oneRequest bool) (*httpSession, error) {
 	session := newHTTPSession(f.stopping)
-	session.owner = from.account
+	session.owner, session.oneRequest = from.account, oneRequest
 	var err error
 	if session.relay, err = f.proxy.connect(from, oneRequest, session.deliver); err != nil {
 		session.end()
 		return nil, err
 	}
 	f.sessions.Store(id, session)
-	if !oneRequest {
-		from.sessions.Add(1)
-		context.AfterFunc(session.alive, func() { from.sessions.Add(-1) })
-	}
 	f.open.Go(func() {
 		select {
 		case <-session.alive.Done():

@@ -36,6 +36,7 @@ type message struct {
 
 	authorization string     // of a client that signs in to the server itself
 	challenge     *challenge // of a server that wants it to
+	ours          bool       // it is a failure that the proxy reports, and no answer of the server's
 }
 
 // challenge is an HTTP answer that asks for a sign-in, or for a wider one.
@@ -131,7 +132,7 @@ func failure(id jsontext.Value, code int, text string) message {
 	if id == nil {
 		id = jsontext.Value("null")
 	}
-	return message{Version: "2.0", ID: id, Error: errorOf(code, "Countersign: "+text)}
+	return message{Version: "2.0", ID: id, Error: errorOf(code, "Countersign: "+text), ours: true}
 }
 
 func errorOf(code int, text string) jsontext.Value {

@@ -1,7 +1,6 @@
 package agent
 
 import (
-	"cmp"
 	"context"
 	"log/slog"
 	"net/http"
@@ -26,9 +25,13 @@ type Proxy struct {
 	URL     string      // a Streamable HTTP endpoint
 	Header  http.Header // sent to URL
 
+	listening bool // for clients that may have been there before it
+
 	// What the server has said of itself. Without sessions, each request has a connection of its own.
-	selfName atomic.Pointer[string]
-	routing  routingHeaders
+	selfName      atomic.Pointer[string]
+	learning      sync.Mutex // its name
+	routing       routingHeaders
+	outputSchemas sync.Map // of jsontext.Value, by tool
 }
 
 // upstream is a connection to the real server. It hands what it receives to the relay.
@@ -157,20 +160,6 @@ func (r *relay) inBackground(work func(latest caller)) {
 	if latest := r.latest; !r.closing {
 		r.working.Go(func() { work(latest) })
 	}
-}
-
-func (p *Proxy) noteName(response message) {
-	if p.selfName.Load() != nil {
-		return
-	}
-	inMeta := textField(response.Result, "_meta", "io.modelcontextprotocol/serverInfo", "name")
-	if name := cmp.Or(textField(response.Result, "serverInfo", "name"), inMeta); name != "" {
-		p.selfName.CompareAndSwap(nil, &name)
-	}
-}
-
-func (p *Proxy) serverName() string {
-	return cmp.Or(p.Server, *cmp.Or(p.selfName.Load(), new("mcp")))
 }
 
 func (r *relay) serverGone(cause error) {

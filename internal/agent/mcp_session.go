@@ -12,19 +12,23 @@ const (
 	// sessionIdle ends the session, and so the server process, of a client that left without a word.
 	sessionIdle = time.Hour
 	maxUnasked  = 256
+	// readmitAfter is how long a team's caller is sent messages on one check of their credential.
+	readmitAfter = time.Second
 )
 
 // httpSession spreads what the server sends over the streams that one client has open.
 type httpSession struct {
-	relay   *relay
-	owner   *account
-	alive   context.Context
-	end     context.CancelFunc
-	unasked chan message // notifications and the server's requests, for whichever stream is open
+	relay      *relay
+	owner      *account
+	oneRequest bool
+	alive      context.Context
+	end        context.CancelFunc
+	unasked    chan message // notifications and the server's requests, for whichever stream is open
 
 	mu      sync.Mutex
 	waiting map[string]chan message // responses, by idKey
 	idle    *time.Timer
+	lastUse time.Time // when its last stream closed; zero while one is open, and before the first
 }
 
 func newHTTPSession(ctx context.Context) *httpSession {
@@ -78,9 +82,15 @@ func (s *httpSession) stream(w http.ResponseWriter, r *http.Request, from caller
 	} else {
 		flush()
 	}
-	for {
+	for admitted := time.Now(); ; {
 		select {
 		case m := <-s.unasked:
+			if s.relay.Team != nil && time.Since(admitted) > readmitAfter {
+				if _, err := from.gate.WhoAmI(r.Context()); err != nil {
+					return // the credential may have been revoked
+				}
+				admitted = time.Now()
+			}
 			write(m)
 		case m := <-response:
 			if m.challenge != nil {
@@ -129,6 +139,7 @@ func (s *httpSession) open(key string, response chan message) bool {
 	}
 	s.waiting[key] = response
 	s.idle.Stop()
+	s.lastUse = time.Time{}
 	return true
 }
 
@@ -137,5 +148,12 @@ func (s *httpSession) shut(key string) {
 	defer s.mu.Unlock()
 	if delete(s.waiting, key); len(s.waiting) == 0 && s.alive.Err() == nil {
 		s.idle.Reset(sessionIdle)
+		s.lastUse = time.Now()
 	}
+}
+
+func (s *httpSession) idleSince() time.Time {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.lastUse
 }

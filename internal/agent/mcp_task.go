@@ -45,7 +45,8 @@ func (r *relay) followTask(ctx context.Context, x *exchange) message {
 	}
 	response := r.response(ctx, x)
 	if strings.Contains(strings.ToLower(x.request.Method), "result") && response.challenge == nil {
-		return release(ctx, x.from, call, x.request, response)
+		reply, err := r.release(ctx, x.from, call, response)
+		return orRefusal(x.request, call, reply, err)
 	}
 	response.Result = r.releaseTask(ctx, x.from, params.ID, response.Result)
 	return response
@@ -61,7 +62,8 @@ func (r *relay) releaseTask(ctx context.Context, from caller, id string, task js
 		outcome = message{Error: field(task, "error")}
 	}
 	call, _ := taskCall(from, id)
-	released := release(ctx, from, call, message{}, outcome)
+	released, err := r.release(ctx, from, call, outcome)
+	released = orRefusal(message{}, call, released, err)
 	if outcome.Error != nil && released.Error == nil {
 		task = withField(withField(task, encode("completed"), "status"), nil, "statusMessage") // it is a refusal, for the model to read
 	}

@@ -77,6 +77,17 @@ func (t *Team) admit(w http.ResponseWriter, r *http.Request, sessionPrefix strin
 	return caller{account: own.(*account), gate: gate}, true
 }
 
+// askForReset asks for the caller's taint to be cleared. Only the proxy knows which session is theirs.
+func askForReset(w http.ResponseWriter, r *http.Request, from caller) {
+	call := from.session
+	call.HookType, call.Input = "SESSION_RESET", []byte("{}")
+	if _, err := from.gate.Authorize(r.Context(), call); err != nil {
+		http.Error(w, err.Error(), http.StatusConflict)
+		return
+	}
+	fmt.Fprintln(w, "Your session has been reset.")
+}
+
 // learnSecrets notes the credentials that the MCP server is given, by the names of their headers and variables, or as the password in a URL.
 func (t *Team) learnSecrets(header http.Header) {
 	secret := regexp.MustCompile(`(?i)(auth|authorization|key|token|secret|password|cookie|credentials?|_pat)$`)

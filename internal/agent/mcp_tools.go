@@ -1,23 +1,16 @@
 package agent
 
 import (
+	"bytes"
+	"cmp"
 	"context"
-	"errors"
-	"fmt"
 	"log/slog"
-	"strconv"
-	"time"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+	"github.com/santhosh-tekuri/jsonschema/v6"
 
 	"github.com/countersign-desk/countersign/client"
-)
-
-const (
-	// listingTimeout allows for a server that is downloaded when it first starts.
-	listingTimeout = 2 * time.Minute
-	maxToolPages   = 1000
 )
 
 func toolsIn(listing jsontext.Value) (tools []jsontext.Value) {
@@ -29,6 +22,9 @@ func toolsIn(listing jsontext.Value) (tools []jsontext.Value) {
 func (r *relay) describeTools(from caller, listing jsontext.Value) {
 	described := client.ToolList{Server: r.serverName()}
 	for _, tool := range toolsIn(wellFormed(listing)) {
+		if schema := field(tool, "outputSchema"); schema != nil {
+			r.outputSchemas.Store(textField(tool, "name"), schema)
+		}
 		definition := withField(withField(tool, nil, "_meta"), nil, "icons") // no model reads those
 		described.Tools = append(described.Tools, client.ToolDefinition{Name: textField(tool, "name"), Definition: []byte(definition)})
 	}
@@ -42,46 +38,21 @@ func (r *relay) describeTools(from caller, listing jsontext.Value) {
 	})
 }
 
-// listTools connects as a client, and returns the definitions of all the server's tools.
-func (p *Proxy) listTools(ctx context.Context) (tools []jsontext.Value, _ error) {
-	ctx, stop := context.WithTimeout(ctx, listingTimeout)
-	defer stop()
-	from, responses := p.onlyCaller(), make(chan message, 1)
-	r, err := p.connect(from, false, func(m message) {
-		if m.isResponse() {
-			responses <- m
-		}
-	})
-	if err != nil {
-		return nil, err
+// fitsOutput reports whether a client that was shown the tool's output schema would accept structured content.
+func (p *Proxy) fitsOutput(tool string, structured jsontext.Value) bool {
+	listed, known := p.outputSchemas.Load(tool)
+	if !known || structured == nil {
+		return true
 	}
-	defer r.close()
-	ask := func(id int, method string, params jsontext.Value) (jsontext.Value, error) {
-		r.fromClient(ctx, from, message{Version: "2.0", ID: jsontext.Value(strconv.Itoa(id)), Method: method, Params: params})
-		select {
-		case response := <-responses:
-			if response.Error != nil {
-				return nil, fmt.Errorf("the MCP server refused %s: %s", method, textField(response.Error, "message"))
-			}
-			return response.Result, nil
-		case <-r.ended:
-			return nil, r.cause
-		case <-ctx.Done():
-			return nil, fmt.Errorf("the MCP server did not answer %s: %w", method, ctx.Err())
-		}
+	const name = "urn:tool:output"
+	document, documentErr := jsonschema.UnmarshalJSON(bytes.NewReader(listed.(jsontext.Value)))
+	value, valueErr := jsonschema.UnmarshalJSON(bytes.NewReader(structured))
+	compiler := jsonschema.NewCompiler()
+	compiler.UseLoader(jsonschema.SchemeURLLoader{}) // a server's schema may not make us read anything
+	compiler.AssertFormat()
+	if cmp.Or(documentErr, valueErr, compiler.AddResource(name, document)) != nil {
+		return true
 	}
-	const hello = `{"protocolVersion":"2025-11-25","capabilities":{},"clientInfo":{"name":"countersign","version":"1"}}`
-	if _, err := ask(0, "initialize", jsontext.Value(hello)); err != nil {
-		return nil, err
-	}
-	r.notify(ctx, message{Version: "2.0", Method: "notifications/initialized"})
-	params := jsontext.Value("{}")
-	for page := range maxToolPages {
-		listing, err := ask(page+1, "tools/list", params)
-		if tools = append(tools, toolsIn(listing)...); err != nil || textField(listing, "nextCursor") == "" {
-			return tools, err
-		}
-		params = withField(params, field(listing, "nextCursor"), "cursor")
-	}
-	return nil, errors.New("the MCP server's list of tools does not end")
+	schema, err := compiler.Compile(name)
+	return err != nil || schema.Validate(value) == nil
 }

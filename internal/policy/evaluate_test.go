@@ -217,6 +217,7 @@ func TestARedactedPathIsFoundInEachCopyOfAnMCPResult(t *testing.T) {
 		p := compiled(t, "rules: [{id: a, hooks: [POST_TOOL_RESPONSE], effect: redact, paths: ["+path+"]}]")
 		for _, result := range []string{
 			`[` + text + `]`, `{"content":[` + text + `]}`, `{"content":[` + text + `],"structuredContent":` + person + `}`,
+			`{"contents":[` + text + `]}`, `{"messages":[{"content":` + text + `}]}`, `{"content":[{"resource":` + text + `}]}`,
 			`{"content":[` + text + `,` + text + `],"structuredContent":{"result":[` + person + `,` + person + `]}}`,
 		} {
 			got := string(p.Evaluate(parsed(t, audit.PostToolResponse, `{"tool_name":"t","response":`+result+`}`), Session{}).Redacted)

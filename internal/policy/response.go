@@ -49,15 +49,22 @@ func unwrapped(response any) (data any, wrapped bool) {
 	return response, false
 }
 
+// wrappers lead to the data in an MCP result: a tool's, a resource's and a prompt's.
+var wrappers = [][]string{
+	{"structuredContent"}, {"content", "*", "text"}, {"content", "*", "resource", "text"},
+	{"contents", "*", "text"},
+	{"messages", "*", "content", "text"}, {"messages", "*", "content", "resource", "text"},
+}
+
 // withinWrapper returns the rest of a path that leads into what an MCP result wraps, or nil.
 func withinWrapper(path []string) []string {
-	switch {
-	case len(path) > 1 && path[0] == "structuredContent":
-		return path[1:]
-	case len(path) > 3 && path[0] == "content" && path[2] == "text":
-		return path[3:]
-	case len(path) > 2 && path[1] == "text" && strings.Trim(path[0], "0123456789") == "":
-		return path[2:]
+	if len(path) > 0 && strings.Trim(path[0], "0123456789") == "" { // the list of parts alone
+		path = append([]string{"content"}, path...)
+	}
+	for _, wrapper := range wrappers {
+		if len(path) > len(wrapper) && pointsAt(wrapper, path[:len(wrapper)]) {
+			return path[len(wrapper):]
+		}
 	}
 	return nil
 }

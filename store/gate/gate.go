@@ -54,15 +54,16 @@ func (s *Store) Ask(ctx context.Context, key identity.Key, in Call) (answer clie
 // gatePlan is all of a gate call that can be worked out without the lock.
 type gatePlan struct {
 	*ask
-	snapshot snapshot
-	verdict  policy.Verdict
-	retried  policy.Verdict // what a retry is held to
-	stored   policy.Stored
-	response sessions.Response // when it answers a call that we know
-	charges  totals.Charges
-	shortcut shortcut
-	request  *plannedRequest // when it needs approval
-	draft    ledger.Draft    // when it is settled
+	snapshot      snapshot
+	verdict       policy.Verdict
+	retried       policy.Verdict // what a retry is held to
+	stored        policy.Stored
+	response      sessions.Response // when it answers a call that we know
+	charges       totals.Charges
+	shortcut      shortcut
+	standingEnded bool            // the standing approval that allowed its first try has been revoked
+	request       *plannedRequest // when it needs approval
+	draft         ledger.Draft    // when it is settled
 }
 
 func (s *Store) planGate(ctx context.Context, a *ask, b snapshot) (p *gatePlan, err error) {
@@ -74,6 +75,10 @@ func (s *Store) planGate(ctx context.Context, a *ask, b snapshot) (p *gatePlan, 
 	}
 	if err := s.planShortcut(ctx, p); err != nil {
 		return nil, err
+	}
+	if id := a.lessons.firstStanding; id != "" {
+		r, err := s.approvals.Request(ctx, id)
+		p.standingEnded = err != nil || r.Standing == nil || r.Standing.Ended
 	}
 	p.charges = totals.Of(s.writer.DigestKey(), p.verdict)
 	p.stored = b.settings.Policy.Store(a.call, p.verdict)
@@ -127,8 +132,13 @@ func (s *Store) applyCall(tx *writer.Tx, p *gatePlan) (answer client.Answer, err
 	if p.answers != nil {
 		p.answers.open = sessions.StepIsOpen.In(tx)[p.answers.ActionID]
 	}
-	again, err := p.replay.Recall(tx, &answer)
-	if err != nil || again && p.stillStands(answer) {
+	var first keptAnswer
+	again, err := p.replay.Recall(tx, &first)
+	if again && p.sent.Rejoin && first.StandingApproval != "" && p.lessons.firstStanding == "" && p.verdict.Decision == audit.RequireApproval {
+		p.lessons.firstStanding = first.StandingApproval
+		return answer, errStale
+	}
+	if answer = first.Answer; err != nil || again && p.stillStands(first) {
 		return p.withInput(answer, p.retried), err
 	}
 	if again && p.first == nil && answer.TaintBefore != answer.TaintAfter {
@@ -195,15 +205,26 @@ func (s *Store) applyCall(tx *writer.Tx, p *gatePlan) (answer client.Answer, err
 		s.recordOutcome(tx, p, index)
 	}
 	if !again {
-		p.replay.Remember(tx, answer)
+		p.replay.Remember(tx, keptAnswer{answer, tx.Settings.PolicyVersion})
 	}
 	return p.withInput(answer, v), nil
 }
 
+// keptAnswer is what is kept of a call for its retries.
+type keptAnswer struct {
+	client.Answer
+	PolicyVersion int32 `json:"policy_version"`
+}
+
 // stillStands reports whether the answer that a retried call got the first time may be given again.
-func (p *gatePlan) stillStands(first client.Answer) bool {
-	v := p.retried
-	switch audit.Decision(first.Decision) {
+func (p *gatePlan) stillStands(first keptAnswer) bool {
+	v, was := p.retried, audit.Decision(first.Decision)
+	// A caller that rejoins may have been paused for hours, with the action still to run.
+	groundsGone := first.PolicyVersion != p.snapshot.settings.PolicyVersion || p.standingEnded
+	if p.sent.Rejoin && was.Permits() && groundsGone && v.Decision != was && p.verdict.Decision != was && p.verdict.Decision != audit.Allow {
+		return false
+	}
+	switch was {
 	case audit.Block:
 		return true
 	case audit.RequireApproval:

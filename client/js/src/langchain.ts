@@ -131,7 +131,7 @@ class Gate {
       const options = { answer, describe, signal, onPermit };
       released = await this.#client.run(sessionOf(messages), call.name, call.args, tool, options);
     } catch (error) {
-      if (error instanceof Refusal) return reply(error.message, "error");
+      if (error instanceof Refusal) return reply(notice ? `${error.message}\n\n${notice}` : error.message, "error");
       throw error;
     }
     let output = original as ToolOutput;

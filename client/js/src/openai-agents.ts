@@ -188,26 +188,32 @@ async function invokeGuarded(
   const [answer, refusal] = [active.answers[key], active.refusals.get(key)];
   delete active.answers[key];
   active.refusals.delete(key);
+  // An agent's run that pauses returns no text, and the SDK then invokes the tool again with that run.
+  let permit = details?.resumeState ? active.nested[key]?.permit : undefined;
   try {
     if (refusal) throw refusal;
-    // An agent's run that pauses returns no text, and the SDK then invokes the tool again with that run.
-    let permit = details?.resumeState ? active.nested[key]?.permit : undefined;
     const onPermit = (granted: Permit): void => {
       permit = granted;
     };
     const describe = (response: unknown): ToolResult | undefined => {
-      if (!permit || !isAgent(tool)) return { response };
+      if (!permit || !isAgent(tool)) return resultOf(response);
       active.nested[key] = { name, permit, reported: response !== "" };
-      return response === "" ? undefined : { response };
+      return response === "" ? undefined : resultOf(response);
     };
     const options = { answer, permit, onPermit, describe, signal: details?.signal };
     const perform = (args: unknown): Promise<unknown> => invoke(stringify(args));
     const output = await active.client.run(active.session, name, argumentsOf(input), perform, options);
     return permit?.notice ? withText(output, permit.notice, tool) : output;
   } catch (error) {
-    if (error instanceof Refusal) return error.message;
+    if (error instanceof Refusal) return permit?.notice ? `${error.message}\n\n${permit.notice}` : error.message;
     throw error;
   }
+}
+
+/** The SDK has already turned a tool's exception into text. */
+function resultOf(response: unknown): ToolResult {
+  const failed = typeof response === "string" && response.startsWith("An error occurred while running the tool.");
+  return { response, error: failed ? "The tool reported an error." : undefined };
 }
 
 /** Adds to what the model reads of an output, unless a schema fixes its shape. */

@@ -54,7 +54,7 @@ class CountersignMiddleware(AgentMiddleware):
                 session, call["name"], call["args"], tool, answer=answer, describe=ran.describe, on_permit=ran.permitted
             )
         except Refusal as refusal:
-            return _refuse(call, refusal)
+            return ran.refuse(refusal)
         return ran.reply(released)
 
     async def awrap_tool_call(
@@ -71,7 +71,7 @@ class CountersignMiddleware(AgentMiddleware):
                 session, call["name"], call["args"], tool, answer=answer, describe=ran.describe, on_permit=ran.permitted
             )
         except Refusal as refusal:
-            return _refuse(call, refusal)
+            return ran.refuse(refusal)
         return ran.reply(released)
 
     def hold(self, calls: Sequence[ToolCall], state: Any) -> list[Answer | Refusal]:
@@ -152,10 +152,6 @@ def _session(state: Any) -> Session:
     }
 
 
-def _refuse(call: ToolCall, refusal: Refusal) -> ToolMessage:
-    return ToolMessage(str(refusal), status="error", name=call["name"], tool_call_id=call["id"])
-
-
 class _Ran:
     """What a call was permitted and returned, from which its reply is made."""
 
@@ -175,6 +171,10 @@ class _Ran:
         if output.status == "error":
             return {"response": output.content, "error": "The tool reported an error."}
         return {"response": output.content}
+
+    def refuse(self, refusal: Refusal) -> ToolMessage:
+        text = f"{refusal}\n\n{self._notice}".rstrip()
+        return ToolMessage(text, status="error", name=self._call["name"], tool_call_id=self._call["id"])
 
     def reply(self, released: object) -> ToolOutput:
         output = self.output

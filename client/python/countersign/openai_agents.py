@@ -84,6 +84,9 @@ class _Guard:
             if active and _has_paused(context):
                 active.nested[key] = permits[0]
                 return None
+            # The SDK has already turned a tool's exception into text.
+            if isinstance(output, str) and output.startswith("An error occurred while running the tool."):
+                return {"response": output, "error": "The tool reported an error."}
             return {"response": output}
 
         name, permits = _name(self.tool), list[Permit]()
@@ -104,8 +107,8 @@ class _Guard:
                 on_permit=permits.append,
             )
         except Refusal as refusal:
-            return str(refusal)
-        return _with_text(output, permits[0]["notice"]) if "notice" in permits[0] else output
+            output = str(refusal)
+        return _with_text(output, permits[0]["notice"]) if permits and "notice" in permits[0] else output
 
 
 def guard(tools: Iterable[Tool]) -> list[Tool]:
