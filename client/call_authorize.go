@@ -49,7 +49,7 @@ func (c *Client) Authorize(ctx context.Context, call Call) (Permit, error) {
 }
 
 // Recheck is for an action that goes on some time after Authorize gave its permit. It returns
-// a *Refusal if the gate would no longer let it, and otherwise spends and records nothing.
+// a *Refusal if the gate has judged it anew, and otherwise spends and records nothing.
 func (c *Client) Recheck(ctx context.Context, permit Permit) error {
 	if permit.grant == nil {
 		return failed(errors.New("the permit is not from Authorize"), nil)
@@ -60,8 +60,10 @@ func (c *Client) Recheck(ctx context.Context, permit Permit) error {
 		return failed(err, permit.Request)
 	case answer.Decision == "BLOCK":
 		return &Refusal{Outcome: Blocked, Reason: answer.Reason}
+	case answer.ActionID != permit.ActionID && answer.Request != nil:
+		return &Refusal{Outcome: StillWaiting, Reason: "what allowed it no longer holds", Request: answer.Request}
 	case answer.ActionID != permit.ActionID:
-		return &Refusal{Outcome: Expired, Reason: "policy has changed since it was allowed", Request: answer.Request}
+		return &Refusal{Outcome: Expired, Reason: "what allowed it no longer holds"}
 	}
 	return nil
 }

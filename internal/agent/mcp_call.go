@@ -44,7 +44,7 @@ func (r *relay) callTool(ctx context.Context, x *exchange) message {
 		tool.Arguments = []byte("{}")
 	}
 	key := roundKey(tool, params.RequestState)
-	if call, ran := x.from.results.take(key); ran {
+	if call, ran := x.from.results.find(key); ran {
 		call.response.ID = x.request.ID
 		return r.releaseOrHold(ctx, x, key, call)
 	}
@@ -70,11 +70,11 @@ func (r *relay) callTool(ctx context.Context, x *exchange) message {
 	response := r.response(ctx, x)
 	switch task := taskOf(response.Result); {
 	case response.challenge != nil: // the server did nothing, and the client will sign in and call again
-		x.from.rounds.keep(roundKey(tool, params.RequestState), call, roundLifetime, maxUnfinished)
+		x.from.rounds.keep(roundKey(tool, params.RequestState), call, roundLifetime)
 	case textField(response.Result, "resultType") == "input_required" && !hasContent(response.Result):
-		x.from.rounds.keep(roundKey(tool, textField(response.Result, "requestState")), call, roundLifetime, maxUnfinished)
+		x.from.rounds.keep(roundKey(tool, textField(response.Result, "requestState")), call, roundLifetime)
 	case task != "" && !hasContent(response.Result):
-		x.from.tasks.keep(task, permitted{session: call.session, tool: call.tool, permit: call.permit}, taskLifetime, maxUnfinished)
+		x.from.tasks.keep(task, permitted{session: call.session, tool: call.tool, permit: call.permit}, taskLifetime)
 		response.Result = r.releaseTask(ctx, x.from, task, response.Result)
 	default:
 		call.response = response
@@ -86,8 +86,13 @@ func (r *relay) callTool(ctx context.Context, x *exchange) message {
 // releaseOrHold keeps a result whose reviewer has yet to decide, for the same call to collect.
 func (r *relay) releaseOrHold(ctx context.Context, x *exchange, key string, call permitted) message {
 	reply, err := r.release(ctx, x.from, call, call.response)
-	if why, refused := errors.AsType[*client.Refusal](err); refused && why.Outcome == client.StillWaiting {
-		x.from.results.keep(key, call, roundLifetime, maxHeldResults)
+	switch why, _ := errors.AsType[*client.Refusal](err); {
+	case why != nil && (why.Outcome == client.Failed || why.Outcome == client.Blocked):
+		// An outage or a stop may pass, so one that is held stays.
+	case why == nil || why.Outcome != client.StillWaiting:
+		x.from.results.take(key)
+	case x.from.results.others(key) < maxHeldResults:
+		x.from.results.keep(key, call, roundLifetime)
 		err = fmt.Errorf("Countersign: the action ran, and its result waits for a reviewer. "+ //nolint:staticcheck // it is for the model
 			"Call again with the same arguments to collect it; the action will not run again. Request: %s", why.Request.URL)
 	}
@@ -113,7 +118,7 @@ func (r *relay) release(ctx context.Context, from caller, call permitted, respon
 		return message{}, err
 	case !redacted:
 	case response.Error != nil:
-		response.Error = errorOf(codeInternal, released.Error)
+		response.Error = withField(errorOf(codeInternal, released.Error), field(response.Error, "code"), "code")
 		if data := jsontext.Value(released.Response); data != nil && data.Kind() != 'n' {
 			response.Error = withField(response.Error, data, "data")
 		}

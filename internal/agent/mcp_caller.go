@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"maps"
+	"slices"
 	"sync"
 	"time"
 
@@ -50,18 +51,29 @@ type unfinished struct {
 	calls map[string]permitted
 }
 
-func (u *unfinished) keep(key string, call permitted, lifetime time.Duration, most int) {
+// keep makes room, if it must, by forgetting the call that lapses first.
+func (u *unfinished) keep(key string, call permitted, lifetime time.Duration) {
 	u.mu.Lock()
 	defer u.mu.Unlock()
-	if len(u.calls) >= most {
-		soon := time.Now().Add(lifetime / 2)
-		maps.DeleteFunc(u.calls, func(_ string, kept permitted) bool { return kept.until.Before(soon) })
-	}
-	if u.calls == nil || len(u.calls) >= most {
+	if u.calls == nil {
 		u.calls = map[string]permitted{}
+	}
+	if len(u.calls) >= maxUnfinished {
+		delete(u.calls, slices.MinFunc(slices.Collect(maps.Keys(u.calls)), func(a, b string) int { return u.calls[a].until.Compare(u.calls[b].until) }))
 	}
 	call.until = time.Now().Add(lifetime)
 	u.calls[key] = call
+}
+
+// others forgets the calls that have lapsed, and counts the rest but for the one under key.
+func (u *unfinished) others(key string) int {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	maps.DeleteFunc(u.calls, func(_ string, kept permitted) bool { return time.Now().After(kept.until) })
+	if _, kept := u.calls[key]; kept {
+		return len(u.calls) - 1
+	}
+	return len(u.calls)
 }
 
 func (u *unfinished) find(key string) (permitted, bool) {

@@ -28,9 +28,9 @@ func (r *relay) readContext(ctx context.Context, x *exchange) message {
 	if response.ours {
 		return response
 	}
-	content := &response.Result
-	if response.Error != nil { // which may quote the data
-		content = &response.Error
+	content := response.Result
+	if response.Error != nil { // it may quote the data, which goes where policy's paths look for it
+		content = renamed(response.Error, "data", "structuredContent")
 	}
 	source := cmp.Or(params.URI, "resource")
 	if strings.Contains(strings.ToLower(x.request.Method), "prompts") {
@@ -40,16 +40,22 @@ func (r *relay) readContext(ctx context.Context, x *exchange) message {
 	call := x.from.session
 	call.HookType = "PRE_CONTEXT_INJECTION"
 	call.Input = []byte(encode(contextInput{
-		Server: r.serverName(), Source: strings.ToValidUTF8(source[:min(len(source), maxSourceBytes)], ""), Content: wellFormed(*content),
+		Server: r.serverName(), Source: strings.ToValidUTF8(source[:min(len(source), maxSourceBytes)], ""), Content: wellFormed(content),
 	}))
 	permit, err := x.from.gate.Authorize(ctx, call)
 	if err != nil {
 		return message{Version: "2.0", ID: x.request.ID, Error: errorOf(codeInternal, err.Error())}
 	}
-	if permit.Changed {
-		*content = field([]byte(permit.Input), "content")
+	if content = field([]byte(permit.Input), "content"); permit.Changed && response.Error != nil {
+		response.Error = renamed(content, "structuredContent", "data")
+	} else if permit.Changed {
+		response.Result = content
 	}
 	return response
+}
+
+func renamed(object jsontext.Value, from, to string) jsontext.Value {
+	return withField(withField(object, nil, from), field(object, from), to)
 }
 
 type contextInput struct {

@@ -86,8 +86,11 @@ func (s *httpSession) stream(w http.ResponseWriter, r *http.Request, from caller
 		select {
 		case m := <-s.unasked:
 			if s.relay.Team != nil && time.Since(admitted) > readmitAfter {
-				if _, err := from.gate.WhoAmI(r.Context()); err != nil {
-					return // the credential may have been revoked
+				if why := lapsed(r.Context(), from); why != "" {
+					if request != nil {
+						write(failure(request.ID, codeInternal, why+" The call may still have its effect."))
+					}
+					return
 				}
 				admitted = time.Now()
 			}

@@ -2,6 +2,7 @@ package agent
 
 import (
 	"bytes"
+	"context"
 	"crypto/sha256"
 	"errors"
 	"fmt"
@@ -58,9 +59,8 @@ func (t *Team) admit(w http.ResponseWriter, r *http.Request, sessionPrefix strin
 	}
 	gate := t.Gate.WithKey(key)
 	who, err := gate.WhoAmI(r.Context())
-	problem, _ := errors.AsType[*client.Problem](err)
-	switch {
-	case problem != nil && (problem.Status == http.StatusUnauthorized || problem.Status == http.StatusForbidden):
+	switch problem := refusalIn(err); {
+	case problem.Status != 0:
 		return refuse(problem.Status, problem.Detail)
 	case err != nil:
 		return refuse(http.StatusServiceUnavailable, "Countersign could not check your credential.")
@@ -75,6 +75,22 @@ func (t *Team) admit(w http.ResponseWriter, r *http.Request, sessionPrefix strin
 	session := client.Call{SessionID: fmt.Sprintf("%s-%.10x", sessionPrefix, sha256.Sum256([]byte(holder)))}
 	own, _ := t.accounts.LoadOrStore(holder, &account{session: session})
 	return caller{account: own.(*account), gate: gate}, true
+}
+
+// lapsed says why the gate now refuses a caller's credential, if it does. An outage is no refusal, and is not waited out.
+func lapsed(ctx context.Context, from caller) string {
+	ctx, stop := context.WithTimeout(ctx, readmitAfter)
+	defer stop()
+	_, err := from.gate.WhoAmI(ctx)
+	return refusalIn(err).Detail
+}
+
+// refusalIn is the zero Problem unless err refuses a credential.
+func refusalIn(err error) client.Problem {
+	if problem, ok := errors.AsType[*client.Problem](err); ok && (problem.Status == http.StatusUnauthorized || problem.Status == http.StatusForbidden) {
+		return *problem
+	}
+	return client.Problem{}
 }
 
 // askForReset asks for the caller's taint to be cleared. Only the proxy knows which session is theirs.

@@ -105,6 +105,12 @@ func (s Set) Called(actionID string, calls []Call) Set {
 	return s
 }
 
+// Before is the set without the doubt that an action's own unanswered call has cast.
+func (s Set) Before(actionID string) Set {
+	s.Calls = slices.DeleteFunc(slices.Clone(s.Calls), func(c Call) bool { return c.ActionID == actionID && !c.Failed })
+	return s
+}
+
 // Awaits reports whether a response to the action would count.
 func (s Set) Awaits(actionID string) bool {
 	return slices.ContainsFunc(s.Calls, func(c Call) bool { return c.ActionID == actionID && !c.Failed })

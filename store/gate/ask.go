@@ -124,7 +124,7 @@ type ask struct {
 	actionID string
 	replay   *replays.Replay
 	cited    audit.Level       // of an output that names its inputs
-	first    *taintChange      // of a retry that has to be judged again
+	first    *firstTry         // of a retry that has to be judged again
 	answers  *answeredCall     // of a response whose call we know
 	resumes  *approval.Request // that it repeats, and that was sent back or escalated
 	lessons  lessons

@@ -82,7 +82,7 @@ type claim struct {
 	lessons lessons
 	charges totals.Charges
 	replay  *replays.Replay
-	first   *taintChange // of a retry that has to be judged again
+	first   *firstTry // of a retry that has to be judged again
 
 	actor     // whose call is what would run
 	verdict   policy.Verdict
@@ -96,7 +96,7 @@ type claim struct {
 // claimAnswer is what is kept of a claim for its retries.
 type claimAnswer struct {
 	client.Claim
-	Taint taintChange `json:"taint"`
+	First firstTry `json:"taint"`
 }
 
 // holding returns b with at least the taint of the ask: an agent that presents the input still holds it, whatever resets have come between.
@@ -173,8 +173,8 @@ func (s *Store) applyClaim(tx *writer.Tx, c *claim, b snapshot) (refusal, err er
 		if c.request.Action.Hook == audit.SessionReset {
 			return nil, nil // it was done by the first claim
 		}
-		if refusal != nil && c.first == nil && c.answer.Taint.Before != c.answer.Taint.After {
-			c.first = new(c.answer.Taint)
+		if refusal != nil && c.first == nil {
+			c.first = new(c.answer.First)
 			return nil, errStale
 		}
 		if refusal == nil && c.verdict.TaintGranted <= b.session.Taint {
@@ -210,7 +210,7 @@ func (s *Store) applyClaim(tx *writer.Tx, c *claim, b snapshot) (refusal, err er
 	c.goAhead(tx, b, c.verdict, index)
 	c.charges.Add(tx, index)
 	c.learn(tx, c.verdict, r.Action.ID, true, index)
-	c.answer = claimAnswer{client.Claim{ActionID: r.Action.ID, LineageID: lineageID}, taintChange{b.session.Taint, c.verdict.TaintGranted}}
+	c.answer = claimAnswer{client.Claim{ActionID: r.Action.ID, LineageID: lineageID}, firstTry{Before: b.session.Taint, After: c.verdict.TaintGranted, ActionID: r.Action.ID}}
 	c.replay.Remember(tx, c.answer)
 	return nil, nil
 }

@@ -70,15 +70,9 @@ func (s *Store) planGate(ctx context.Context, a *ask, b snapshot) (p *gatePlan, 
 	b = a.lessons.teach(b)
 	b.cited, a.call = a.cited, b.verified(a.call, a.key)
 	p = &gatePlan{ask: a, snapshot: b, verdict: b.judge(a.call, a.answers)}
-	if p.retried = p.verdict; a.first != nil || b.used != nil {
-		p.retried = b.forRetry(a.first).judge(a.call, a.answers)
-	}
+	s.planRetry(ctx, p)
 	if err := s.planShortcut(ctx, p); err != nil {
 		return nil, err
-	}
-	if id := a.lessons.firstStanding; id != "" {
-		r, err := s.approvals.Request(ctx, id)
-		p.standingEnded = err != nil || r.Standing == nil || r.Standing.Ended
 	}
 	p.charges = totals.Of(s.writer.DigestKey(), p.verdict)
 	p.stored = b.settings.Policy.Store(a.call, p.verdict)
@@ -132,19 +126,11 @@ func (s *Store) applyCall(tx *writer.Tx, p *gatePlan) (answer client.Answer, err
 	if p.answers != nil {
 		p.answers.open = sessions.StepIsOpen.In(tx)[p.answers.ActionID]
 	}
-	var first keptAnswer
-	again, err := p.replay.Recall(tx, &first)
-	if again && p.sent.Rejoin && first.StandingApproval != "" && p.lessons.firstStanding == "" && p.verdict.Decision == audit.RequireApproval {
-		p.lessons.firstStanding = first.StandingApproval
-		return answer, errStale
-	}
-	if answer = first.Answer; err != nil || again && p.stillStands(first) {
-		return p.withInput(answer, p.retried), err
-	}
-	if again && p.first == nil && answer.TaintBefore != answer.TaintAfter {
-		p.first = &taintChange{}
-		_, err = p.replay.Recall(tx, p.first)
-		return answer, cmp.Or(err, errStale)
+	stands, again, err := p.recall(tx)
+	if stands != nil {
+		return *stands, nil
+	} else if err != nil {
+		return answer, err
 	}
 
 	if !p.lessons.bearOut(tx, p.sessionKey, p.snapshot, p.verdict, p.charges, p.request != nil) {
@@ -204,37 +190,10 @@ func (s *Store) applyCall(tx *writer.Tx, p *gatePlan) (answer client.Answer, err
 	if p.answers != nil {
 		s.recordOutcome(tx, p, index)
 	}
-	if !again {
+	if !again || v.Decision != audit.Block { // a block may be lifted, and the first answer then holds again
 		p.replay.Remember(tx, keptAnswer{answer, tx.Settings.PolicyVersion})
 	}
 	return p.withInput(answer, v), nil
-}
-
-// keptAnswer is what is kept of a call for its retries.
-type keptAnswer struct {
-	client.Answer
-	PolicyVersion int32 `json:"policy_version"`
-}
-
-// stillStands reports whether the answer that a retried call got the first time may be given again.
-func (p *gatePlan) stillStands(first keptAnswer) bool {
-	v, was := p.retried, audit.Decision(first.Decision)
-	// A caller that rejoins may have been paused for hours, with the action still to run.
-	groundsGone := first.PolicyVersion != p.snapshot.settings.PolicyVersion || p.standingEnded
-	if p.sent.Rejoin && was.Permits() && groundsGone && v.Decision != was && p.verdict.Decision != was && p.verdict.Decision != audit.Allow {
-		return false
-	}
-	switch was {
-	case audit.Block:
-		return true
-	case audit.RequireApproval:
-		return v.Decision != audit.Block
-	case audit.Redact:
-		if v.Redacted == nil {
-			return false // we keep no input, so the old redaction cannot be rebuilt
-		}
-	}
-	return v.Decision != audit.Block && v.TaintGranted <= p.snapshot.session.Taint // else a reset came between
 }
 
 func (p *gatePlan) withInput(answer client.Answer, v policy.Verdict) client.Answer {

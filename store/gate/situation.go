@@ -27,8 +27,6 @@ type lessons struct {
 	used  map[policy.Account]limit.Amount
 	spent []string // requests whose standing approval did not cover it after all
 
-	firstStanding string // the request whose standing approval allowed the call that this one retries
-
 	escalated bool // a reviewer has passed the same action up
 	forgetful bool // this server's memory of the session was out of date
 }

@@ -113,21 +113,6 @@ func (b snapshot) agrees(earlier snapshot) bool {
 		now.Taint == then.Taint && now.Depth == then.Depth && slices.Equal(now.Chain, then.Chain) && slices.Equal(now.Makers, then.Makers)
 }
 
-// taintChange is what a call did to its session's taint.
-type taintChange struct {
-	Before audit.Level `json:"taint_before"`
-	After  audit.Level `json:"taint_after"`
-}
-
-// forRetry leaves out the taint and the amounts that the first try itself brought, which must not block its own retry.
-func (b snapshot) forRetry(first *taintChange) snapshot {
-	if first != nil && b.session.Taint == first.After {
-		b.session.Taint = first.Before
-	}
-	b.used = nil
-	return b
-}
-
 // maxOpenDelegations bounds the sessions that one has delegated to and not heard back from.
 const maxOpenDelegations = 256
 

@@ -2,6 +2,7 @@
 // the second time it finds the same request, and the decision comes from the server alone:
 // nothing that is passed to resume can approve a call.
 
+import { AsyncLocalStorage } from "node:async_hooks";
 import { randomUUID } from "node:crypto";
 import { isDeepStrictEqual } from "node:util";
 import { type BaseMessageLike, coerceMessageLikeToMessage } from "@langchain/core/messages";
@@ -43,6 +44,7 @@ export function countersignMiddleware(options: Options = {}): AgentMiddleware {
 /** A LangGraph ToolNode whose tools are behind the gate. */
 export class CountersignToolNode extends ToolNode {
   readonly #gate: Gate;
+  readonly #answers = new AsyncLocalStorage<Map<ToolCall, Answer | Refusal | undefined>>();
 
   constructor(tools: ConstructorParameters<typeof ToolNode>[0], options: Options = {}) {
     super(tools);
@@ -54,13 +56,14 @@ export class CountersignToolNode extends ToolNode {
     const messages = messagesOf(state);
     // ToolNode skips a call whose id has been answered, so no reviewer should spend time on it.
     const answered = new Set<unknown>(messages.filter(ToolMessage.isInstance).map((message) => message.tool_call_id));
-    const calls = messages.findLast(AIMessage.isInstance)?.tool_calls?.filter(({ id }) => !answered.has(id));
-    await this.#gate.hold(calls ?? [], messages);
-    return super.run(state, config);
+    const calls = messages.findLast(AIMessage.isInstance)?.tool_calls?.filter(({ id }) => !answered.has(id)) ?? [];
+    const answers = await this.#gate.hold(calls, messages);
+    return this.#answers.run(new Map(calls.map((call, i) => [call, answers[i]])), () => super.run(state, config));
   }
 
   protected override runTool(call: ToolCall, config: LangGraphRunnableConfig, state: unknown): Promise<ToolOutput> {
-    return this.#gate.run(call, messagesOf(state), (permitted) => super.runTool(permitted, config, state));
+    const answer = this.#answers.getStore()?.get(call);
+    return this.#gate.run(call, messagesOf(state), (permitted) => super.runTool(permitted, config, state), answer);
   }
 }
 
@@ -106,10 +109,11 @@ class Gate {
     call: ToolCall,
     messages: BaseMessage[],
     handler: (call: ToolCall) => Promise<ToolOutput>,
+    held?: Answer | Refusal,
   ): Promise<ToolOutput> {
     const reply = (content: string, status: "success" | "error"): ToolMessage =>
       new ToolMessage({ content, status, name: call.name, tool_call_id: call.id ?? "" });
-    const [answer] = await this.hold([call], messages);
+    const answer = held ?? (await this.hold([call], messages))[0];
     if (answer instanceof Refusal) return reply(answer.message, "error");
 
     let notice: string | undefined;

@@ -9,6 +9,7 @@ import asyncio
 import dataclasses
 import json
 from collections.abc import Awaitable, Callable, Sequence
+from contextvars import ContextVar
 from typing import Any
 from uuid import uuid4
 
@@ -29,6 +30,10 @@ from .refusal import Refusal
 from .wire import Answer, ApprovalRequest, Permit, Session, ToolResult, pending_request, tool_call
 
 ToolOutput = ToolMessage | Command[Any]
+
+# What a tool node has been told of its turn's calls, so that none is asked about again once others are running.
+_Held = list[tuple[ToolCall, Answer | Refusal]]
+_held: ContextVar[_Held | None] = ContextVar("countersign_held", default=None)
 
 
 class CountersignMiddleware(AgentMiddleware):
@@ -84,7 +89,10 @@ class CountersignMiddleware(AgentMiddleware):
             interrupt({"countersign": pending})
 
     def _answer(self, request: ToolCallRequest) -> Answer:
-        [answer] = self.hold([request.tool_call], request.state)
+        held = _held.get() or []
+        if told := next((pair for pair in list(held) if pair[0] == request.tool_call), None):
+            held.remove(told)
+        answer = told[1] if told else self.hold([request.tool_call], request.state)[0]
         if isinstance(answer, Refusal):
             raise answer
         return answer
@@ -108,17 +116,18 @@ def countersign_tool_node(
     gate = CountersignMiddleware(client, pause=pause)
     node = ToolNode(tools, wrap_tool_call=gate.wrap_tool_call, awrap_tool_call=gate.awrap_tool_call)
 
-    def hold(state: Any) -> None:
+    def hold(state: Any) -> _Held:
         # Nothing runs until every call is decided, or what ran before the pause would run again after it.
-        latest = next((m for m in reversed(_messages(state)) if isinstance(m, AIMessage)), None)
-        gate.hold(latest.tool_calls if latest else [], state)
+        calls = next((m.tool_calls for m in reversed(_messages(state)) if isinstance(m, AIMessage)), [])
+        return list(zip(calls, gate.hold(calls, state), strict=True))
 
+    # Each step runs in a context of its own.
     def run(state: Any, config: RunnableConfig) -> Any:
-        hold(state)
+        _held.set(hold(state))
         return node.invoke(state, config)
 
     async def run_async(state: Any, config: RunnableConfig) -> Any:
-        await asyncio.to_thread(hold, state)
+        _held.set(await asyncio.to_thread(hold, state))
         return await node.ainvoke(state, config)
 
     return RunnableLambda(run, run_async, name="tools")

@@ -20,7 +20,7 @@ rules:
   - id: leaves-the-machine
     when: does.hasAny(["network", "send", "install"])
     effect: confirm
-    reason: This reaches beyond your machine.
+    reason: This uses the network.
 
   - id: discards-work
     when: does.hasAny(["discard"])

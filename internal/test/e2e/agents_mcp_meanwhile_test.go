@@ -12,6 +12,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/countersign-desk/countersign/client"
 	"github.com/countersign-desk/countersign/internal/test/testkit"
 )
 
@@ -44,14 +45,14 @@ func TestACallThatWaitedForASignInIsHeldToWhatCameMeanwhile(t *testing.T) {
 
 	s.Publish(`rules: [{id: never, when: 'tool == "transfer"', effect: block, reason: No more.}]`)
 	signedIn.Post(endpoint, transfer).WantWords("No more.", "did not run")
-	signedIn.Post(endpoint, announce).WantWords("policy has changed", "did not run")
+	signedIn.Post(endpoint, announce).WantWords("what allowed it no longer holds", "did not run")
 }
 
 func TestMCPProxyRedactsErrorsAndKeepsToTheOutputSchema(t *testing.T) {
 	t.Parallel()
 	s, b, ctx := testkit.Start(t, testkit.NoJobs), startBank(t, false), t.Context()
-	s.Publish(bankPolicy + "  - {id: pay, hooks: [POST_TOOL_RESPONSE], effect: redact, paths: [/salary]}")
-	refusal := &jsonrpc.Error{Code: -32000, Message: "bad row ACCT3", Data: json.RawMessage(`{"row":"ACCT3"}`)}
+	s.Publish(bankPolicy + "  - {id: pay, hooks: [POST_TOOL_RESPONSE, PRE_CONTEXT_INJECTION], effect: redact, paths: [/salary]}")
+	refusal := &jsonrpc.Error{Code: -32000, Message: "bad row ACCT3", Data: json.RawMessage(`{"row":"ACCT3","salary":90000}`)}
 	b.offer("check", "Fails", func(context.Context, *mcp.CallToolRequest) (*mcp.CallToolResult, error) { return nil, refusal })
 	b.server.AddResource(&mcp.Resource{Name: "bad", URI: "bank://bad"}, func(context.Context, *mcp.ReadResourceRequest) (*mcp.ReadResourceResult, error) {
 		return nil, refusal
@@ -66,7 +67,7 @@ func TestMCPProxyRedactsErrorsAndKeepsToTheOutputSchema(t *testing.T) {
 	session := connectMCP(t, &mcp.StreamableClientTransport{Endpoint: endpoint})
 	for _, request := range []string{`"tools/call","params":{"name":"check"}`, `"resources/read","params":{"uri":"bank://bad"}`} {
 		got := s.Stranger().Post(endpoint, `{"jsonrpc":"2.0","id":"x","method":`+request+`}`, "Mcp-Session-Id", session.ID())
-		if got.WantWords("bad row [", `"row":"[`); strings.Contains(got.Words(), "ACCT3") {
+		if got.WantWords("bad row [", `"row":"[`, `"salary":"[`, "-32000"); strings.Contains(got.Words(), "ACCT3") {
 			t.Errorf("the client got %s", got.Body)
 		}
 	}
@@ -96,6 +97,10 @@ func TestAResultThatIsApprovedLateIsCollectedWithoutRunningAgain(t *testing.T) {
 	held := f.AwaitPending(1)[0]
 	reviewer.Get("/requests/" + held).WantWords("It has been fetched already")
 	reviewer.Approve(held).Want(http.StatusSeeOther)
+	admin := f.SignIn("admin")
+	admin.Submit("/admin/stop").Want(http.StatusSeeOther)
+	wantTold(t, call(), "its result is withheld")
+	admin.Submit("/admin/stop", "action", "resume").Want(http.StatusSeeOther)
 	if wantTold(t, call(), `ran with {"n":11}`); f.runs.Load() != 1 {
 		t.Errorf("it ran %d times", f.runs.Load())
 	}
@@ -140,7 +145,7 @@ func TestARevokedCredentialsStreamEnds(t *testing.T) {
 	}()
 	<-b.started
 	p.SignIn("admin").Submit(deactivation(p.first)).Want(http.StatusSeeOther)
-	(<-ended).Want(http.StatusOK)
+	(<-ended).WantWords("may still have its effect")
 }
 
 func TestAPausedCallersPermissionEndsWithItsGrounds(t *testing.T) {
@@ -168,6 +173,46 @@ func TestAPausedCallersPermissionEndsWithItsGrounds(t *testing.T) {
 	if got := ask("mail", true); got != "REQUIRE_APPROVAL" {
 		t.Errorf("after the revocation: %s", got)
 	}
+	reviewer.Decide(s.AwaitPending(1)[0], "question", "comment", "Why?").Want(http.StatusSeeOther)
+	if ask("mail", true); gateCount(t, s, "kind = 'evidence'") != 2 {
+		t.Error("a further retry opened a further request")
+	}
 	s.Publish(strings.Replace(policy, "effect: allow", "effect: require_approval", 1))
 	wantAll("under a stricter policy", "ALLOW", "REQUIRE_APPROVAL")
+}
+
+func TestARetryIsHeldToOthersFactsAndNotToItsOwnDoubt(t *testing.T) {
+	s, agent := gateStart(t)
+	const policy = `
+default: allow
+facts: {order: {from: [get, pay, refund], key: args.id, max_age: 1h}}
+rules:
+  - {id: pay, when: tool == "pay", effect: require_approval, allow_when_checks_pass: true, checks: [{label: New, holds: 'facts.order[args.id].is == "new"'}]}
+  - {id: refund, when: tool == "refund", effect: require_approval, checks: [{label: Known, holds: 'args.id in facts.order', otherwise: block}]}
+`
+	s.Publish(policy)
+	lookUp := func(id, is string) {
+		gateRespond(agent, agent.Ask("s", "get", `{"id":"`+id+`"}`).ActionID, "get", `{"is":"`+is+`"}`)
+	}
+	pay := gateCall("pay", `{"id":"a"}`)
+	pay.Rejoin = true
+	wantPay := func(want string) {
+		t.Helper()
+		if got := agent.Post("/v1/gate", pay, "Idempotency-Key", "k").Text("decision"); got != want {
+			t.Errorf("got %s, want %s", got, want)
+		}
+	}
+	lookUp("a", "new")
+	wantPay("ALLOW")
+	s.Publish(policy + "# a comment")
+	wantPay("ALLOW")
+	lookUp("a", "shipped")
+	wantPay("REQUIRE_APPROVAL")
+
+	lookUp("b", "new")
+	id := agent.Ask("s", "refund", `{"id":"b"}`).Request.ID
+	s.SignIn("reviewer").Approve(id).Want(http.StatusSeeOther)
+	for range 2 {
+		agent.Post("/v1/requests/"+id+"/claim", client.Claim{Input: testkit.ToolInput("refund", `{"id":"b"}`)}, "Idempotency-Key", "c").Want(http.StatusOK)
+	}
 }

@@ -83,7 +83,7 @@ var adminActions = []adminAction{
 	act("Place a hold, or lengthen retention", alone,
 		posting("/compliance/holds", "", "matter", "M-1", "sessions", "s"),
 		posting("/admin/retention", "", "entry_days", "900", "lineage_days", "90", "session_days", "90")),
-	act("Release a hold, shorten retention, or resume purging after a rollback", needsTwo,
+	act("Release a hold, shorten retention, or resume purging after a restore", needsTwo,
 		posting("/compliance/holds/:id/release", "$hold", "reason", "Settled."),
 		posting("/admin/retention", "", "entry_days", "800", "lineage_days", "90", "session_days", "90", "confirm", "yes"),
 		posting("/admin/retention/resume", "")),

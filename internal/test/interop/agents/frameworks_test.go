@@ -27,6 +27,7 @@ func TestJavaScript(t *testing.T) {
 		})
 	}
 	t.Run("reuse and edit", func(t *testing.T) { testLangChain(t, nodeProgram(dir, "langchain_agent")) })
+	t.Run("tool node", func(t *testing.T) { testToolNode(t, nodeProgram(dir, "langgraph_agent")) })
 	t.Run("own approval", func(t *testing.T) { testOwnApproval(t, nodeProgram(dir, "openai_agent")) })
 	t.Run("agent as a tool", func(t *testing.T) { testAgentAsTool(t, nodeProgram(dir, "openai_agent")) })
 	t.Run("namespace", func(t *testing.T) { testNamespace(t, nodeProgram(dir, "openai_agent")) })
@@ -48,6 +49,7 @@ func TestPythonLangChain(t *testing.T) {
 		t.Run("command in "+name, func(t *testing.T) { testCommand(t, python(name)) })
 	}
 	t.Run("reuse and edit", func(t *testing.T) { testLangChain(t, python("langchain_agent")) })
+	t.Run("tool node", func(t *testing.T) { testToolNode(t, python("langgraph_agent")) })
 	t.Run("plain", func(t *testing.T) { testRestart(t, python("plain")) })
 	t.Run("proxy", func(t *testing.T) { testProxy(t, python("plain")) })
 }
@@ -159,4 +161,17 @@ func testRestart(t *testing.T, p program) {
 	w.approve(request)
 	process.Await("(refund of 9007199254740993 done)")
 	w.wantRan("refund 9007199254740993 20")
+}
+
+// testToolNode has policy tighten while a turn is paused.
+func testToolNode(t *testing.T, p program) {
+	w := newShop(t, p, turn{call("a", "refund", 701, 20), call("b", "lookup", 702, 0)})
+	w.want("start", "paused")
+	w.approve(w.request(1, 701))
+	w.Publish("default: require_approval")
+	w.want("resume", "paused")
+	w.wantRan()
+	w.SignIn("reviewer").Decide(w.request(1, 702), "question", "comment", "Why?").Want(http.StatusSeeOther)
+	w.want("resume", "refund of 701 done", "a reviewer has a question: Why?")
+	w.wantRan("refund 701 20")
 }
