@@ -64,7 +64,7 @@ func witnessWarnings(p witnesses.Panel) templ.Component {
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
-					templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 2, "</a>.</p><p>If a restore is the cause, run <code>countersign ledger acknowledge-rollback</code> on a server, and register the new origin.</p>")
+					templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 2, "</a>.</p><p>If a restore is the cause, run <code>countersign ledger acknowledge-rollback --unnoticed</code> on a server, and register the new origin.</p>")
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}

@@ -87,7 +87,9 @@ func settleRestored(ctx context.Context, s *store.Store, made backup.Manifest) e
 		return err
 	default:
 		fmt.Printf("Restored the backup of %s.\nCancelled %d pending requests, revoked %d unclaimed approvals, and signed everyone out.\n"+
-			"Purges stay stopped until an admin resumes them under Retention. %s\n", made.At, ended.Cancelled, ended.Revoked, redoWhatWasLost)
+			"Purges stay stopped until an admin resumes them under Retention. %s\n"+
+			"If the old server went on after this backup, run `countersign ledger acknowledge-rollback --unnoticed` before you serve.\n"+
+			"Otherwise this ledger will contradict what archives, streams and witnesses have of that one.\n", made.At, ended.Cancelled, ended.Revoked, redoWhatWasLost)
 	}
 	return nil
 }

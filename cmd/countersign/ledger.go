@@ -98,11 +98,17 @@ const redoWhatWasLost = "First redo the changes that were lost: legal holds, ret
 type acknowledgeCommand struct {
 	storageFlags
 	Reason       string `env:"-" help:"What happened, for the ledger."`
+	Unnoticed    bool   `env:"-" help:"History was lost although the ledger is not halted, as after a restore on a new machine."`
 	AcceptDamage bool   `env:"-" help:"Go on even though no checkpoint vouches for the entries or the settings."`
 }
 
 func (c *acknowledgeCommand) Run(ctx context.Context) error {
 	return c.withStore(ctx, func(s *store.Store) error {
+		if c.Unnoticed {
+			if err := s.Integrity.Halt(ctx); err != nil {
+				return err
+			}
+		}
 		done, err := s.Integrity.AcknowledgeRollback(ctx, c.Reason, c.AcceptDamage)
 		if err != nil {
 			return err

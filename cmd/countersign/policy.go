@@ -78,6 +78,10 @@ func (c policySimulateCommand) Run() error {
 
 // readPolicy returns a policy file that can be published, or an error that names the file and lists its faults.
 func readPolicy(path string) ([]byte, *policy.Policy, error) {
+	return readPolicyWith(path, func(source []byte) (*policy.Policy, error) { return policy.CheckFile(source, time.Now()) })
+}
+
+func readPolicyWith(path string, compile func([]byte) (*policy.Policy, error)) ([]byte, *policy.Policy, error) {
 	file, err := os.Open(path) //nolint:gosec // the user names it
 	if err != nil {
 		return nil, nil, wrongUse("read the policy: %w", err)
@@ -87,7 +91,7 @@ func readPolicy(path string) ([]byte, *policy.Policy, error) {
 	if err != nil {
 		return nil, nil, wrongUse("read the policy: %w", err)
 	}
-	compiled, err := policy.CheckFile(source, time.Now())
+	compiled, err := compile(source)
 	if err != nil {
 		return nil, nil, fmt.Errorf("%s is not a valid policy:\n%w", path, err)
 	}

@@ -14,6 +14,7 @@ import (
 	"github.com/countersign-desk/countersign/internal/demo"
 	"github.com/countersign-desk/countersign/internal/identity"
 	"github.com/countersign-desk/countersign/internal/memory"
+	"github.com/countersign-desk/countersign/internal/policy"
 	"github.com/countersign-desk/countersign/internal/sink"
 	"github.com/countersign-desk/countersign/internal/witness"
 	"github.com/countersign-desk/countersign/store/access"
@@ -114,7 +115,7 @@ func (c *serveCommand) config() (config app.Config, err error) {
 // readPolicyFlag is nil when the flag was not given.
 func readPolicyFlag(path string) (source []byte, err error) {
 	if path != "" {
-		source, _, err = readPolicy(path)
+		source, _, err = readPolicyWith(path, policy.Compile) // the store checks the rest, if the file is new to it
 	}
 	return source, err
 }

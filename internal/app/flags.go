@@ -12,6 +12,9 @@ import (
 const rollbackInterval = 250 * time.Millisecond
 
 func (a *App) applyFlags(ctx context.Context, config Config) error {
+	if err := a.Store.Approvals.AdoptEarlier(ctx); err != nil {
+		return fmt.Errorf("upgrade the requests: %w", err)
+	}
 	if err := a.Store.Access.SetIssuer(ctx, config.OIDC.Issuer); err != nil {
 		return fmt.Errorf("apply --oidc-issuer: %w", err)
 	}

@@ -151,6 +151,7 @@ func TestRefusalsNameEveryBadLine(t *testing.T) {
 		"element of an array": {"[{},\n 7,\n {}]", "invalid_record 2 /1"},
 		"unclosed array":      {"[{},\n{}", "invalid_json 2"},
 		"missing comma":       {"[{}\n{}]", "invalid_json 2"},
+		"commas, no array":    {"{},\n{},\n{},,", "invalid_json 3"},
 		"trailing comma":      {"[{},]", "invalid_json 1"},
 		"nothing":             {" \n", "empty_body 0"},
 		"cut gzip":            {string(whole[:len(whole)-6]), "unreadable_input 0"},

@@ -23,16 +23,17 @@ var gzipMagic = []byte{0x1f, 0x8b}
 // where an item ends and leaves the syntax inside to its caller, so a broken
 // line does not hide the lines after it.
 type Scanner struct {
-	in       io.Reader
-	failure  error // why in has no more, once it has not
-	buffer   []byte
-	unread   []byte // within buffer
-	line     int
-	broken   int // the line before which an item has proved to be several
-	state    arrayState
-	element  int
-	opening  int // the line of the array's [
-	sawArray bool
+	in          io.Reader
+	failure     error // why in has no more, once it has not
+	buffer      []byte
+	unread      []byte // within buffer
+	line        int
+	broken      int // the line before which an item has proved to be several
+	state       arrayState
+	element     int
+	opening     int // the line of the array's [
+	sawArray    bool
+	afterObject bool // where a comma may follow, as in a slice that was cut from an array
 }
 
 type arrayState int
@@ -109,7 +110,8 @@ func (s *Scanner) Next() (Item, error) {
 		case isSpace(c):
 		case !s.state.within() && c == '[' && s.opensArray():
 			s.state, s.element, s.opening, s.sawArray = opened, 0, s.line, true
-		case s.state == abandoned && c == ',':
+		case c == ',' && (s.state == abandoned || s.state == outside && s.afterObject):
+			s.afterObject = false
 		case s.state == afterElement && c == ',':
 			s.state = afterComma
 		case (s.state == opened || s.state == afterElement || s.state == abandoned) && c == ']':
@@ -175,6 +177,7 @@ func (s *Scanner) readItem() (Item, error) {
 		s.state, s.element = afterElement, item.Element
 	}
 	item.JSON = take()
+	s.afterObject = !end.inArray && bytes.HasSuffix(item.JSON, []byte("}"))
 	return item, nil
 }
 

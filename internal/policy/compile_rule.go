@@ -85,6 +85,8 @@ func (r *reader) finishRule(node ast.Node, ru *rule, known fields, only map[effe
 	seen := r.object(node, known, required...)
 	wellFormed := len(r.problems) == before
 	switch {
+	case ru.id == RuleApprovalOutdated: // the first release could publish it
+		r.findUnfit(node, "this id belongs to a built-in rule")
 	case slices.Contains(builtinRules, ru.id):
 		r.fail(node, "this id belongs to a built-in rule")
 	case r.ids[ru.id] && ru.id != "":

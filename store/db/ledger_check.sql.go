@@ -94,12 +94,12 @@ func (q *Queries) ForgetCutTail(ctx context.Context, kept int64, tallyCursor str
 	return err
 }
 
-const haltIfAWitnessIs = `-- name: HaltIfAWitnessIs :exec
-UPDATE ledger_head SET halted = $1 WHERE halted = '' AND EXISTS (SELECT FROM witnesses WHERE state = $2)
+const haltUnlessHalted = `-- name: HaltUnlessHalted :exec
+UPDATE ledger_head SET halted = $1 WHERE halted = ''
 `
 
-func (q *Queries) HaltIfAWitnessIs(ctx context.Context, reason string, state string) error {
-	_, err := q.db.Exec(ctx, haltIfAWitnessIs, reason, state)
+func (q *Queries) HaltUnlessHalted(ctx context.Context, reason string) error {
+	_, err := q.db.Exec(ctx, haltUnlessHalted, reason)
 	return err
 }
 

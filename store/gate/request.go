@@ -115,9 +115,6 @@ func (p *gatePlan) answered(tx *writer.Tx, sentBack approval.Request) bool {
 func (p *gatePlan) findRequest(tx *writer.Tx) (policy.Verdict, *approval.Request) {
 	latest, asked := approvals.LatestOfAction.In(tx)[p.request.Action.Key]
 	refused := approvals.RefusalOfSubject.In(tx)[p.request.subject]
-	if refused.ID == "" {
-		refused = latest // the first release stored no subject keys
-	}
 	switch {
 	case asked && latest.Joinable(tx.Now) && (p.sent.Rejoin || len(latest.Edits) == 0):
 		return p.verdict, &latest

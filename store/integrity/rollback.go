@@ -10,17 +10,17 @@ import (
 	"github.com/countersign-desk/countersign/internal/ledger"
 	"github.com/countersign-desk/countersign/store/dashboard"
 	"github.com/countersign-desk/countersign/store/purge"
-	"github.com/countersign-desk/countersign/store/witnesses"
 	"github.com/countersign-desk/countersign/store/writer"
 )
+
+// Halt is for a rollback that no server can notice, as on a new machine. AcknowledgeRollback can then follow.
+func (s *Store) Halt(ctx context.Context) error {
+	return s.db.Q.HaltUnlessHalted(ctx, "an operator has said that history was lost")
+}
 
 // AcknowledgeRollback lets a halted ledger go on: see writer.Writer.Restart. It ends the
 // live requests and everyone's sessions, and stops agents and purges until an admin has looked.
 func (s *Store) AcknowledgeRollback(ctx context.Context, reason string, acceptDamage bool) (record writer.Rollback, err error) {
-	// After a restore on a new machine, a witness may be the only one who knows.
-	if err := s.db.Q.HaltIfAWitnessIs(ctx, "a witness has seen another history", witnesses.Contradicted); err != nil {
-		return record, err
-	}
 	err = s.writer.Restart(ctx, acceptDamage, func(tx *writer.SQLTx, found writer.Rollback) error {
 		record = found
 		record.Reason = strings.TrimSpace(reason)

@@ -78,16 +78,19 @@ func (s *Store) PublishPolicy(ctx context.Context, by identity.Person, draft Pol
 
 // PublishPolicyFile publishes file unless it is the file last given, so a restart does not undo the pages.
 func (s *Store) PublishPolicyFile(ctx context.Context, file []byte) error {
-	source, err := checkedPolicy(file)
+	source, err := policy.Text(file)
 	if err != nil {
 		return err
 	}
+	_, unfit := checkedPolicy(file) // which is no reason to stop one that is published already
 	return s.writer.Change(ctx, func(tx *writer.SQLTx) error {
-		last, err := tx.Q.LastPolicyFile(ctx)
-		if errors.Is(err, pgx.ErrNoRows) || err == nil && string(last) != source {
-			return publishPolicy(ctx, tx, identity.Command(), PolicyDraft{Source: source})
+		switch last, err := tx.Q.LastPolicyFile(ctx); {
+		case err == nil && string(last) == source, err != nil && !errors.Is(err, pgx.ErrNoRows):
+			return err
+		case unfit != nil:
+			return unfit
 		}
-		return err
+		return publishPolicy(ctx, tx, identity.Command(), PolicyDraft{Source: source})
 	})
 }
 

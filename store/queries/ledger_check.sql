@@ -72,5 +72,5 @@ DELETE FROM replays WHERE created_at >= coalesce((SELECT recorded_at FROM entrie
 -- name: LastRecordedAt :one
 SELECT recorded_at FROM entries ORDER BY idx DESC LIMIT 1;
 
--- name: HaltIfAWitnessIs :exec
-UPDATE ledger_head SET halted = @reason WHERE halted = '' AND EXISTS (SELECT FROM witnesses WHERE state = @state);
+-- name: HaltUnlessHalted :exec
+UPDATE ledger_head SET halted = @reason WHERE halted = '';

@@ -11,7 +11,7 @@ import (
 )
 
 var (
-	errNotHalted = fault.Conflict("not_halted", "The ledger is not halted, so there is no rollback to acknowledge.")
+	errNotHalted = fault.Conflict("not_halted", "The ledger is not halted, so there is no rollback to acknowledge. If you know of one, add --unnoticed.")
 	errDamaged   = fault.Conflict("ledger_damaged", "The ledger is damaged, not merely older.")
 )
 

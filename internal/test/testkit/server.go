@@ -2,10 +2,12 @@ package testkit
 
 import (
 	"context"
+	"errors"
 	"os"
 	"slices"
 	"strings"
 	"sync/atomic"
+	"syscall"
 	"testing"
 	"time"
 
@@ -77,6 +79,11 @@ func (s *Server) start(options []Option) {
 		option(&s.Config)
 	}
 	running, err := app.Start(s.t.Context(), s.Config)
+	// A process that another test is starting holds our closed listener until it has exec'd.
+	for try := 0; errors.Is(err, syscall.EADDRINUSE) && try < 20; try++ {
+		time.Sleep(50 * time.Millisecond)
+		running, err = app.Start(s.t.Context(), s.Config)
+	}
 	Check(s.t, err)
 	s.App, s.Store, s.URL = running, running.Store, "http://"+running.Address
 	if strings.HasPrefix(running.PublicURL, "http://localhost:") && strings.HasSuffix(running.PublicURL, strings.TrimPrefix(running.Address, "127.0.0.1")) {

@@ -174,7 +174,7 @@ func Play(t *testing.T, peer Peer, others ...Verifier) {
 
 	// An honest operator, who had restored a backup, owns up and starts again.
 	s.Await(peer, witnesses.Contradicted, "")
-	if result := s.Exec("ledger", "acknowledge-rollback"); result.Status != 0 {
+	if result := s.Exec("ledger", "acknowledge-rollback", "--unnoticed"); result.Status != 0 {
 		t.Fatalf("%+v", result)
 	}
 	s.Await(peer, witnesses.Refusing, "register the ledger")
