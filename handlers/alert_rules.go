@@ -16,6 +16,7 @@ import (
 	"github.com/countersign-desk/countersign/internal/identity"
 	"github.com/countersign-desk/countersign/internal/policy"
 	"github.com/countersign-desk/countersign/store/alerts"
+	"github.com/countersign-desk/countersign/store/readings"
 	"github.com/countersign-desk/countersign/views"
 )
 
@@ -67,6 +68,9 @@ func (p *Pages) SubmitAlertRule(c echo.Context) error {
 	switch {
 	case !save:
 		page.Trial, err = p.Store.Alerts.TryAlertRule(ctx, r, effortOf(c.FormValue("action")))
+		if err == nil && page.Trial.ReadsRecords {
+			err = p.Store.Readings.NoteTrial(ctx, readings.ByPerson(person(c)), r.Condition)
+		}
 	case saved.ID == 0:
 		err = p.Store.Alerts.AddAlertRule(ctx, person(c), r)
 	default:

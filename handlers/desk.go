@@ -10,6 +10,7 @@ import (
 	"github.com/countersign-desk/countersign/internal/fault"
 	"github.com/countersign-desk/countersign/internal/identity"
 	"github.com/countersign-desk/countersign/internal/search"
+	"github.com/countersign-desk/countersign/store/readings"
 	"github.com/countersign-desk/countersign/views"
 )
 
@@ -28,6 +29,11 @@ func (p *Pages) Desk(c echo.Context) (err error) {
 	// Makers need no role to see their own requests.
 	if len(who.Roles) == 0 && len(page.Requests) == 0 && !filter.Narrows() {
 		return ErrNoRole
+	}
+	if who.Has(identity.Compliance) && filter.View == search.AllVisible && len(page.Requests) > 0 {
+		if err := p.Store.Readings.Note(ctx, readings.ByPerson(who), readings.Requests(search.RequestFilter{}), page.Requests[0].Index); err != nil {
+			return err
+		}
 	}
 	if who.Has(identity.Admin) {
 		if page.ShortRoles, err = p.Store.Desk.ShortRoles(ctx); err != nil {

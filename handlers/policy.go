@@ -16,6 +16,7 @@ import (
 	"github.com/countersign-desk/countersign/internal/policy"
 	"github.com/countersign-desk/countersign/internal/search"
 	"github.com/countersign-desk/countersign/store/policies"
+	"github.com/countersign-desk/countersign/store/readings"
 	"github.com/countersign-desk/countersign/views"
 )
 
@@ -60,6 +61,9 @@ func (p *Pages) SubmitPolicy(c echo.Context) error {
 		}
 	case "simulate":
 		if id, err = p.Store.Policies.StartSimulation(ctx, draft, days); err == nil {
+			err = p.Store.Readings.NoteTrial(ctx, readings.ByPerson(person(c)), draft.Source)
+		}
+		if err == nil {
 			return redirect(c, "/admin/policy/simulations/"+id, "")
 		}
 	default:

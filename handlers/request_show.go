@@ -1,6 +1,7 @@
 package handlers
 
 import (
+	"cmp"
 	"net/http"
 	"net/url"
 
@@ -84,7 +85,7 @@ func (p *Pages) Receipt(c echo.Context) error {
 		return err
 	}
 	receipt, err := p.Store.Desk.Receipt(c.Request().Context(), page.Request)
-	if err != nil {
+	if err = cmp.Or(err, p.noteEvidenceRead(c, page.Request)); err != nil {
 		return err
 	}
 	if receipt.Stands, err = p.Store.Approvals.StandsNow(c.Request().Context(), page.Request, page.Now); err != nil {
@@ -133,6 +134,9 @@ func (p *Pages) SignatureFile(c echo.Context) error {
 
 func (p *Pages) signedEvent(c echo.Context) (approvals.EventRecord, error) {
 	r, _, err := p.Store.Approvals.RequestForPerson(c.Request().Context(), person(c), c.Param("id"))
+	if err == nil {
+		err = p.noteEvidenceRead(c, r)
+	}
 	if err != nil {
 		return approvals.EventRecord{}, err
 	}

@@ -530,7 +530,7 @@ func deskAction(d DeskPage, r approval.Request) templ.Component {
 				return templ_7745c5c3_Err
 			}
 		}
-		templ_7745c5c3_Err = requestMarks(r).Render(ctx, templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = requestMarks(r, d.Troubles[r.ID]).Render(ctx, templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
@@ -747,7 +747,7 @@ func rowOutcome(r approval.Request, view string, now time.Time) templ.Component 
 }
 
 // requestMarks says how a request differs from a plain one.
-func requestMarks(r approval.Request) templ.Component {
+func requestMarks(r approval.Request, trouble desk.Trouble) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -809,7 +809,7 @@ func requestMarks(r approval.Request) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			if r.AssignedTo != nil {
+			if r.AssignedTo != nil && !trouble.AssigneeGone {
 				templ_7745c5c3_Err = Badge(Info, "Assigned to "+whoIs(ctx, r.AssignedTo, "you")).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err

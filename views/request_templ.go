@@ -426,7 +426,7 @@ func statusRegion(p *RequestPage) templ.Component {
 				return templ_7745c5c3_Err
 			}
 		}
-		templ_7745c5c3_Err = requestMarks(p.Request).Render(ctx, templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = requestMarks(p.Request, p.Trouble).Render(ctx, templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}

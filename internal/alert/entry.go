@@ -93,7 +93,7 @@ type Selection struct {
 func Select(matchers []*Matcher) (entries, bodies Selection) {
 	for _, m := range matchers {
 		entries.add(m)
-		if m.readsRecord {
+		if m.ReadsRecord {
 			bodies.add(m)
 		}
 	}

@@ -67,7 +67,7 @@ type Matcher struct {
 	Rule
 	program     cel.Program
 	requires    []equality // what the condition demands, whatever else it says
-	readsRecord bool
+	ReadsRecord bool
 }
 
 type equality struct {
@@ -117,7 +117,7 @@ func compile(r Rule, strict bool) (*Matcher, error) {
 	}
 	m := &Matcher{Rule: r, requires: equalities(checked.NativeRep().Expr())}
 	for _, reference := range checked.NativeRep().ReferenceMap() {
-		m.readsRecord = m.readsRecord || reference.Name == "record"
+		m.ReadsRecord = m.ReadsRecord || reference.Name == "record"
 	}
 	if m.program, err = env.Program(checked, cel.CostLimit(maxCost), cel.EvalOptions(cel.OptOptimize)); err != nil {
 		return nil, ErrRule.Saying("The condition cannot be run: %v", err).At("/condition")

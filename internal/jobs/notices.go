@@ -14,7 +14,7 @@ import (
 )
 
 var topicOfStep = map[string]sink.Topic{
-	approval.Opened: sink.TopicNew, approval.Escalated: sink.TopicEscalated, approval.Assigned: sink.TopicAssigned,
+	approval.Opened: sink.TopicNew, approval.Escalated: sink.TopicEscalated, approval.Edited: sink.TopicEdited, approval.Assigned: sink.TopicAssigned,
 }
 
 // noticesOf returns what a channel has to say about the news.

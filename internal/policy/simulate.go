@@ -16,7 +16,7 @@ type Recorded struct {
 	Hook                          audit.Hook
 	Agent, SessionID, RequestedBy string
 	Input                         []byte
-	Decision                      audit.Decision
+	Decision, WouldHave           audit.Decision
 	DecidedBy                     string
 	TaintBefore, TaintAfter       audit.Level
 	RequestID                     string
@@ -112,16 +112,25 @@ func (sim *Simulation) Call(r Recorded) {
 	if r.Covered && v.Coverable() {
 		v = v.Covered(r.RequestID)
 	}
+	// Observing ends, so a change behind it is the one to show.
+	enforced := Shift{cmp.Or(r.WouldHave, r.Decision), cmp.Or(v.WouldHave, v.Decision), v.Rule}
 	switch {
 	case err != nil, v.unknowable && v.Decision != audit.Block, redacted && v.Decision != r.Decision:
 		sim.forecast.Unknowable.add(r.Index)
 		v.Decision = r.Decision
+	case enforced.From != enforced.To:
+		sim.note(enforced, r.Index)
+	case v.Decision != r.Decision && v.WouldHave != "":
+		sim.note(Shift{r.Decision, v.Decision, "observe"}, r.Index)
 	case v.Decision != r.Decision:
-		shift := Shift{r.Decision, v.Decision, v.Rule}
-		sim.changes[shift] = cmp.Or(sim.changes[shift], &Sample{})
-		sim.changes[shift].add(r.Index)
+		sim.note(Shift{r.Decision, v.Decision, v.Rule}, r.Index)
 	}
 	sim.advance(session, r, c, v)
+}
+
+func (sim *Simulation) note(shift Shift, index int64) {
+	sim.changes[shift] = cmp.Or(sim.changes[shift], &Sample{})
+	sim.changes[shift].add(index)
 }
 
 // resume returns the call's session, with whatever happened to it between its calls.

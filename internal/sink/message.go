@@ -40,6 +40,7 @@ type Topic string
 const (
 	TopicNew       Topic = "request.new"
 	TopicEscalated Topic = "request.escalated"
+	TopicEdited    Topic = "request.edited"
 	TopicAssigned  Topic = "request.assigned"
 	TopicExpiring  Topic = "request.expiring"
 	TopicStranded  Topic = "request.no_decider"
@@ -58,6 +59,7 @@ var topics = []struct {
 	{TopicStranded, "Request that nobody can decide", "requests that nobody can decide"},
 	{TopicExpiring, "Request about to expire", "requests about to expire"},
 	{TopicEscalated, "Escalated request", "escalated requests"},
+	{TopicEdited, "Edited request", "edited requests"},
 	{TopicAssigned, "Assigned request", "assigned requests"},
 	{TopicNew, "New request", "new requests"},
 	{TopicTest, "Test", "tests"},

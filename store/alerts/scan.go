@@ -71,11 +71,12 @@ func scanForHits(ctx context.Context, conn db.DBTX, matchers []*alert.Matcher, f
 
 // AlertTrial is what a rule would have made of recent history.
 type AlertTrial struct {
-	Entries  int64 // how many of the latest were read
-	More     bool  // a index.Unbounded trial would read more
-	Matches  int
-	Failures int
-	Alerts   []*alert.Finding // in ledger order
+	Entries      int64 // how many of the latest were read
+	More         bool  // a index.Unbounded trial would read more
+	ReadsRecords bool  // and not only the columns
+	Matches      int
+	Failures     int
+	Alerts       []*alert.Finding // in ledger order
 }
 
 // TryAlertRule runs a rule over the latest entries, imported history included, and changes nothing.
@@ -94,7 +95,7 @@ func (s *Store) TryAlertRule(ctx context.Context, r alert.Rule, limit index.Read
 		return AlertTrial{}, err
 	}
 	// Newest first, so that a slow rule is tried on less history rather than on none.
-	var trial AlertTrial
+	trial := AlertTrial{ReadsRecords: m.ReadsRecord}
 	var pages [][]keyedHit
 	for started := time.Now(); trial.Entries < min(head.Size, mostEntries) && time.Since(started) < patience; {
 		to := head.Size - trial.Entries

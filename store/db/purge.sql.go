@@ -274,6 +274,38 @@ func (q *Queries) GetRetention(ctx context.Context) (GetRetentionRow, error) {
 	return i, err
 }
 
+const holdsOnAlerts = `-- name: HoldsOnAlerts :many
+SELECT own.idx::bigint AS idx, min(h.hold_id)::text AS hold_id
+FROM alerts a, unnest(ARRAY[a.idx, a.acknowledged_idx]) own (idx), LATERAL (SELECT hold_id FROM held_entries WHERE idx = ANY (a.links) OFFSET 0) h
+WHERE own.idx = ANY ($1::bigint[]) GROUP BY own.idx
+`
+
+type HoldsOnAlertsRow struct {
+	Idx    int64
+	HoldID string
+}
+
+// The entries of an alert stay with any that it links to.
+func (q *Queries) HoldsOnAlerts(ctx context.Context, idxs []int64) ([]HoldsOnAlertsRow, error) {
+	rows, err := q.db.Query(ctx, holdsOnAlerts, idxs)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []HoldsOnAlertsRow
+	for rows.Next() {
+		var i HoldsOnAlertsRow
+		if err := rows.Scan(&i.Idx, &i.HoldID); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
 const holdsOnEntries = `-- name: HoldsOnEntries :many
 SELECT idx, min(hold_id)::text AS hold_id FROM held_entries WHERE idx = ANY ($1::bigint[]) GROUP BY idx
 `

@@ -44,17 +44,19 @@ type Case struct {
 // RanAnyway is the What of Case.RanAnyway.
 const RanAnyway = "ran_anyway"
 
-// Trouble is what has happened to a request's agent since it asked.
+// Trouble is what has happened to a request's agent, or its assignee, since it asked.
 type Trouble struct {
-	Stopped bool // it is under the stop switch
-	KeyGone bool // the key that asked is revoked or has expired
+	Stopped      bool // it is under the stop switch
+	KeyGone      bool // the key that asked is revoked or has expired
+	AssigneeGone bool // they have been deactivated
 }
 
 func troubleOf(set *writer.Settings, r approval.Request, now time.Time) Trouble {
 	key, known := set.APIKeys[r.Action.KeyID]
 	return Trouble{
-		Stopped: r.Control == nil && set.Stopped(r.Action.AgentID),
-		KeyGone: r.Action.KeyID != "" && (!known || key.ExpiredAt(now)),
+		Stopped:      r.Control == nil && set.Stopped(r.Action.AgentID),
+		KeyGone:      r.Action.KeyID != "" && (!known || key.ExpiredAt(now)),
+		AssigneeGone: r.AssignedTo != nil && set.Deactivated[r.AssignedTo.ID],
 	}
 }
 

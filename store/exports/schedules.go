@@ -154,7 +154,10 @@ func (s *Store) sealSchedule(schedule Schedule) (sealedSchedule, error) {
 func (s Schedule) describe() string {
 	words := fmt.Sprintf("The ledger is written to %s on the timetable %s (%s).", s.Archive, s.Cron, s.Zone)
 	if bucket := s.Archive.S3; bucket != nil {
-		words += " The access key is " + cmp.Or(bucket.AccessKeyID, "the server's own") + "."
+		words += fmt.Sprintf(" The bucket is on the server %s, and the access key is %s.", bucket.Endpoint, cmp.Or(bucket.AccessKeyID, "our server's own"))
+		if bucket.LockMode != "" {
+			words += fmt.Sprintf(" Each file is locked for %d days, in %s mode.", bucket.LockDays, bucket.LockMode)
+		}
 	}
 	return words
 }

@@ -94,6 +94,7 @@ func recordedCall(index int64, record []byte) policy.Recorded {
 		Overruled: slices.Contains(policy.GateRules, c.DecidedBy),
 		At:        timeAt(record, "timestamp"), ActionID: canon.Text(canon.Member(record, "id")),
 	}
+	r.WouldHave = audit.Decision(canon.Text(canon.Member(metadata, "would_have")))
 	r.CanConfirm = canon.Member(metadata, "can_confirm") != nil
 	r.Personal = canon.Member(metadata, "personal_credential") != nil
 	r.Covered = canon.Member(metadata, "standing_approval") != nil

@@ -48,17 +48,24 @@ func blockEntries(ctx context.Context, tx *writer.SQLTx, first, unread int64) ([
 
 // needsOfEntries finds the entries that a hold covers, and those that a policy, a ballot or a hold stands on.
 func needsOfEntries(ctx context.Context, tx *writer.SQLTx, rows []db.BlockEntriesRow) (map[int64]retention.Need, error) {
-	var all, changes []int64
+	var all []int64
+	byKind := map[ledger.Kind][]int64{}
 	for _, row := range rows {
-		if all = append(all, row.Idx); ledger.Kind(row.Kind) == ledger.KindChange {
-			changes = append(changes, row.Idx)
-		}
+		all, byKind[ledger.Kind(row.Kind)] = append(all, row.Idx), append(byKind[ledger.Kind(row.Kind)], row.Idx)
 	}
 	needs := map[int64]retention.Need{}
 	held, err := tx.Q.HoldsOnEntries(ctx, all)
 	for _, row := range held {
 		needs[row.Idx] = retention.Need{Hold: row.HoldID}
 	}
+	if alerts := byKind[ledger.KindAlert]; err == nil && alerts != nil {
+		var linked []db.HoldsOnAlertsRow
+		linked, err = tx.Q.HoldsOnAlerts(ctx, alerts)
+		for _, row := range linked {
+			needs[row.Idx] = retention.Need{Hold: row.HoldID}
+		}
+	}
+	changes := byKind[ledger.KindChange]
 	if err != nil || changes == nil {
 		return needs, err
 	}

@@ -171,3 +171,9 @@ SELECT count(*) FROM sessions WHERE session_id IS NOT NULL AND used_at <= $1;
 -- name: RefusersBefore :many
 SELECT name FROM destinations d WHERE EXISTS (SELECT FROM set_aside a WHERE a.destination_id = d.id AND a.idx >= 0 AND a.idx < @before_idx::bigint)
 ORDER BY name;
+
+-- name: HoldsOnAlerts :many
+-- The entries of an alert stay with any that it links to.
+SELECT own.idx::bigint AS idx, min(h.hold_id)::text AS hold_id
+FROM alerts a, unnest(ARRAY[a.idx, a.acknowledged_idx]) own (idx), LATERAL (SELECT hold_id FROM held_entries WHERE idx = ANY (a.links) OFFSET 0) h
+WHERE own.idx = ANY (@idxs::bigint[]) GROUP BY own.idx;

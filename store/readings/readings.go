@@ -123,6 +123,11 @@ func (s *Store) NoteRequest(ctx context.Context, by Reader, r approval.Request) 
 	return s.Note(ctx, by, Entry(r.EvidenceIndex), r.EvidenceIndex)
 }
 
+// NoteTrial is Note for a draft rule or policy that is tried on the records. What it matches tells what they hold.
+func (s *Store) NoteTrial(ctx context.Context, by Reader, draft string) error {
+	return s.Note(ctx, by, Target{"trial", draft}, s.writer.Seen().Size-1)
+}
+
 // Note records that by is about to be shown t, which has the entry at index. After an error, nothing
 // may be shown. A halted ledger is no error: people must be able to read it to find out what happened.
 func (s *Store) Note(ctx context.Context, by Reader, t Target, index int64) error {

@@ -134,6 +134,15 @@ func TestScheduleFormAndFourEyes(t *testing.T) {
 	}
 }
 
+func TestTheSecondAdminSeesWhichServerAScheduleWritesTo(t *testing.T) {
+	t.Parallel()
+	s := testkit.Start(t, testkit.NoJobs)
+	first, second := s.SignIn("admin"), s.Person("second", "admin")
+	id := proposal(t, first, "/admin/schedules", "name", "vault", "cron", "0 2 * * *", "zone", "UTC", "to", "s3", "endpoint", "https://elsewhere.example",
+		"bucket", "evidence", "access_key_id", "id", "secret_key", "s", "lock_mode", "COMPLIANCE", "lock_days", "3650")
+	second.Get("/requests/"+id).WantWords("https://elsewhere.example", "locked for 3650 days")
+}
+
 func TestAScheduleThatCannotReadItsLockAlertsAndUploadsOnce(t *testing.T) {
 	s, bucket := startSending(t), sinktest.S3(t)
 	bucket.HideLocks.Store(true)

@@ -61,6 +61,18 @@ func (s sending) mailFor(relay *sinktest.Receiver, id string, act func()) map[st
 	return subjects
 }
 
+func TestARoleThatAnEditBringsInIsTold(t *testing.T) {
+	s, room := startSending(t), sinktest.Webhook(t)
+	s.Publish(`rules: [{id: all, effect: require_approval, editable: [/n]}, {id: large, when: args.n > 100, effect: require_approval, role: senior}]`)
+	s.SignIn("senior")
+	id, call := s.channel(room, "senior"), gateCall("refund", `{"n":5}`)
+	call.AcceptsEdits = true
+	request := s.agent.Gate(call).Request.ID
+	s.drain(id)
+	s.SignIn("reviewer").ApproveEdited(request, "/n", "500").Want(http.StatusSeeOther)
+	s.wantMessage(room, "request.edited", request)
+}
+
 func TestMailGoesOnlyToThoseWhoCouldDecide(t *testing.T) {
 	s, relay, seniors := startSending(t), sinktest.Mail(t), sinktest.Webhook(t)
 	reviewer := s.SignIn("reviewer")

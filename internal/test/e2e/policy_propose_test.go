@@ -7,7 +7,9 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+	"time"
 
+	"github.com/countersign-desk/countersign/client"
 	"github.com/countersign-desk/countersign/internal/test/testkit"
 )
 
@@ -61,4 +63,16 @@ func TestAPolicyFromCITakesEffectOnlyWhenAnAdminApproves(t *testing.T) {
 	admin.Submit("/admin/agents/ci/keys/" + shown(t, made, `key_\w+`) + "/revoke").Want(http.StatusSeeOther)
 	second.ApproveEvidence(id, digest).Want(http.StatusConflict).WantWords("has lost the right")
 	ledgerWantSound(t, s)
+}
+
+func TestObservingHidesNoLooseningFromASimulation(t *testing.T) {
+	s, agent := gateStart(t)
+	observe := "observe: {agents: [support], until: " + time.Now().AddDate(0, 0, 2).Format(time.DateOnly) + "}\n"
+	agent.Ask("s", "wipe", `{}`)
+	s.Publish(gatePolicy + observe)
+	agent.Ask("s", "wire", `{}`)
+	draft := gatePolicy + "  - {id: wires, when: 'tool == \"wire\"', effect: allow}\n" + observe
+	proposed := s.Agent("ci", "propose").Post("/v1/policy/proposals", client.PolicyProposal{Source: draft}).Words()
+	s.SignIn("admin").Get("/requests/"+regexp.MustCompile(`req_\w+`).FindString(proposed)).
+		WantWords("1 from REQUIRE_APPROVAL to ALLOW, by the rule wires", "1 from BLOCK to ALLOW, by the rule observe")
 }

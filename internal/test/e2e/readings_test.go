@@ -5,6 +5,7 @@ import (
 	"html"
 	"net/http"
 	"regexp"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -95,6 +96,13 @@ func TestSoDoesAKeyThatIsNotItsAgents(t *testing.T) {
 	officer.Get("/compliance/requests").Want(http.StatusOK)
 	k.wantKept(readings+2, "kind = 'reading'")
 	officer.Get("/compliance/records?kind=reading&q=Compliance@example.com").WantWords("1 entry")
+
+	k.days(1)
+	officer = k.SignIn("compliance")
+	officer.Get("/requests?view=all").Want(http.StatusOK)
+	officer.Get(strings.TrimPrefix(path, "/v1") + "/receipt")
+	k.SignIn("admin").Submit("/admin/alert-rules/new", "name", "n", "condition", "has(record.input)", "threshold", "1", "window", "1m").Want(http.StatusOK)
+	k.wantKept(readings+5, "kind = 'reading'")
 }
 
 func TestRecordsCanBeReadWhileTheLedgerIsHalted(t *testing.T) {

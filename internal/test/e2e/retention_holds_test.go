@@ -62,8 +62,9 @@ func TestAHeldSessionKeepsItsAlertAndTheNoteOnIt(t *testing.T) {
 		k.respond(session, "wipe", k.call(session, "", "wipe", "c"), "done")
 		raiseAlerts(t, k.Server)
 	}
-	k.SignIn("compliance").Submit("/compliance/alerts/1/acknowledge", "comment", "Seen to.").Want(http.StatusSeeOther)
-	k.hold("sessions", "held")
+	k.days(1)
+	k.hold("sessions", "held", "to", time.Now().Add(time.Hour).UTC().Format(time.RFC3339))
+	k.SignIn("compliance").Submit("/compliance/alerts/1/acknowledge", "comment", "Seen to.").Want(http.StatusSeeOther) // after the hold's time
 	raiseAlerts(t, k.Server)
 	k.days(800)
 	k.purge()
