@@ -48,24 +48,26 @@ func (c *Client) Authorize(ctx context.Context, call Call) (Permit, error) {
 	return permit, err
 }
 
-// Recheck is for an action that goes on some time after Authorize gave its permit. It returns
-// a *Refusal if the gate has judged it anew, and otherwise spends and records nothing.
-func (c *Client) Recheck(ctx context.Context, permit Permit) error {
+// Recheck is for an action that goes on some time after Authorize gave its permit. It returns the
+// permit to go on with, which is the same unless the gate has judged the call anew, or a *Refusal.
+func (c *Client) Recheck(ctx context.Context, permit Permit) (Permit, error) {
+	const why = "what allowed it no longer holds"
 	if permit.grant == nil {
-		return failed(errors.New("the permit is not from Authorize"), nil)
+		return Permit{}, failed(errors.New("the permit is not from Authorize"), nil)
 	}
 	var answer Answer
 	switch err := c.DoJSON(ctx, *permit.grant, &answer); {
 	case err != nil:
-		return failed(err, permit.Request)
+		return Permit{}, failed(err, permit.Request)
 	case answer.Decision == "BLOCK":
-		return &Refusal{Outcome: Blocked, Reason: answer.Reason}
-	case answer.ActionID != permit.ActionID && answer.Request != nil:
-		return &Refusal{Outcome: StillWaiting, Reason: "what allowed it no longer holds", Request: answer.Request}
-	case answer.ActionID != permit.ActionID:
-		return &Refusal{Outcome: Expired, Reason: "what allowed it no longer holds"}
+		return Permit{}, &Refusal{Outcome: Blocked, Reason: answer.Reason}
+	case answer.ActionID == permit.ActionID, answer.Decision == "ALLOW":
+		permit.ActionID = answer.ActionID
+		return permit, nil
+	case answer.Request != nil:
+		return Permit{}, &Refusal{Outcome: StillWaiting, Reason: why, Request: answer.Request}
 	}
-	return nil
+	return Permit{}, &Refusal{Outcome: Expired, Reason: why}
 }
 
 // Settle is the rest of Authorize, for a caller who has used Ask.

@@ -51,7 +51,7 @@ func (r *relay) callTool(ctx context.Context, x *exchange) message {
 	var err error
 	call, goesOn := x.from.rounds.take(key)
 	if goesOn {
-		err = x.from.gate.Recheck(ctx, call.permit)
+		call.permit, err = x.from.gate.Recheck(ctx, call.permit)
 	} else {
 		call, err = r.permit(ctx, x.from, tool)
 		params.InputResponses, params.RequestState = nil, "" // nobody has reviewed them, so the call begins at its beginning
@@ -87,10 +87,10 @@ func (r *relay) callTool(ctx context.Context, x *exchange) message {
 func (r *relay) releaseOrHold(ctx context.Context, x *exchange, key string, call permitted) message {
 	reply, err := r.release(ctx, x.from, call, call.response)
 	switch why, _ := errors.AsType[*client.Refusal](err); {
-	case why != nil && (why.Outcome == client.Failed || why.Outcome == client.Blocked):
-		// An outage or a stop may pass, so one that is held stays.
-	case why == nil || why.Outcome != client.StillWaiting:
+	case why == nil || why.Outcome == client.AlreadyClaimed:
 		x.from.results.take(key)
+	case why.Outcome != client.StillWaiting:
+		// One that is held stays, or the next attempt to collect it would run the action again.
 	case x.from.results.others(key) < maxHeldResults:
 		x.from.results.keep(key, call, roundLifetime)
 		err = fmt.Errorf("Countersign: the action ran, and its result waits for a reviewer. "+ //nolint:staticcheck // it is for the model

@@ -61,7 +61,7 @@ type gatePlan struct {
 	response      sessions.Response // when it answers a call that we know
 	charges       totals.Charges
 	shortcut      shortcut
-	standingEnded bool            // the standing approval that allowed its first try has been revoked
+	standingEnded bool            // the standing approval that allowed its first try has been revoked, or no longer covers it
 	request       *plannedRequest // when it needs approval
 	draft         ledger.Draft    // when it is settled
 }
@@ -98,6 +98,9 @@ func (p *gatePlan) reads() []writer.Read {
 	if p.request != nil {
 		reads = append(reads, approvals.LatestOfAction.Read(p.request.Action.Key), approvals.PendingOfAgent.Read(p.key.Agent),
 			approvals.RefusalOfSubject.Read(p.request.subject), approvals.EscalatedOfSubject.Read(p.request.subject))
+	}
+	if p.first != nil {
+		reads = append(reads, sessions.StepIsOpen.Read(p.first.ActionID))
 	}
 	if p.answers != nil {
 		reads = append(reads, sessions.StepIsOpen.Read(p.answers.ActionID))

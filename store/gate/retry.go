@@ -43,7 +43,7 @@ func (s *Store) planRetry(ctx context.Context, p *gatePlan) {
 	}
 	if p.first != nil && p.first.Standing != "" {
 		r, err := s.approvals.Request(ctx, p.first.Standing)
-		p.standingEnded = err != nil || r.Standing == nil || r.Standing.Ended
+		p.standingEnded = err != nil || r.Standing == nil || r.Standing.Ended || !p.verdict.Coverable() || !r.Covers(s.likeness(p))
 	}
 }
 
@@ -56,7 +56,7 @@ func (p *gatePlan) recall(tx *writer.Tx) (stands *client.Answer, again bool, err
 	if p.retried.ReadFacts && !p.snapshot.session.Facts.Equal(sessions.ByKey.In(tx)[p.sessionKey].Facts) {
 		return nil, true, errStale
 	}
-	if p.stillStands(kept) {
+	if p.stillStands(tx, kept) {
 		return new(p.withInput(kept.Answer, p.retried)), true, nil
 	}
 	if p.first == nil { // it may be only the first try that speaks against it
@@ -68,7 +68,7 @@ func (p *gatePlan) recall(tx *writer.Tx) (stands *client.Answer, again bool, err
 	return nil, true, err
 }
 
-func (p *gatePlan) stillStands(first keptAnswer) bool {
+func (p *gatePlan) stillStands(tx *writer.Tx, first keptAnswer) bool {
 	v, was := p.retried, audit.Decision(first.Decision)
 	switch {
 	case was == audit.Block:
@@ -79,7 +79,7 @@ func (p *gatePlan) stillStands(first keptAnswer) bool {
 		return true
 	case was == audit.Redact && v.Redacted == nil:
 		return false // we keep no input, so the old redaction cannot be rebuilt
-	case p.sent.Rejoin && p.groundsAreGone(first):
+	case p.sent.Rejoin && p.groundsAreGone(first) && (p.first == nil || sessions.StepIsOpen.In(tx)[first.ActionID]):
 		return false
 	}
 	return v.TaintGranted <= p.snapshot.session.Taint // else a reset came between
@@ -93,6 +93,8 @@ func (p *gatePlan) groundsAreGone(first keptAnswer) bool {
 			return false
 		}
 	}
-	return first.PolicyVersion != p.snapshot.settings.PolicyVersion || len(p.retried.FailedChecks()) > 0 ||
-		first.StandingApproval != "" && (p.first == nil || p.standingEnded)
+	if first.StandingApproval != "" {
+		return p.first == nil || p.standingEnded
+	}
+	return first.PolicyVersion != p.snapshot.settings.PolicyVersion || len(p.retried.FailedChecks()) > 0
 }

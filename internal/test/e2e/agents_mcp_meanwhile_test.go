@@ -94,6 +94,9 @@ func TestAResultThatIsApprovedLateIsCollectedWithoutRunningAgain(t *testing.T) {
 	for range 2 {
 		wantTold(t, call(), "its result waits for a reviewer", `this call to {"n":11}`)
 	}
+	reviewer.Decide(f.AwaitPending(1)[0], "question", "comment", "Why?").Want(http.StatusSeeOther)
+	wantTold(t, call(), "Why?")
+	wantTold(t, call(), "its result waits for a reviewer")
 	held := f.AwaitPending(1)[0]
 	reviewer.Get("/requests/" + held).WantWords("It has been fetched already")
 	reviewer.Approve(held).Want(http.StatusSeeOther)
@@ -168,6 +171,7 @@ func TestAPausedCallersPermissionEndsWithItsGrounds(t *testing.T) {
 	id, reviewer := agent.Ask("s", "mail", `{}`).Request.ID, s.SignIn("reviewer")
 	approveWith(reviewer, id, "standing_for", "1h").Want(http.StatusSeeOther)
 	wantAll("at first", "ALLOW", "ALLOW")
+	s.Publish(policy + " # a comment")
 	wantAll("with the uses spent", "ALLOW", "ALLOW")
 	reviewer.Submit("/requests/"+id+"/revoke", "comment", "Enough").Want(http.StatusSeeOther)
 	if got := ask("mail", true); got != "REQUIRE_APPROVAL" {
@@ -208,6 +212,14 @@ rules:
 	wantPay("ALLOW")
 	lookUp("a", "shipped")
 	wantPay("REQUIRE_APPROVAL")
+
+	lookUp("c", "new")
+	pay.Input = testkit.ToolInput("pay", `{"id":"c"}`)
+	ran := agent.Post("/v1/gate", pay, "Idempotency-Key", "ran").Text("action_id")
+	gateRespond(agent, ran, "pay", `{"is":"paid"}`)
+	if again := agent.Post("/v1/gate", pay, "Idempotency-Key", "ran").Text("action_id"); again != ran {
+		t.Error("a call that has run was judged anew")
+	}
 
 	lookUp("b", "new")
 	id := agent.Ask("s", "refund", `{"id":"b"}`).Request.ID

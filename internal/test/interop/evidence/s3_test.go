@@ -84,7 +84,7 @@ func TestASchedulesBundlesReachS3WithoutGapOrOverlap(t *testing.T) {
 		"endpoint", s3.EndpointURL().String(), "bucket", bucket, "prefix", "ledger/", "access_key_id", accessKeyID, "secret_key", "mistyped",
 		"lock_mode", "COMPLIANCE", "lock_days", "30").Want(http.StatusSeeOther)
 	await("the wrong secret shows", func(schedule exports.Schedule, _ []exports.Export) bool {
-		return strings.Contains(schedule.Error, "signature")
+		return strings.Contains(schedule.Error, "403 SignatureDoesNotMatch")
 	})
 	admin.Submit("/admin/schedules/nightly/key", "access_key_id", accessKeyID, "secret_key", secretKey).Want(http.StatusSeeOther)
 	delivered(1)
