@@ -2,6 +2,7 @@ package approval
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -58,7 +59,11 @@ func (a ShownAction) Arguments() jsontree.Value { return argumentsOf(a.Hook, a.I
 
 func argumentsOf(hook audit.Hook, input []byte) jsontree.Value {
 	if !hook.CallsTool() {
-		return jsontree.Parse(input)
+		whole := jsontree.Parse(input)
+		whole.Members = slices.DeleteFunc(whole.Members, func(m jsontree.Value) bool { // they only say which call is answered
+			return hook == audit.PostToolResponse && (m.Name == "action_id" || m.Name == "tool_name")
+		})
+		return whole
 	}
 	if arguments := canon.Member(input, "arguments"); arguments != nil {
 		return jsontree.Parse(arguments)

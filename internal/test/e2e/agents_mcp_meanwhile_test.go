@@ -99,6 +99,9 @@ func TestAResultThatIsApprovedLateIsCollectedWithoutRunningAgain(t *testing.T) {
 	wantTold(t, call(), "its result waits for a reviewer")
 	held := f.AwaitPending(1)[0]
 	reviewer.Get("/requests/" + held).WantWords("It has been fetched already")
+	if strings.Contains(reviewer.Get("/requests").Words(), "action_id") {
+		t.Error("the desk names a held result by its action id")
+	}
 	reviewer.Approve(held).Want(http.StatusSeeOther)
 	admin := f.SignIn("admin")
 	admin.Submit("/admin/stop").Want(http.StatusSeeOther)
