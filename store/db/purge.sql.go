@@ -277,7 +277,8 @@ func (q *Queries) GetRetention(ctx context.Context) (GetRetentionRow, error) {
 const holdsOnAlerts = `-- name: HoldsOnAlerts :many
 SELECT own.idx::bigint AS idx, min(h.hold_id)::text AS hold_id
 FROM alerts a, unnest(ARRAY[a.idx, a.acknowledged_idx]) own (idx), LATERAL (SELECT hold_id FROM held_entries WHERE idx = ANY (a.links) OFFSET 0) h
-WHERE own.idx = ANY ($1::bigint[]) GROUP BY own.idx
+WHERE (a.idx = ANY ($1::bigint[]) OR a.acknowledged_idx = ANY ($1::bigint[])) AND own.idx = ANY ($1::bigint[])
+GROUP BY own.idx
 `
 
 type HoldsOnAlertsRow struct {

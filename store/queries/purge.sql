@@ -176,4 +176,5 @@ ORDER BY name;
 -- The entries of an alert stay with any that it links to.
 SELECT own.idx::bigint AS idx, min(h.hold_id)::text AS hold_id
 FROM alerts a, unnest(ARRAY[a.idx, a.acknowledged_idx]) own (idx), LATERAL (SELECT hold_id FROM held_entries WHERE idx = ANY (a.links) OFFSET 0) h
-WHERE own.idx = ANY (@idxs::bigint[]) GROUP BY own.idx;
+WHERE (a.idx = ANY (@idxs::bigint[]) OR a.acknowledged_idx = ANY (@idxs::bigint[])) AND own.idx = ANY (@idxs::bigint[])
+GROUP BY own.idx;
