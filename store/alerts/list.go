@@ -116,11 +116,11 @@ func (s *Store) AcknowledgeAlert(ctx context.Context, by identity.Person, id int
 		return err
 	}
 	return s.writer.Change(ctx, func(tx *writer.SQLTx) error {
-		open, err := tx.Q.AcknowledgeAlert(ctx, db.AcknowledgeAlertParams{ID: id, Person: by.ID, At: tx.Now, Idx: tx.Next()})
+		acknowledged, err := tx.Q.AcknowledgeAlert(ctx, db.AcknowledgeAlertParams{ID: id, Person: by.ID, At: tx.Now, Idx: tx.Next()})
 		if err != nil {
 			return err
 		}
-		if len(open) == 0 {
+		if acknowledged == 0 {
 			return fault.Conflict("already_acknowledged", "The alert has already been acknowledged, so your note was not saved.")
 		}
 		a, err := getAlert(ctx, tx.Q, id)

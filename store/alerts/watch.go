@@ -177,15 +177,11 @@ func (s *Store) AnnounceAlerts(ctx context.Context) error {
 		return err
 	}
 	return s.writer.Change(ctx, func(tx *writer.SQLTx) error {
-		ids, err := tx.Q.UnannouncedAlerts(ctx)
-		for _, id := range ids {
-			a, err := getAlert(ctx, tx.Q, id)
-			if err != nil {
-				return err
-			}
-			record := recordOf("raised", a)
+		alerts, err := tx.Q.UnannouncedAlerts(ctx)
+		for _, a := range alerts {
+			record := recordOf("raised", Alert{Alert: a.Alert, Agent: a.Agent, Session: a.Session})
 			record.Entries = a.Alert.Links
-			_ = tx.Later.NoteAlertAnnounced(ctx, tx.Record(ledger.KindAlert, identity.System(), record), id)
+			_ = tx.Later.NoteAlertAnnounced(ctx, tx.Record(ledger.KindAlert, identity.System(), record), a.Alert.ID)
 		}
 		return err
 	})

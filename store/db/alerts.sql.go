@@ -12,9 +12,9 @@ import (
 	"github.com/countersign-desk/countersign/internal/keyring"
 )
 
-const acknowledgeAlert = `-- name: AcknowledgeAlert :many
+const acknowledgeAlert = `-- name: AcknowledgeAlert :execrows
 UPDATE alerts SET acknowledged_by = $1, acknowledged_at = $2::timestamptz, acknowledged_idx = $3::bigint
-WHERE id = $4 AND acknowledged_at IS NULL RETURNING id
+WHERE id = $4 AND acknowledged_at IS NULL
 `
 
 type AcknowledgeAlertParams struct {
@@ -24,29 +24,17 @@ type AcknowledgeAlertParams struct {
 	ID     int64
 }
 
-func (q *Queries) AcknowledgeAlert(ctx context.Context, arg AcknowledgeAlertParams) ([]int64, error) {
-	rows, err := q.db.Query(ctx, acknowledgeAlert,
+func (q *Queries) AcknowledgeAlert(ctx context.Context, arg AcknowledgeAlertParams) (int64, error) {
+	result, err := q.db.Exec(ctx, acknowledgeAlert,
 		arg.Person,
 		arg.At,
 		arg.Idx,
 		arg.ID,
 	)
 	if err != nil {
-		return nil, err
+		return 0, err
 	}
-	defer rows.Close()
-	var items []int64
-	for rows.Next() {
-		var id int64
-		if err := rows.Scan(&id); err != nil {
-			return nil, err
-		}
-		items = append(items, id)
-	}
-	if err := rows.Err(); err != nil {
-		return nil, err
-	}
-	return items, nil
+	return result.RowsAffected(), nil
 }
 
 const acknowledgedAmong = `-- name: AcknowledgedAmong :many
@@ -478,22 +466,45 @@ func (q *Queries) SaveAlertGroups(ctx context.Context, arg SaveAlertGroupsParams
 }
 
 const unannouncedAlerts = `-- name: UnannouncedAlerts :many
-SELECT id FROM alerts WHERE idx IS NULL ORDER BY id LIMIT 200 FOR NO KEY UPDATE SKIP LOCKED
+SELECT a.id, a.rule_id, a.trigger_idx, a.rule_name, a.storm, a.matches, a.links, a.raised_at, a.idx, a.acknowledged_by, a.acknowledged_at, a.acknowledged_idx, coalesce(e.agent_id, '') AS agent, coalesce(e.session_id, '') AS session
+FROM alerts a LEFT JOIN entries e ON e.idx = a.trigger_idx
+WHERE a.idx IS NULL ORDER BY a.id LIMIT 200 FOR NO KEY UPDATE OF a SKIP LOCKED
 `
 
-func (q *Queries) UnannouncedAlerts(ctx context.Context) ([]int64, error) {
+type UnannouncedAlertsRow struct {
+	Alert   Alert
+	Agent   string
+	Session string
+}
+
+func (q *Queries) UnannouncedAlerts(ctx context.Context) ([]UnannouncedAlertsRow, error) {
 	rows, err := q.db.Query(ctx, unannouncedAlerts)
 	if err != nil {
 		return nil, err
 	}
 	defer rows.Close()
-	var items []int64
+	var items []UnannouncedAlertsRow
 	for rows.Next() {
-		var id int64
-		if err := rows.Scan(&id); err != nil {
+		var i UnannouncedAlertsRow
+		if err := rows.Scan(
+			&i.Alert.ID,
+			&i.Alert.RuleID,
+			&i.Alert.TriggerIdx,
+			&i.Alert.RuleName,
+			&i.Alert.Storm,
+			&i.Alert.Matches,
+			&i.Alert.Links,
+			&i.Alert.RaisedAt,
+			&i.Alert.Idx,
+			&i.Alert.AcknowledgedBy,
+			&i.Alert.AcknowledgedAt,
+			&i.Alert.AcknowledgedIdx,
+			&i.Agent,
+			&i.Session,
+		); err != nil {
 			return nil, err
 		}
-		items = append(items, id)
+		items = append(items, i)
 	}
 	if err := rows.Err(); err != nil {
 		return nil, err

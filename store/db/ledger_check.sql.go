@@ -7,7 +7,6 @@ package db
 
 import (
 	"context"
-	"time"
 )
 
 const checkIsDue = `-- name: CheckIsDue :one
@@ -136,17 +135,6 @@ func (q *Queries) LastCheck(ctx context.Context) ([]byte, error) {
 	var result []byte
 	err := row.Scan(&result)
 	return result, err
-}
-
-const lastRecordedAt = `-- name: LastRecordedAt :one
-SELECT recorded_at FROM entries ORDER BY idx DESC LIMIT 1
-`
-
-func (q *Queries) LastRecordedAt(ctx context.Context) (time.Time, error) {
-	row := q.db.QueryRow(ctx, lastRecordedAt)
-	var recorded_at time.Time
-	err := row.Scan(&recorded_at)
-	return recorded_at, err
 }
 
 const postponeCheck = `-- name: PostponeCheck :exec

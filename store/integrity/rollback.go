@@ -27,7 +27,7 @@ func (s *Store) AcknowledgeRollback(ctx context.Context, reason string, acceptDa
 		if err := forgetCutTail(ctx, tx, record); err != nil {
 			return err
 		}
-		lostAt, err := tx.Q.LastRecordedAt(ctx)
+		lostAt, err := tx.Q.RecordedAt(ctx, record.Kept-1)
 		if err != nil {
 			return err
 		}

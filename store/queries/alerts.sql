@@ -49,7 +49,9 @@ UPDATE alerts SET matches = matches + @matches, links = (links || @links::bigint
 WHERE rule_id = @rule_id AND trigger_idx = @trigger_idx;
 
 -- name: UnannouncedAlerts :many
-SELECT id FROM alerts WHERE idx IS NULL ORDER BY id LIMIT 200 FOR NO KEY UPDATE SKIP LOCKED;
+SELECT sqlc.embed(a), coalesce(e.agent_id, '') AS agent, coalesce(e.session_id, '') AS session
+FROM alerts a LEFT JOIN entries e ON e.idx = a.trigger_idx
+WHERE a.idx IS NULL ORDER BY a.id LIMIT 200 FOR NO KEY UPDATE OF a SKIP LOCKED;
 
 -- name: AnyUnannouncedAlert :one
 SELECT EXISTS (SELECT FROM alerts WHERE idx IS NULL);
@@ -77,9 +79,9 @@ SELECT idx, kind, coalesce(occurred_at, recorded_at) AS at, (body IS NULL)::bool
        coalesce(decision, '') AS decision
 FROM entries WHERE idx = ANY(@idxs::bigint[]) ORDER BY idx;
 
--- name: AcknowledgeAlert :many
+-- name: AcknowledgeAlert :execrows
 UPDATE alerts SET acknowledged_by = @person, acknowledged_at = @at::timestamptz, acknowledged_idx = @idx::bigint
-WHERE id = @id AND acknowledged_at IS NULL RETURNING id;
+WHERE id = @id AND acknowledged_at IS NULL;
 
 -- name: ForgetAlerts :exec
 DELETE FROM alerts WHERE idx = ANY(@idxs::bigint[]);

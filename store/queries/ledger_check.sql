@@ -69,8 +69,5 @@ UPDATE holds SET idx = least(idx, @kept::bigint), reached_idx = least(reached_id
 -- A retry must not be told that a lost write was saved. The cut may have split the last commit, so its answers go too.
 DELETE FROM replays WHERE created_at >= coalesce((SELECT recorded_at FROM entries WHERE idx = sqlc.arg(kept)::bigint - 1), '-infinity');
 
--- name: LastRecordedAt :one
-SELECT recorded_at FROM entries ORDER BY idx DESC LIMIT 1;
-
 -- name: HaltUnlessHalted :exec
 UPDATE ledger_head SET halted = @reason WHERE halted = '';
