@@ -35,18 +35,25 @@ func TestRefusedEntryIsSetAsideInPlainViewAndCanBeReplayed(t *testing.T) {
 		t.Fatalf("got %v", got)
 	}
 	s.admin.Get(page).WantWords("Set aside", "Entry 30", "invalid data format", "Healthy")
-	s.Advance(366 * 24 * time.Hour)
-	s.admin = s.SignIn("admin")
-	s.admin.Get("/admin/retention").WantWords("What “siem” has refused")
 
 	r.Refuse(nil)
 	s.admin.Submit(page+"/replay", "from", "99999").Want(http.StatusUnprocessableEntity).WantWords("cannot skip")
 	s.admin.Submit(page+"/replay", "from", "30").Want(http.StatusSeeOther)
 	s.drain(id)
 	items := r.Items(sink.TypeEntry)
-	if again := items[slices.IndexFunc(items, func(it sinktest.Item) bool { return it.Index == 30 }):]; again[1].Index != 31 || again[1].ID != items[30].ID || s.destination(id).SetAside != 0 {
+	if again := items[size-1:]; again[0].Index != 30 || again[1].ID != items[30].ID || s.destination(id).SetAside != 0 {
 		t.Errorf("the replay began with %+v, and entry 31 was %s before", again[:2], items[30].ID)
 	}
+}
+
+func TestRetentionNamesTheDestinationThatHasAnEntrySetAside(t *testing.T) {
+	s, r := startSending(t), sinktest.Splunk(t)
+	s.importRecords(60, "s", lastYear)
+	r.Refuse(func(it sinktest.Item) bool { return it.Index == 30 })
+	s.drain(s.stream("siem", r.Config))
+	s.Advance(366 * 24 * time.Hour)
+	s.admin = s.SignIn("admin")
+	s.admin.Get("/admin/retention").WantWords("What “siem” has refused")
 }
 
 func TestWrongTokenPausesAndAlertsUntilItIsReplaced(t *testing.T) {
